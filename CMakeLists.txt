@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.18)
+project(tenlo VERSION 0.1.0 LANGUAGES C)
+
+option(TENLO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TENLO_TESTS "Build the unit tests, which need cmocka" OFF)
+option(TENLO_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Assertions stay on: a broken invariant must not become a wrong answer.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla)
+add_compile_definitions(_XOPEN_SOURCE=700 _DEFAULT_SOURCE)
+if(TENLO_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TENLO_SANITIZE)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c runtime/*.c)
+add_library(tenlo STATIC ${library_sources})
+target_include_directories(tenlo PUBLIC include PRIVATE src .)
+target_link_libraries(tenlo PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+set_property(SOURCE src/base/context.c PROPERTY COMPILE_DEFINITIONS
+             TL_VERSION="${PROJECT_VERSION}")
+
+if(TENLO_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
