@@ -1,0 +1,33 @@
+/* The compiler's half of the kernels: which one to call, how its weights are laid out and how much
+ * scratch memory it needs. None of it depends on the target, or goes into generated code. */
+#ifndef TL_RT_PACK_H
+#define TL_RT_PACK_H
+
+#include "conv.h"
+
+#include <stdbool.h>
+
+/* Sources are float32 at any alignment, with strides in elements. Sizes are in bytes. A packer
+ * writes all of `out`, which is aligned to 64. Scratch is per thread, and a multiple of 64. */
+
+size_t tl_rt_gemm_packed_size(int64_t k, int64_t n);
+void tl_rt_gemm_pack(const void *b, int64_t k, int64_t n, int64_t row_stride, int64_t column_stride,
+                     float *out);
+/* Enough for any extents. */
+size_t tl_rt_gemm_scratch(bool packed);
+
+typedef enum { TL_RT_DIRECT, TL_RT_WINOGRAD, TL_RT_DEPTHWISE } tl_rt_conv_method;
+
+/* `exact` rules out methods that round differently from a plain sum of products. */
+tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *filter, bool exact);
+size_t tl_rt_conv_packed_size(tl_rt_conv_method method, const tl_rt_filter *filter);
+/* `weights` is dense [out_channels, in_channels / groups, size[0], size[1]], as in ONNX. */
+void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *filter, const void *weights,
+                     float *out);
+/* Enough for any image. */
+size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *filter);
+
+/* Enough for any number of queries and keys. */
+size_t tl_rt_attention_scratch(int64_t key_size, int64_t value_size);
+
+#endif
