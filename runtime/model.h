@@ -1,0 +1,62 @@
+/* The types by which a program calls any compiled model. This file is copied into its header. */
+#ifndef TENLO_MODEL_H
+#define TENLO_MODEL_H
+
+#include "parallel.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+  TL_MODEL_OK,
+  TL_MODEL_BAD_DIMS,    /* the dimensions break the input contract, or sizes overflow */
+  TL_MODEL_BAD_WEIGHTS, /* not the weights that this code was compiled with, or misaligned */
+  TL_MODEL_BAD_MEMORY,  /* the workspace is too small, or misaligned */
+  TL_MODEL_BAD_INPUT    /* an input holds an index that is out of range */
+} tl_model_status;
+
+/* Weights and the workspace start at a multiple of this. */
+enum { TL_MODEL_ALIGNMENT = 64, TL_MODEL_MAX_RANK = 12 };
+
+typedef struct {
+  char message[1024];
+} tl_model_error;
+
+/* An input or an output. Its elements are dense, in row-major order, and aligned for their type. */
+typedef struct {
+  const char *name;
+  int element_type; /* as ONNX numbers them: 1 is float, 7 is int64_t */
+  int rank;
+  int64_t shape[TL_MODEL_MAX_RANK];
+  size_t bytes;
+} tl_model_tensor;
+
+/* One kernel of a run, for profiling. */
+typedef struct {
+  const char *label;
+  int64_t flops; /* of its matrix products and convolutions, counted by their definitions */
+  int64_t bytes; /* of the tensors that it reads and writes */
+} tl_model_step;
+
+/* All that one run needs. Start from zeros: later versions may add members at the end. */
+typedef struct {
+  const void *weights;
+  size_t weights_size;
+  const int64_t *dims;
+  const void *const *inputs;
+  void *const *outputs; /* they overlap neither the inputs nor each other */
+  void *workspace;
+  size_t workspace_size;
+  tl_parallel parallel; /* all zeros for the calling thread alone */
+  void (*after_step)(void *user, const tl_model_step *step); /* may be NULL */
+  void *user;
+} tl_model_call;
+
+/* The functions NAME_plan and NAME_run, which the header describes. */
+typedef tl_model_status tl_model_plan_function(const int64_t *dims, int threads,
+                                               tl_model_tensor *out_inputs,
+                                               tl_model_tensor *out_outputs,
+                                               size_t *out_workspace_size, tl_model_error *error);
+typedef tl_model_status tl_model_run_function(const tl_model_call *call, tl_model_error *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* The reference interpreter, which constant folding also uses. */
+#ifndef TL_INTERP_INTERP_H
+#define TL_INTERP_INTERP_H
+
+#include "ir/ir.h"
+
+/* Runs a typed function of tensor operators. The caller has checked the dimensions against the
+ * contract, and the inputs against their types. The outputs' arrays are allocated in `arena`. */
+bool tl_interpret(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
+                  tl_arena *arena, tl_tensor *out_outputs);
+
+/* Whether `op` is an operator whose operands all have the `constant` fact, and whose results have
+ * fixed shapes with at most `limit` elements. */
+bool tl_can_fold(tl_module *module, tl_op op, int64_t limit);
+/* Gives the results of such an op the `constant` fact, unless it traps: then it is left to do so
+ * when it runs. */
+void tl_fold(tl_module *module, tl_op op);
+
+#endif

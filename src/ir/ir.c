@@ -1,0 +1,326 @@
+#include "ir/ir.h"
+
+#include "base/map.h"
+#include "ir/facts.h"
+
+#include <assert.h>
+#include <string.h>
+
+static tl_op_node *op_node(const tl_module *module, tl_op op) {
+  assert(op.index && op.index < module->ops.count);
+  return &module->ops.items[op.index];
+}
+
+static tl_region_node *region_node(const tl_module *module, tl_region region) {
+  assert(region.index && region.index < module->regions.count);
+  return &module->regions.items[region.index];
+}
+
+tl_module *tl_new_module(tl_context *context) {
+  tl_module *module = tl_alloc(context, 1, sizeof *module);
+  module->context = module->arena.context = context;
+  module->analyzer = tl_new_analyzer(context);
+  TL_PUSH(context, &module->ops, (tl_op_node){.erased = true});
+  TL_PUSH(context, &module->values, (tl_value_node){.op = {0}});
+  TL_PUSH(context, &module->regions, (tl_region_node){.parent = {0}});
+  module->top = tl_new_region(module);
+  return module;
+}
+
+static tl_value new_value(tl_module *module, tl_op op, tl_region region) {
+  TL_PUSH(module->context, &module->values, (tl_value_node){.op = op, .region = region});
+  return (tl_value){(uint32_t)module->values.count - 1};
+}
+
+tl_op tl_new_op(tl_module *module, const tl_op_parts *parts) {
+  tl_op op = {(uint32_t)module->ops.count};
+  tl_op_node node = {.parts = *parts, .first_result = (uint32_t)module->values.count};
+  node.parts.operands = TL_COPY(&module->arena, parts->operands, parts->operand_count);
+  node.parts.exprs = TL_COPY(&module->arena, parts->exprs, parts->expr_count);
+  node.parts.attrs = TL_COPY(&module->arena, parts->attrs, parts->attr_count);
+  node.parts.regions = TL_COPY(&module->arena, parts->regions, parts->region_count);
+  TL_PUSH(module->context, &module->ops, node);
+  for (size_t i = 0; i < parts->result_count; i++) new_value(module, op, (tl_region){0});
+  for (size_t i = 0; i < parts->region_count; i++) {
+    assert(!tl_owner(module, parts->regions[i]).index);
+    region_node(module, parts->regions[i])->parent = op;
+  }
+  return op;
+}
+
+static void join(tl_module *module, tl_region region, tl_op previous, tl_op next) {
+  *(previous.index ? &op_node(module, previous)->next : &region_node(module, region)->first) = next;
+  *(next.index ? &op_node(module, next)->previous : &region_node(module, region)->last) = previous;
+}
+
+static void place(tl_module *module, tl_region region, tl_op previous, tl_op op, tl_op next) {
+  assert(!tl_parent(module, op).index && !op_node(module, op)->erased);
+  op_node(module, op)->parent = region;
+  join(module, region, previous, op);
+  join(module, region, op, next);
+}
+
+void tl_append(tl_module *module, tl_region region, tl_op op) {
+  place(module, region, tl_last(module, region), op, (tl_op){0});
+}
+
+void tl_insert_before(tl_module *module, tl_op next, tl_op op) {
+  place(module, tl_parent(module, next), tl_previous(module, next), op, next);
+}
+
+void tl_detach(tl_module *module, tl_op op) {
+  tl_op_node *node = op_node(module, op);
+  if (node->parent.index) join(module, node->parent, node->previous, node->next);
+  node->parent = (tl_region){0};
+  node->previous = node->next = (tl_op){0};
+}
+
+void tl_splice_before(tl_module *module, tl_op next, tl_region region) {
+  TL_EACH_OP (module, region, op) {
+    tl_detach(module, op);
+    tl_insert_before(module, next, op);
+  }
+}
+
+void tl_erase_region(tl_module *module, tl_region region) {
+  TL_EACH_OP (module, region, op) tl_erase(module, op);
+  tl_region_node *node = region_node(module, region);
+  for (size_t i = 0; i < node->params.count; i++) {
+    tl_drop_facts(module, TL_ON_VALUES, node->params.items[i].index);
+  }
+  TL_LIST_FREE(module->context, &node->params);
+  TL_LIST_FREE(module->context, &node->yields);
+}
+
+void tl_erase(tl_module *module, tl_op op) {
+  tl_op_parts parts = tl_parts(module, op);
+  tl_detach(module, op);
+  for (size_t i = 0; i < parts.region_count; i++) tl_erase_region(module, parts.regions[i]);
+  for (size_t i = 0; i < parts.result_count; i++) {
+    tl_drop_facts(module, TL_ON_VALUES, tl_result(module, op, i).index);
+  }
+  tl_drop_facts(module, TL_ON_OPS, op.index);
+  op_node(module, op)->erased = true;
+}
+
+/* Follows replacements, and shortens the path for the next reader. */
+static tl_value resolve(tl_module *module, tl_value value) {
+  tl_value_node *nodes = module->values.items;
+  tl_value end = value;
+  while (nodes[end.index].replacement.index) end = nodes[end.index].replacement;
+  while (!tl_same_value(value, end)) {
+    tl_value next = nodes[value.index].replacement;
+    nodes[value.index].replacement = end;
+    value = next;
+  }
+  return end;
+}
+
+tl_value tl_operand(tl_module *module, tl_op op, size_t position) {
+  const tl_op_parts *parts = &op_node(module, op)->parts;
+  if (position >= parts->operand_count) return (tl_value){0};
+  return resolve(module, parts->operands[position]);
+}
+
+tl_value tl_result(const tl_module *module, tl_op op, size_t position) {
+  const tl_op_node *node = op_node(module, op);
+  if (position >= node->parts.result_count) return (tl_value){0};
+  return (tl_value){node->first_result + (uint32_t)position};
+}
+
+tl_region tl_region_of(const tl_module *module, tl_op op, size_t position) {
+  const tl_op_parts *parts = &op_node(module, op)->parts;
+  return position < parts->region_count ? parts->regions[position] : (tl_region){0};
+}
+
+tl_expr tl_expr_of(const tl_module *module, tl_op op, size_t position) {
+  const tl_op_parts *parts = &op_node(module, op)->parts;
+  return position < parts->expr_count ? parts->exprs[position] : (tl_expr){0};
+}
+
+void tl_set_operand(tl_module *module, tl_op op, size_t position, tl_value value) {
+  tl_op_parts *parts = &op_node(module, op)->parts;
+  assert(position < parts->operand_count);
+  ((tl_value *)parts->operands)[position] = value;
+}
+
+void tl_set_exprs(tl_module *module, tl_op op, const tl_expr *exprs, size_t count) {
+  tl_op_parts *parts = &op_node(module, op)->parts;
+  parts->exprs = TL_COPY(&module->arena, exprs, count);
+  parts->expr_count = count;
+}
+
+const tl_attr *tl_find_attr(const tl_module *module, tl_op op, const char *name) {
+  const tl_op_parts *parts = &op_node(module, op)->parts;
+  for (size_t i = 0; i < parts->attr_count; i++) {
+    if (!strcmp(parts->attrs[i].name, name)) return &parts->attrs[i];
+  }
+  return NULL;
+}
+
+void tl_set_attr(tl_module *module, tl_op op, tl_attr attr) {
+  tl_op_parts *parts = &op_node(module, op)->parts;
+  tl_attr *attrs = TL_NEW(&module->arena, tl_attr, parts->attr_count + 1);
+  size_t count = 0;
+  for (size_t i = 0; i < parts->attr_count; i++) {
+    if (strcmp(parts->attrs[i].name, attr.name) != 0) attrs[count++] = parts->attrs[i];
+  }
+  attrs[count++] = attr;
+  parts->attrs = attrs;
+  parts->attr_count = count;
+}
+
+tl_attr tl_ints_attr(tl_module *module, const char *name, const int64_t *values, size_t count) {
+  return (tl_attr){name, TL_ATTR_INTS, count, .ints = TL_COPY(&module->arena, values, count)};
+}
+
+tl_attr tl_int_attr(tl_module *module, const char *name, int64_t value) {
+  return (tl_attr){name, TL_ATTR_INT, 1, .ints = TL_COPY(&module->arena, &value, 1)};
+}
+
+tl_attr tl_float_attr(tl_module *module, const char *name, float value) {
+  return (tl_attr){name, TL_ATTR_FLOAT, 1, .floats = TL_COPY(&module->arena, &value, 1)};
+}
+
+tl_attr tl_strings_attr(tl_module *module, const char *name, const char *const *values,
+                        size_t count) {
+  const char **copies = TL_NEW(&module->arena, const char *, count);
+  for (size_t i = 0; i < count; i++) {
+    copies[i] = tl_arena_string(&module->arena, values[i], strlen(values[i]));
+  }
+  return (tl_attr){name, TL_ATTR_STRINGS, count, .strings = copies};
+}
+
+tl_attr tl_string_attr(tl_module *module, const char *name, const char *value) {
+  tl_attr attr = tl_strings_attr(module, name, &value, 1);
+  attr.kind = TL_ATTR_STRING;
+  return attr;
+}
+
+tl_region tl_home(const tl_module *module, tl_value value) {
+  const tl_value_node *node = &module->values.items[value.index];
+  return node->op.index ? tl_parent(module, node->op) : node->region;
+}
+
+void tl_replace(tl_module *module, tl_value old, tl_value replacement) {
+  replacement = resolve(module, replacement);
+  assert(!tl_same_value(old, replacement) && !tl_var_of(module, old).index);
+  tl_merge_facts(module, old, replacement);
+  module->values.items[old.index].replacement = replacement;
+}
+
+tl_expr tl_define_int(tl_module *module, tl_value value, const char *name) {
+  tl_set_type(module, value, &tl_int_type);
+  tl_set_name(module, value, name);
+  tl_expr var = tl_var(module->analyzer, tl_name_of(module, value), value.index);
+  return module->values.items[value.index].var = var;
+}
+
+tl_op tl_new_constant(tl_module *module, const tl_tensor *tensor) {
+  tl_tensor *copy = TL_COPY(&module->arena, tensor, 1);
+  copy->shape = TL_COPY(&module->arena, tensor->shape, (size_t)tensor->rank);
+  tl_attr attr = {"value", TL_ATTR_TENSOR, 1, .tensor = copy};
+  tl_op op = tl_new_op(
+      module, &(tl_op_parts){TL_OP_CONSTANT, .attr_count = 1, .attrs = &attr, .result_count = 1});
+  tl_set_type(module, tl_result(module, op, 0), tl_type_of_tensor(module, copy));
+  tl_set_fact(module, &tl_constant_fact, tl_result(module, op, 0).index, copy);
+  return op;
+}
+
+tl_region tl_new_region(tl_module *module) {
+  TL_PUSH(module->context, &module->regions, (tl_region_node){.parent = {0}});
+  return (tl_region){(uint32_t)module->regions.count - 1};
+}
+
+tl_value tl_add_param(tl_module *module, tl_region region) {
+  tl_value param = new_value(module, (tl_op){0}, region);
+  TL_PUSH(module->context, &region_node(module, region)->params, param);
+  return param;
+}
+
+void tl_add_yield(tl_module *module, tl_region region, tl_value value) {
+  TL_PUSH(module->context, &region_node(module, region)->yields, value);
+}
+
+void tl_set_yield(tl_module *module, tl_region region, size_t position, tl_value value) {
+  assert(position < tl_yield_count(module, region));
+  region_node(module, region)->yields.items[position] = value;
+}
+
+tl_value tl_yield(tl_module *module, tl_region region, size_t position) {
+  assert(position < tl_yield_count(module, region));
+  return resolve(module, region_node(module, region)->yields.items[position]);
+}
+
+bool tl_encloses(const tl_module *module, tl_region outer, tl_region inner) {
+  while (inner.index && inner.index != outer.index) {
+    inner = tl_parent(module, tl_owner(module, inner));
+  }
+  return inner.index != 0;
+}
+
+void tl_nested_ops(const tl_module *module, tl_region region, tl_op_list *out) {
+  TL_EACH_OP (module, region, op) {
+    TL_PUSH(module->context, out, op);
+    tl_op_parts parts = tl_parts(module, op);
+    for (size_t i = 0; i < parts.region_count; i++) tl_nested_ops(module, parts.regions[i], out);
+  }
+}
+
+static void add_mentions(tl_module *module, const tl_expr *exprs, size_t count,
+                         tl_value_list *out) {
+  tl_expr_list vars = {0};
+  for (size_t i = 0; i < count; i++) {
+    if (tl_kind_of(module->analyzer, exprs[i]) == TL_EXPR_INT) continue;
+    tl_variables(module->analyzer, exprs[i], &vars);
+  }
+  for (size_t i = 0; i < vars.count; i++) {
+    TL_PUSH(module->context, out, tl_value_of(module, vars.items[i]));
+  }
+  TL_LIST_FREE(module->context, &vars);
+}
+
+void tl_uses(tl_module *module, tl_op op, tl_value_list *out) {
+  tl_op_parts parts = tl_parts(module, op);
+  for (size_t i = 0; i < parts.operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (operand.index) TL_PUSH(module->context, out, operand);
+  }
+  add_mentions(module, parts.exprs, parts.expr_count, out);
+  for (size_t i = 0; i < parts.result_count; i++) {
+    const tl_type *type = tl_type_of(module, tl_result(module, op, i));
+    if (type) add_mentions(module, type->dims, (size_t)type->rank, out);
+  }
+}
+
+/* Appends the uses of `op` and of all inside it, and marks what they define. */
+static void walk_uses(tl_module *module, tl_op op, tl_value_list *uses, tl_map *defined) {
+  tl_op_parts parts = tl_parts(module, op);
+  tl_uses(module, op, uses);
+  for (size_t i = 0; i < parts.result_count; i++) {
+    tl_map_put(module->context, defined, tl_result(module, op, i).index, 1);
+  }
+  for (size_t r = 0; r < parts.region_count; r++) {
+    tl_region region = parts.regions[r];
+    for (size_t i = 0; i < tl_param_count(module, region); i++) {
+      tl_map_put(module->context, defined, tl_param(module, region, i).index, 1);
+    }
+    TL_EACH_OP (module, region, inner) walk_uses(module, inner, uses, defined);
+    for (size_t i = 0; i < tl_yield_count(module, region); i++) {
+      TL_PUSH(module->context, uses, tl_yield(module, region, i));
+    }
+  }
+}
+
+void tl_captures(tl_module *module, tl_op op, tl_value_list *out) {
+  tl_value_list uses = {0};
+  tl_map skipped = {0};
+  walk_uses(module, op, &uses, &skipped);
+  for (size_t i = 0; i < uses.count; i++) {
+    if (tl_map_get(&skipped, uses.items[i].index)) continue;
+    tl_map_put(module->context, &skipped, uses.items[i].index, 1);
+    TL_PUSH(module->context, out, uses.items[i]);
+  }
+  TL_LIST_FREE(module->context, &uses);
+  tl_map_free(module->context, &skipped);
+}

@@ -1,0 +1,221 @@
+/* The IR: ops in A-normal form, in structured regions.
+ *
+ * Ops, values and regions have dense ids that are never reused, so a new value cannot inherit a
+ * dead one's facts. Id 0 is none. The arrays that accessors return last as long as the module. */
+#ifndef TL_IR_IR_H
+#define TL_IR_IR_H
+
+#include "arith/analyzer.h"
+#include "base/tensor.h"
+
+typedef struct tl_module tl_module;
+typedef struct {
+  uint32_t index;
+} tl_op;
+typedef struct {
+  uint32_t index;
+} tl_value;
+typedef struct {
+  uint32_t index;
+} tl_region;
+
+typedef TL_LIST(tl_op) tl_op_list;
+typedef TL_LIST(tl_value) tl_value_list;
+
+typedef enum {
+#define OPCODE(code, name, effects, flow) TL_OP_##code,
+#include "ir/opcodes.def"
+#undef OPCODE
+} tl_opcode;
+
+typedef enum {
+  TL_ATTR_INT,
+  TL_ATTR_FLOAT,
+  TL_ATTR_STRING,
+  TL_ATTR_TENSOR,
+  TL_ATTR_INTS,
+  TL_ATTR_FLOATS,
+  TL_ATTR_STRINGS
+} tl_attr_kind;
+
+/* A single value is a list of one. What the pointers lead to must last as long as the module. */
+typedef struct {
+  const char *name;
+  tl_attr_kind kind;
+  size_t count;
+  union {
+    const int64_t *ints;
+    const float *floats;
+    const char *const *strings;
+    const tl_tensor *tensor;
+  };
+} tl_attr;
+
+/* What an op is made from. tl_new_op copies the arrays. An operand may be none, for an input that
+ * was left out. */
+typedef struct {
+  tl_opcode code;
+  int variant; /* the row of a table, for the codes that have one */
+  int version; /* the ONNX opset that gives an operator its meaning */
+  size_t operand_count, expr_count, attr_count, result_count, region_count;
+  const tl_value *operands;
+  const tl_expr *exprs;
+  const tl_attr *attrs;
+  const tl_region *regions; /* not yet part of any op */
+} tl_op_parts;
+
+typedef struct {
+  tl_op_parts parts;
+  uint32_t first_result;
+  tl_region parent;
+  tl_op previous, next;
+  bool erased;
+} tl_op_node;
+
+typedef struct {
+  tl_op op;         /* that gives it as a result, or */
+  tl_region region; /* that takes it as a parameter */
+  tl_expr var;      /* how index expressions name it, if it is an int */
+  tl_value replacement;
+} tl_value_node;
+
+typedef struct {
+  tl_op parent, first, last;
+  tl_value_list params, yields;
+} tl_region_node;
+
+struct tl_module {
+  tl_context *context;
+  tl_analyzer *analyzer;
+  tl_arena arena;
+  tl_region top; /* the definitions */
+  TL_LIST(tl_op_node) ops;
+  TL_LIST(tl_value_node) values;
+  TL_LIST(tl_region_node) regions;
+  TL_LIST(struct tl_fact_column) facts;
+};
+
+tl_module *tl_new_module(tl_context *context);
+
+/* Ops. A new op is in no region until it is placed. */
+
+tl_op tl_new_op(tl_module *module, const tl_op_parts *parts);
+void tl_append(tl_module *module, tl_region region, tl_op op);
+void tl_insert_before(tl_module *module, tl_op next, tl_op op);
+/* Takes an op out of its region, to be placed elsewhere. */
+void tl_detach(tl_module *module, tl_op op);
+/* Moves all ops of `region` to just before `next`. */
+void tl_splice_before(tl_module *module, tl_op next, tl_region region);
+/* Ends an op and all inside it, with their facts. */
+void tl_erase(tl_module *module, tl_op op);
+void tl_erase_region(tl_module *module, tl_region region);
+
+/* Read operands through tl_operand, which follows replacements. */
+static inline tl_op_parts tl_parts(const tl_module *module, tl_op op) {
+  return module->ops.items[op.index].parts;
+}
+static inline tl_opcode tl_code(const tl_module *module, tl_op op) {
+  return module->ops.items[op.index].parts.code;
+}
+static inline tl_region tl_parent(const tl_module *module, tl_op op) {
+  return module->ops.items[op.index].parent;
+}
+static inline tl_op tl_next(const tl_module *module, tl_op op) {
+  return module->ops.items[op.index].next;
+}
+static inline tl_op tl_previous(const tl_module *module, tl_op op) {
+  return module->ops.items[op.index].previous;
+}
+
+/* None past the end. */
+tl_value tl_operand(tl_module *module, tl_op op, size_t position);
+tl_value tl_result(const tl_module *module, tl_op op, size_t position);
+tl_region tl_region_of(const tl_module *module, tl_op op, size_t position);
+tl_expr tl_expr_of(const tl_module *module, tl_op op, size_t position);
+void tl_set_operand(tl_module *module, tl_op op, size_t position, tl_value value);
+void tl_set_exprs(tl_module *module, tl_op op, const tl_expr *exprs, size_t count);
+
+/* Attributes. */
+
+const tl_attr *tl_find_attr(const tl_module *module, tl_op op, const char *name);
+/* Adds the attribute, or replaces the one of that name. */
+void tl_set_attr(tl_module *module, tl_op op, tl_attr attr);
+/* These copy their values into the module, but not `name`. */
+tl_attr tl_int_attr(tl_module *module, const char *name, int64_t value);
+tl_attr tl_ints_attr(tl_module *module, const char *name, const int64_t *values, size_t count);
+tl_attr tl_float_attr(tl_module *module, const char *name, float value);
+tl_attr tl_string_attr(tl_module *module, const char *name, const char *value);
+tl_attr tl_strings_attr(tl_module *module, const char *name, const char *const *values,
+                        size_t count);
+
+/* Values. */
+
+static inline bool tl_same_value(tl_value a, tl_value b) { return a.index == b.index; }
+/* None for a parameter. */
+static inline tl_op tl_definer(const tl_module *module, tl_value value) {
+  return module->values.items[value.index].op;
+}
+/* The region whose parameter or op defines the value. */
+tl_region tl_home(const tl_module *module, tl_value value);
+/* Makes every use of `old` a use of the equal value `replacement`, in constant time. */
+void tl_replace(tl_module *module, tl_value old, tl_value replacement);
+
+/* Makes `value` an int, and returns the variable by which index expressions name it. */
+tl_expr tl_define_int(tl_module *module, tl_value value, const char *name);
+static inline tl_expr tl_var_of(const tl_module *module, tl_value value) {
+  return module->values.items[value.index].var;
+}
+static inline tl_value tl_value_of(const tl_module *module, tl_expr var) {
+  return (tl_value){tl_var_tag(module->analyzer, var)};
+}
+
+/* A constant op, not yet placed. The tensor's data is not copied. */
+tl_op tl_new_constant(tl_module *module, const tl_tensor *tensor);
+
+/* Regions. */
+
+tl_region tl_new_region(tl_module *module);
+tl_value tl_add_param(tl_module *module, tl_region region);
+void tl_add_yield(tl_module *module, tl_region region, tl_value value);
+void tl_set_yield(tl_module *module, tl_region region, size_t position, tl_value value);
+tl_value tl_yield(tl_module *module, tl_region region, size_t position);
+
+static inline size_t tl_yield_count(const tl_module *module, tl_region region) {
+  return module->regions.items[region.index].yields.count;
+}
+static inline size_t tl_param_count(const tl_module *module, tl_region region) {
+  return module->regions.items[region.index].params.count;
+}
+static inline tl_value tl_param(const tl_module *module, tl_region region, size_t position) {
+  return module->regions.items[region.index].params.items[position];
+}
+static inline tl_op tl_owner(const tl_module *module, tl_region region) {
+  return module->regions.items[region.index].parent;
+}
+static inline tl_op tl_first(const tl_module *module, tl_region region) {
+  return module->regions.items[region.index].first;
+}
+static inline tl_op tl_last(const tl_module *module, tl_region region) {
+  return module->regions.items[region.index].last;
+}
+/* Whether `inner` is `outer`, or nested in it. */
+bool tl_encloses(const tl_module *module, tl_region outer, tl_region inner);
+
+/* The body may erase the current op, or insert before it. */
+#define TL_EACH_OP(module, region, op)                                                             \
+  for (tl_op op = tl_first(module, region), op##_after;                                            \
+       (op).index && (op##_after = tl_next(module, op), true); (op) = op##_after)
+#define TL_EACH_OP_REVERSED(module, region, op)                                                    \
+  for (tl_op op = tl_last(module, region), op##_after;                                             \
+       (op).index && (op##_after = tl_previous(module, op), true); (op) = op##_after)
+
+/* Appends every op of `region` and of the regions inside it, each before its own regions' ops. */
+void tl_nested_ops(const tl_module *module, tl_region region, tl_op_list *out);
+
+/* The one operand iterator. Appends what `op` itself uses, with repeats: its operands, the ints in
+ * its index expressions, and the ints that its results' types mention. */
+void tl_uses(tl_module *module, tl_op op, tl_value_list *out);
+/* Appends the values defined outside `op` that it or anything inside it uses, once each. */
+void tl_captures(tl_module *module, tl_op op, tl_value_list *out);
+
+#endif

@@ -1,0 +1,105 @@
+#include "ir/regions.h"
+
+#include "ir/function.h"
+
+static tl_expr param_var(const tl_module *module, tl_op op, size_t which, size_t position) {
+  return tl_var_of(module, tl_param(module, tl_region_of(module, op, which), position));
+}
+
+static void assume_contract(tl_module *module, tl_op def, size_t which) {
+  tl_analyzer *analyzer = module->analyzer;
+  for (size_t i = 0; i < tl_dim_count(module, def); i++) {
+    tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0), param_var(module, def, which, i)));
+  }
+  tl_op_parts parts = tl_parts(module, def);
+  for (size_t i = 0; i < parts.expr_count; i++) tl_assume(analyzer, parts.exprs[i]);
+}
+
+static void assume_branch(tl_module *module, tl_op op, size_t which) {
+  tl_expr condition = tl_expr_of(module, op, 0);
+  tl_assume(module->analyzer, which ? tl_not(module->analyzer, condition) : condition);
+}
+
+static void assume_counter(tl_module *module, tl_op op, size_t which) {
+  tl_bind_range(module->analyzer, param_var(module, op, which, 0), tl_expr_of(module, op, 0),
+                tl_expr_of(module, op, 1));
+}
+
+static void assume_range(tl_module *module, tl_op op, size_t which) {
+  tl_analyzer *analyzer = module->analyzer;
+  tl_expr begin = param_var(module, op, which, 0), end = param_var(module, op, which, 1);
+  tl_expr count = tl_expr_of(module, op, 0), one = tl_int(analyzer, 1);
+  tl_bind_range(analyzer, begin, tl_int(analyzer, 0), count);
+  tl_bind_range(analyzer, end, tl_add(analyzer, begin, one), tl_add(analyzer, count, one));
+}
+
+static void assume_span(tl_analyzer *analyzer, tl_expr first, tl_expr count, tl_expr extent) {
+  tl_expr one = tl_int(analyzer, 1);
+  tl_bind_range(analyzer, first, tl_int(analyzer, 0), extent);
+  tl_bind_range(analyzer, count, one, tl_add(analyzer, tl_sub(analyzer, extent, first), one));
+}
+
+/* A routine's exprs begin with the batches, rows and columns that each region's tiles cover. */
+static void assume_tile(tl_module *module, tl_op op, size_t which) {
+  tl_analyzer *analyzer = module->analyzer;
+  const tl_expr *extents = tl_parts(module, op).exprs + 3 * which;
+  tl_expr zero = tl_int(analyzer, 0);
+  tl_bind_range(analyzer, param_var(module, op, which, TL_TILE_BATCH), zero, extents[0]);
+  assume_span(analyzer, param_var(module, op, which, TL_TILE_ROW),
+              param_var(module, op, which, TL_TILE_ROWS), extents[1]);
+  assume_span(analyzer, param_var(module, op, which, TL_TILE_COLUMN),
+              param_var(module, op, which, TL_TILE_COLUMNS), extents[2]);
+}
+
+static const tl_region_flow flow_NONE = {0};
+static const tl_region_flow flow_FUNCTION = {1, TL_ANY_COUNT, false, true, assume_contract};
+static const tl_region_flow flow_BRANCHES = {2, 0, true, false, assume_branch};
+static const tl_region_flow flow_TERMS = {1, 1, true, false, assume_counter};
+static const tl_region_flow flow_LOOP = {1, 1, true, false, assume_counter};
+static const tl_region_flow flow_RANGES = {1, 2, true, false, assume_range};
+static const tl_region_flow flow_TILES = {TL_ANY_COUNT, TL_TILE_PARAMS, true, false, assume_tile};
+
+const tl_opcode_info *tl_opcode_of(tl_opcode code) {
+  static const tl_opcode_info opcodes[] = {
+#define OPCODE(code, name, effects, flow) {name, TL_##effects, &flow_##flow},
+#include "ir/opcodes.def"
+#undef OPCODE
+  };
+  return &opcodes[code];
+}
+
+int tl_effects(const tl_module *module, tl_op op) {
+  tl_op_parts parts = tl_parts(module, op);
+  int effects = tl_opcode_of(parts.code)->effects;
+  for (size_t i = 0; i < parts.region_count; i++) {
+    TL_EACH_OP (module, parts.regions[i], inner) effects |= tl_effects(module, inner);
+  }
+  return effects;
+}
+
+void tl_enter_region(tl_module *module, tl_region region) {
+  tl_op owner = tl_owner(module, region);
+  size_t which = 0;
+  while (tl_region_of(module, owner, which).index != region.index) which++;
+  tl_enter_scope(module->analyzer);
+  tl_opcode_of(tl_code(module, owner))->flow->assume(module, owner, which);
+}
+
+void tl_walk_in_context(tl_module *module, tl_region region, void (*visit)(void *user, tl_op op),
+                        void *user) {
+  tl_analyzer *analyzer = module->analyzer;
+  TL_EACH_OP (module, region, op) {
+    visit(user, op);
+    if (module->ops.items[op.index].erased) continue;
+    tl_op_parts parts = tl_parts(module, op);
+    if (parts.code == TL_OP_TO_INDEX) {
+      tl_expr position = tl_var_of(module, tl_result(module, op, 0));
+      tl_bind_range(analyzer, position, tl_int(analyzer, 0), parts.exprs[0]);
+    }
+    for (size_t i = 0; i < parts.region_count; i++) {
+      tl_enter_region(module, parts.regions[i]);
+      tl_walk_in_context(module, parts.regions[i], visit, user);
+      tl_leave_scope(analyzer);
+    }
+  }
+}

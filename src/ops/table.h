@@ -1,0 +1,56 @@
+/* The operator table: one row, and one definition, for each tensor operator. */
+#ifndef TL_OPS_TABLE_H
+#define TL_OPS_TABLE_H
+
+#include "ir/facts.h"
+
+/* The opset of the ops that the compiler itself makes, and the newest that it reads. */
+enum { TL_OLDEST_OPSET = 7, TL_NEWEST_OPSET = 29 };
+
+typedef enum {
+#define OP(name, ...) TL_##name,
+#include "ops/ops.def"
+#undef OP
+  TL_OPERATOR_COUNT
+} tl_operator_id;
+
+/* How an operator fuses with its neighbours, from most freely to least. */
+typedef enum {
+  TL_ELEMENTWISE,
+  TL_BROADCAST,
+  TL_INJECTIVE,
+  TL_REDUCTION,
+  TL_ANCHOR,
+  TL_OPAQUE
+} tl_fusion_kind;
+
+typedef struct tl_call tl_call;
+
+/* Checks the inputs, states what it requires of their dimensions, and sets the results' types. */
+typedef void tl_type_rule(tl_call *call);
+/* Builds the result's element at `index`. */
+typedef tl_value tl_formula(tl_call *call, const tl_expr *index);
+/* Builds each result from other operators. */
+typedef void tl_composition(tl_call *call, tl_value *out_results);
+
+/* A row has a formula and a type rule, or else a composition, from which the types follow. */
+typedef struct {
+  const char *name;
+  size_t min_inputs, max_inputs, max_results;
+  const char *attributes; /* the names that it understands, each between spaces */
+  tl_fusion_kind fusion;
+  tl_type_rule *type_rule;
+  tl_formula *formula;
+  tl_composition *composition;
+  int detail; /* tells rows apart that share their functions */
+} tl_operator;
+
+const tl_operator *tl_operator_row(tl_operator_id id);
+/* Finds an operator of ONNX's default domain. */
+bool tl_find_operator(const char *name, tl_operator_id *out_id);
+
+/* NULL if `op` is none, or no tensor operator. */
+const tl_operator *tl_row_of(const tl_module *module, tl_op op);
+bool tl_is_operator(const tl_module *module, tl_op op, tl_operator_id id);
+
+#endif
