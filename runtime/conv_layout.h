@@ -1,0 +1,69 @@
+/* How the convolutions lay out their weights and scratch memory. pack.c reads this too. */
+#ifndef TL_RT_CONV_LAYOUT_H
+#define TL_RT_CONV_LAYOUT_H
+
+#include "conv.h"
+#include "layout.h"
+
+#include <stdbool.h>
+
+/* Direct and depthwise convolution read the window of an output pixel as runs of `span` adjacent
+ * input pixels. The weights are panels of depth (height, width, channel), for each group in turn.
+ */
+typedef struct {
+  int64_t span, runs, max_rows, sums_stride;
+  size_t sums, starts, zeros, patches, size;
+} tl_rt_window_layout;
+
+static inline tl_rt_window_layout tl_rt_lay_out_windows(const tl_rt_filter *f, bool depthwise) {
+  tl_rt_window_layout at = {.span = 1, .sums_stride = TL_RT_BLOCK_COLUMNS};
+  /* With few channels, a run of one pixel would be too short to be worth entering. */
+  if (!depthwise && f->groups == 1 && f->dilations[1] == 1 && f->in_channels < 32)
+    at.span = f->size[1];
+  at.runs = f->size[0] * f->size[1] / at.span;
+  int64_t length = at.span * f->in_channels;
+  at.max_rows = tl_rt_max(tl_rt_rows_within(128 * 1024, at.runs * length), 66);
+  if (depthwise) at.max_rows = 48;
+  if (!depthwise && f->groups > 1) at.sums_stride = tl_rt_padded(f->out_channels) + TL_RT_PANEL;
+  at.sums = tl_rt_reserve(&at.size, at.max_rows * at.sums_stride, sizeof(float));
+  at.starts = tl_rt_reserve(&at.size, at.max_rows * at.runs, sizeof(const float *));
+  at.zeros = tl_rt_reserve(&at.size, length, sizeof(float));
+  at.patches =
+      tl_rt_reserve(&at.size, at.span > 1 ? at.max_rows * at.runs * length : 0, sizeof(float));
+  return at;
+}
+
+/* F(4x4, 3x3) interpolates at 0, infinity and plus and minus these, which round less than the
+ * usual 1 and 2. F(2x2, 3x3) uses 0, infinity, 1 and -1. */
+#define TL_RT_WINOGRAD_A 0.75f
+#define TL_RT_WINOGRAD_B 1.5f
+
+enum { TL_RT_WINOGRAD_STRIP = 16 }; /* output pixels that are handed over side by side */
+
+/* A tile has `side` by `side` outputs and (side + 2)^2 `points`. The weights are panels of depth
+ * (point, channel). `inputs` and `sums` hold a plane per point, with a row per tile. */
+typedef struct {
+  int64_t side, points, max_tiles, input_stride, input_plane, sums_plane;
+  size_t inputs, sums, outputs, zeros, size;
+} tl_rt_winograd_layout;
+
+static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f) {
+  /* Wide layers tend to have small images, on which fetching the weights takes longer than using
+   * them. The small tile has less than half as many. */
+  tl_rt_winograd_layout at = {.side = f->in_channels * f->out_channels > 384 * 384 ? 2 : 4};
+  at.points = (at.side + 2) * (at.side + 2);
+  at.input_stride = tl_rt_padded(f->in_channels);
+  int64_t per_tile = at.points * (at.input_stride + TL_RT_BLOCK_COLUMNS);
+  at.max_tiles = tl_rt_max(tl_rt_rows_within(128 * 1024, per_tile), 30);
+  /* An odd number of cache lines, so that the planes fall into different cache sets. */
+  at.input_plane = at.max_tiles * at.input_stride + TL_RT_PANEL;
+  at.sums_plane = at.max_tiles * TL_RT_BLOCK_COLUMNS + TL_RT_PANEL;
+  at.inputs = tl_rt_reserve(&at.size, at.points * at.input_plane, sizeof(float));
+  at.sums = tl_rt_reserve(&at.size, at.points * at.sums_plane, sizeof(float));
+  at.outputs =
+      tl_rt_reserve(&at.size, at.side * TL_RT_WINOGRAD_STRIP * TL_RT_BLOCK_COLUMNS, sizeof(float));
+  at.zeros = tl_rt_reserve(&at.size, at.input_stride, sizeof(float));
+  return at;
+}
+
+#endif

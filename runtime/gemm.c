@@ -1,0 +1,82 @@
+/* GEMM as tasks over blocks of rows and columns. A is read where it is. */
+#include "gemm.h"
+
+#include "matrix.h"
+#include "product.h"
+#include "split.h"
+
+#include <string.h>
+
+/* In floats. A task's rows of A are read again for each block of columns, so they should stay in
+ * the second-level cache. Weights below the other limit stay there too. */
+enum { TL_GEMM_A_BUDGET = 96 * 1024, TL_GEMM_SMALL_B = 64 * 1024 };
+
+static void tl_gemm_zeros(const tl_rt_gemm_args *args, const tl_rt_part *part, float *sums) {
+  memset(sums, 0, (size_t)part->rows * TL_RT_BLOCK_COLUMNS * sizeof(float));
+  for (int64_t j = 0; j < part->columns; j += TL_RT_BLOCK_COLUMNS) {
+    int64_t columns = tl_rt_min(TL_RT_BLOCK_COLUMNS, part->columns - j);
+    tl_rt_tile tile = {sums,       TL_RT_BLOCK_COLUMNS, part->batch, part->row,
+                       part->rows, part->column + j,    columns};
+    args->epilogue.finish(args->epilogue.args, &tile);
+  }
+}
+
+/* Copies B into panels a block at a time. */
+static void tl_gemm_unpacked(const tl_rt_gemm_args *args, const tl_rt_part *part,
+                             tl_rt_product *p) {
+  float *panels = (float *)(part->scratch + offsetof(tl_rt_gemm_layout, panels));
+  const float *a = p->a, *b = tl_rt_matrix_at(&args->b, args->batches, part->batch);
+  /* With few rows the copy is most of the work, and is quicker into the first-level cache. */
+  int64_t step = part->rows <= TL_RT_ROW_UNIT ? 64 : TL_RT_BLOCK_DEPTH;
+  int64_t end = part->column + part->columns;
+  p->b = panels;
+  for (p->column = part->column; p->column < end; p->column += TL_RT_BLOCK_COLUMNS) {
+    p->columns = tl_rt_min(TL_RT_BLOCK_COLUMNS, end - p->column);
+    for (int64_t k = 0; k < args->k; k += step) {
+      p->a = a + k;
+      p->length = tl_rt_min(step, args->k - k);
+      p->panel_stride = p->length * TL_RT_PANEL;
+      p->accumulate = k > 0;
+      p->epilogue = k + step < args->k ? NULL : &args->epilogue;
+      const float *corner = b + k * args->b.row_stride + p->column * args->b.column_stride;
+      tl_rt_copy_panels(&args->b, corner, p->length, p->columns, panels);
+      tl_rt_multiply(p);
+    }
+  }
+}
+
+static void tl_gemm_task(const void *job, const tl_rt_part *part) {
+  const tl_rt_gemm_args *args = job;
+  float *sums = (float *)(part->scratch + offsetof(tl_rt_gemm_layout, sums));
+  if (args->k == 0) {
+    tl_gemm_zeros(args, part, sums);
+    return;
+  }
+  const float *a = tl_rt_matrix_at(&args->a, args->batches, part->batch);
+  tl_rt_product product = {.rows = part->rows,
+                           .runs = 1,
+                           .length = args->k,
+                           .a = a + part->row * args->a.row_stride,
+                           .a_stride = args->a.row_stride,
+                           .sums = sums,
+                           .sums_stride = TL_RT_BLOCK_COLUMNS,
+                           .epilogue = &args->epilogue,
+                           .batch = part->batch,
+                           .row = part->row};
+  if (args->packed)
+    tl_rt_multiply_packed(&product, args->packed, part->column, part->column + part->columns);
+  else
+    tl_gemm_unpacked(args, part, &product);
+}
+
+TL_RT void tl_rt_gemm(const tl_rt_machine *machine, const tl_rt_gemm_args *args) {
+  tl_rt_work work = {.batches = args->batches[0] * args->batches[1] * args->batches[2],
+                     .rows = args->m,
+                     .columns = args->n,
+                     .depth = args->k,
+                     .max_rows = tl_rt_max(tl_rt_rows_within(TL_GEMM_A_BUDGET, args->k), 66),
+                     .row_cost = 4,
+                     .column_cost = 8};
+  if (args->packed && args->k * args->n <= TL_GEMM_SMALL_B) work.max_rows = 24;
+  tl_rt_split(machine, &work, tl_gemm_task, args);
+}

@@ -1,0 +1,61 @@
+/* The sizes on which the kernels and pack.c must agree. None depends on the target.
+ *
+ * The right operand of every product is stored in panels: a [depth, columns] matrix becomes
+ * [columns / 16][depth][16], with zeros after the last column. */
+#ifndef TL_RT_LAYOUT_H
+#define TL_RT_LAYOUT_H
+
+#include "kernel.h"
+
+enum {
+  TL_RT_PANEL = 16,
+  TL_RT_BLOCK_COLUMNS = 64, /* of one product */
+  TL_RT_BLOCK_ROWS = 192,   /* at most, in one task */
+  TL_RT_BLOCK_DEPTH = 512,  /* at most, between visits to the sums */
+  TL_RT_ROW_UNIT = 6,       /* tasks take rows in multiples of this */
+};
+
+static inline int64_t tl_rt_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t tl_rt_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t tl_rt_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t tl_rt_padded(int64_t n) { return (n + TL_RT_PANEL - 1) & -TL_RT_PANEL; }
+
+/* How many rows of `floats` each fit in `budget` floats, as a multiple of TL_RT_ROW_UNIT. */
+static inline int64_t tl_rt_rows_within(int64_t budget, int64_t floats) {
+  int64_t units = budget / (TL_RT_ROW_UNIT * tl_rt_max(floats, 1));
+  return tl_rt_min(tl_rt_max(units, 1) * TL_RT_ROW_UNIT, TL_RT_BLOCK_ROWS);
+}
+
+/* Reserves whole cache lines at the end of a scratch area of `*size` bytes. Returns the offset. */
+static inline size_t tl_rt_reserve(size_t *size, int64_t count, size_t element_size) {
+  size_t offset = *size;
+  *size += ((size_t)count * element_size + 63) & ~(size_t)63;
+  return offset;
+}
+
+typedef struct {
+  float sums[TL_RT_BLOCK_ROWS * TL_RT_BLOCK_COLUMNS];
+  float panels[TL_RT_BLOCK_DEPTH * TL_RT_BLOCK_COLUMNS]; /* absent if B is packed */
+} tl_rt_gemm_layout;
+
+/* Attention keeps the state of a block of queries while blocks of keys pass by, and holds the
+ * scores of a few of those queries at a time. */
+enum { TL_RT_KEY_BLOCK = 512, TL_RT_SCORE_ROWS = 6, TL_RT_QUERY_BLOCK = 516 };
+
+typedef struct {
+  size_t keys, values, scores, sums, maxima, totals, size;
+} tl_rt_attention_layout;
+
+static inline tl_rt_attention_layout tl_rt_lay_out_attention(int64_t key_size, int64_t value_size) {
+  tl_rt_attention_layout at = {0};
+  int64_t width = tl_rt_padded(value_size);
+  at.keys = tl_rt_reserve(&at.size, key_size * TL_RT_KEY_BLOCK, sizeof(float));
+  at.values = tl_rt_reserve(&at.size, width * TL_RT_KEY_BLOCK, sizeof(float));
+  at.scores = tl_rt_reserve(&at.size, (int64_t)TL_RT_SCORE_ROWS * TL_RT_KEY_BLOCK, sizeof(float));
+  at.sums = tl_rt_reserve(&at.size, width * TL_RT_QUERY_BLOCK, sizeof(float));
+  at.maxima = tl_rt_reserve(&at.size, TL_RT_QUERY_BLOCK, sizeof(float));
+  at.totals = tl_rt_reserve(&at.size, TL_RT_QUERY_BLOCK, sizeof(float));
+  return at;
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* Lays out weights as layout.h and conv_layout.h describe, and chooses between the convolutions. */
+#include "pack.h"
+
+#include "conv_layout.h"
+
+#include <string.h>
+
+/* Reads one row of a panel: `count` elements from `index` on, `stride` apart, and then zeros. */
+static void tl_pack_row(const void *source, int64_t index, int64_t stride, int64_t count,
+                        float *out) {
+  const char *bytes = (const char *)source + index * (int64_t)sizeof(float);
+  if (stride == 1 && count >= TL_RT_PANEL) {
+    memcpy(out, bytes, TL_RT_PANEL * sizeof(float));
+    return;
+  }
+  memset(out, 0, TL_RT_PANEL * sizeof(float));
+  for (int64_t j = 0; j < tl_rt_min(count, TL_RT_PANEL); j++)
+    memcpy(out + j, bytes + j * stride * (int64_t)sizeof(float), sizeof(float));
+}
+
+size_t tl_rt_gemm_packed_size(int64_t k, int64_t n) {
+  return (size_t)k * (size_t)tl_rt_padded(n) * sizeof(float);
+}
+
+void tl_rt_gemm_pack(const void *b, int64_t k, int64_t n, int64_t row_stride, int64_t column_stride,
+                     float *out) {
+  /* A band of rows at a time, so that neither layout of the source thrashes the cache. */
+  const int64_t band = 64;
+  for (int64_t top = 0; top < k; top += band) {
+    for (int64_t j = 0; j < n; j += TL_RT_PANEL) {
+      for (int64_t i = top; i < tl_rt_min(top + band, k); i++) {
+        tl_pack_row(b, i * row_stride + j * column_stride, column_stride, n - j,
+                    out + j * k + i * TL_RT_PANEL);
+      }
+    }
+  }
+}
+
+size_t tl_rt_gemm_scratch(bool packed) {
+  return packed ? offsetof(tl_rt_gemm_layout, panels) : sizeof(tl_rt_gemm_layout);
+}
+
+tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *f, bool exact) {
+  if (f->groups > 1 && f->groups == f->in_channels && f->groups == f->out_channels)
+    return TL_RT_DEPTHWISE;
+  /* With fewer channels the transforms cost more than they save. */
+  bool winograd = !exact && f->groups == 1 && f->in_channels >= 16 && f->out_channels >= 16;
+  for (int axis = 0; axis < 2; axis++)
+    winograd = winograd && f->size[axis] == 3 && f->strides[axis] == 1 && f->dilations[axis] == 1;
+  return winograd ? TL_RT_WINOGRAD : TL_RT_DIRECT;
+}
+
+size_t tl_rt_conv_packed_size(tl_rt_conv_method method, const tl_rt_filter *f) {
+  int64_t taps = f->size[0] * f->size[1];
+  if (method == TL_RT_DEPTHWISE) return tl_rt_gemm_packed_size(taps, f->out_channels);
+  if (method == TL_RT_WINOGRAD) taps = tl_rt_lay_out_winograd(f).points;
+  return (size_t)f->groups *
+         tl_rt_gemm_packed_size(taps * f->in_channels / f->groups, f->out_channels / f->groups);
+}
+
+static void tl_pack_direct(const tl_rt_filter *f, const void *weights, float *out) {
+  int64_t taps = f->size[0] * f->size[1], channels = f->in_channels / f->groups;
+  int64_t width = f->out_channels / f->groups, depth = taps * channels;
+  for (int64_t group = 0; group < f->groups; group++) {
+    for (int64_t j = 0; j < width; j += TL_RT_PANEL, out += depth * TL_RT_PANEL) {
+      for (int64_t c = 0; c < channels; c++) {
+        for (int64_t tap = 0; tap < taps; tap++) {
+          tl_pack_row(weights, (group * width + j) * depth + c * taps + tap, depth, width - j,
+                      out + (tap * channels + c) * TL_RT_PANEL);
+        }
+      }
+    }
+  }
+}
+
+/* What each point takes from the three taps along one axis. A finite point p evaluates them as a
+ * polynomial, and divides by its distances to the other finite points. */
+static void tl_pack_winograd_factors(int64_t side, double out[6][3]) {
+  const double a = side == 2 ? 1 : TL_RT_WINOGRAD_A, b = TL_RT_WINOGRAD_B;
+  const double points[] = {0, a, -a, b, -b};
+  for (int64_t i = 0; i <= side; i++) {
+    double p = points[i], scale = 1;
+    for (int64_t j = 0; j <= side; j++) scale /= i == j ? 1 : p - points[j];
+    /* The small input transform has the opposite sign at 0. */
+    out[i][0] = side == 2 && i == 0 ? -scale : scale;
+    out[i][1] = scale * p;
+    out[i][2] = scale * p * p;
+  }
+  out[side + 1][0] = out[side + 1][1] = 0;
+  out[side + 1][2] = 1;
+}
+
+/* Transforms the 3x3 filters of one panel row. Points are `stride` floats apart in `out`. */
+static void tl_pack_winograd_row(float taps[9][TL_RT_PANEL], double factors[6][3], int64_t span,
+                                 float *out, int64_t stride) {
+  for (int64_t i = 0; i < span; i++) {
+    double half[3][TL_RT_PANEL];
+    const double *down = factors[i];
+    for (int x = 0; x < 3; x++) {
+      for (int n = 0; n < TL_RT_PANEL; n++)
+        half[x][n] = down[0] * taps[x][n] + down[1] * taps[3 + x][n] + down[2] * taps[6 + x][n];
+    }
+    for (int64_t j = 0; j < span; j++, out += stride) {
+      const double *across = factors[j];
+      for (int n = 0; n < TL_RT_PANEL; n++)
+        out[n] = (float)(across[0] * half[0][n] + across[1] * half[1][n] + across[2] * half[2][n]);
+    }
+  }
+}
+
+static void tl_pack_winograd(const tl_rt_filter *f, const void *weights, float *out) {
+  tl_rt_winograd_layout at = tl_rt_lay_out_winograd(f);
+  int64_t channels = f->in_channels;
+  double factors[6][3];
+  tl_pack_winograd_factors(at.side, factors);
+  for (int64_t j = 0; j < f->out_channels; j += TL_RT_PANEL) {
+    for (int64_t c = 0; c < channels; c++) {
+      float taps[9][TL_RT_PANEL];
+      for (int tap = 0; tap < 9; tap++)
+        tl_pack_row(weights, (j * channels + c) * 9 + tap, channels * 9, f->out_channels - j,
+                    taps[tap]);
+      tl_pack_winograd_row(taps, factors, at.side + 2,
+                           out + j * at.points * channels + c * TL_RT_PANEL,
+                           channels * TL_RT_PANEL);
+    }
+  }
+}
+
+void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *f, const void *weights,
+                     float *out) {
+  int64_t taps = f->size[0] * f->size[1];
+  switch (method) {
+  case TL_RT_DIRECT: tl_pack_direct(f, weights, out); break;
+  case TL_RT_WINOGRAD: tl_pack_winograd(f, weights, out); break;
+  case TL_RT_DEPTHWISE: tl_rt_gemm_pack(weights, taps, f->out_channels, 1, taps, out); break;
+  }
+}
+
+size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *f) {
+  if (method == TL_RT_WINOGRAD) return tl_rt_lay_out_winograd(f).size;
+  size_t size = tl_rt_lay_out_windows(f, method == TL_RT_DEPTHWISE).size;
+  /* Some direct convolutions turn out to be a plain GEMM. */
+  return size > tl_rt_gemm_scratch(true) ? size : tl_rt_gemm_scratch(true);
+}
+
+size_t tl_rt_attention_scratch(int64_t key_size, int64_t value_size) {
+  return tl_rt_lay_out_attention(key_size, value_size).size;
+}

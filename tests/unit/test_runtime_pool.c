@@ -1,0 +1,83 @@
+/* The thread pool. Its tasks use plain memory, so ThreadSanitizer checks the ordering too. */
+#include "test_runtime.h"
+
+#include "runtime/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <time.h>
+
+enum { THREADS = 5, MOST_TASKS = 40 };
+
+typedef struct {
+  tl_parallel pool;
+  int runs[MOST_TASKS], runs_by_thread[THREADS];
+  bool wrong;
+} tally;
+
+static void count_task(void *job, int64_t index, int thread) {
+  tally *t = job;
+  t->runs[index]++;
+  t->runs_by_thread[thread]++;
+  if (index % 16 == 3) sched_yield();
+}
+
+static void *run_many_jobs(void *argument) {
+  tally *t = argument;
+  for (int round = 0; round < 200; round++) {
+    int count = round % (MOST_TASKS + 1), total = 0;
+    *t = (tally){.pool = t->pool, .wrong = t->wrong};
+    t->pool.run(t->pool.self, count_task, t, count);
+    for (int i = 0; i < MOST_TASKS; i++) t->wrong |= t->runs[i] != (i < count);
+    for (int i = 0; i < t->pool.threads; i++) total += t->runs_by_thread[i];
+    t->wrong |= total != count;
+  }
+  return NULL;
+}
+
+static void each_task_runs_once_even_with_two_callers(void **state) {
+  (void)state;
+  for (int threads = 0; threads <= THREADS; threads++) {
+    void *memory = malloc(tl_rt_pool_size(threads));
+    tally ours = {.pool = tl_rt_pool_start(memory, threads)}, theirs = ours;
+    assert_true(ours.pool.threads == (threads ? threads : 1));
+    pthread_t other;
+    assert_true(pthread_create(&other, NULL, run_many_jobs, &theirs) == 0);
+    run_many_jobs(&ours);
+    pthread_join(other, NULL);
+    tl_rt_pool_stop(ours.pool);
+    free(memory);
+    assert_true(!ours.wrong && !theirs.wrong);
+  }
+}
+
+/* Ends only if every thread is in a task at the same time. */
+static void meet_task(void *job, int64_t index, int thread) {
+  (void)index;
+  atomic_int *present = job;
+  atomic_fetch_or(present, 1 << thread);
+  while (atomic_load(present) != (1 << THREADS) - 1) sched_yield();
+}
+
+static void sleeping_workers_wake_for_a_job(void **state) {
+  (void)state;
+  void *memory = malloc(tl_rt_pool_size(THREADS));
+  tl_parallel pool = tl_rt_pool_start(memory, THREADS);
+  for (int round = 0; round < 3; round++) {
+    atomic_int present = 0;
+    pool.run(pool.self, meet_task, &present, THREADS);
+    assert_true(present == (1 << THREADS) - 1);
+    nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+  }
+  tl_rt_pool_stop(pool);
+  free(memory);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_task_runs_once_even_with_two_callers),
+      cmocka_unit_test(sleeping_workers_wake_for_a_job),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
