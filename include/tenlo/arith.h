@@ -4,6 +4,7 @@
 
 #include "tenlo/context.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -28,6 +29,16 @@ typedef struct {
 typedef struct {
   int64_t coeff, base;
 } tl_modular;
+
+/* A plug-in view: a source of answers that the Analyzer consults after its own. It reads
+ * expressions and assumptions through this header. Any callback may be NULL. */
+typedef struct {
+  size_t size; /* sizeof(tl_view) */
+  void *user;
+  tl_truth (*decide)(void *user, tl_analyzer *analyzer, tl_expr condition);
+  tl_bounds (*bounds)(void *user, tl_analyzer *analyzer, tl_expr expr);
+  void (*release)(void *user); /* when the Analyzer ends; it must not call tenlo */
+} tl_view;
 
 #ifdef __cplusplus
 }
