@@ -24,6 +24,15 @@ typedef enum {
   TL_OPAQUE
 } tl_fusion_kind;
 
+/* Sets of element types. */
+enum {
+  TL_TAKES_REAL = 1,
+  TL_TAKES_INTEGER = 2,
+  TL_TAKES_BOOL = 4,
+  TL_TAKES_NUMBER = TL_TAKES_REAL | TL_TAKES_INTEGER,
+  TL_TAKES_ANY = TL_TAKES_NUMBER | TL_TAKES_BOOL
+};
+
 typedef struct tl_call tl_call;
 
 /* Checks the inputs, states what it requires of their dimensions, and sets the results' types. */
@@ -37,13 +46,24 @@ typedef void tl_composition(tl_call *call, tl_value *out_results);
 typedef struct {
   const char *name;
   size_t min_inputs, max_inputs, max_results;
-  const char *attributes; /* the names that it understands, each between spaces */
+  int takes; /* the element types of its first input */
   tl_fusion_kind fusion;
   tl_type_rule *type_rule;
   tl_formula *formula;
   tl_composition *composition;
-  int detail; /* tells rows apart that share their functions */
+  int detail;             /* tells rows apart that share their functions */
+  const char *attributes; /* the names that it understands, with spaces between */
 } tl_operator;
+
+#define OP(name, least, most, results, takes, definition, ...) definition
+#define FORMULA(kind, rule, formula)                                                               \
+  tl_type_rule tl_##rule##_rule;                                                                   \
+  tl_formula tl_##formula##_formula;
+#define COMPOSITION(name) tl_composition tl_##name##_composition;
+#include "ops/ops.def"
+#undef OP
+#undef FORMULA
+#undef COMPOSITION
 
 const tl_operator *tl_operator_row(tl_operator_id id);
 /* Finds an operator of ONNX's default domain. */

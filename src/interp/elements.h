@@ -1,0 +1,18 @@
+/* Evaluates an operator's formula, a block of elements at a time. */
+#ifndef TL_INTERP_ELEMENTS_H
+#define TL_INTERP_ELEMENTS_H
+
+#include "ir/ir.h"
+
+/* The values that are defined outside the formula. */
+typedef struct {
+  const void *(*data_of)(void *user, tl_value tensor);
+  int64_t (*value_of)(void *user, tl_expr var);
+  void *user;
+} tl_surroundings;
+
+/* Fills `data` with the result of `op`, which has the given shape. Fails if the op traps. */
+bool tl_compute_elements(tl_module *module, tl_op op, const tl_surroundings *outside,
+                         const tl_tensor *shape, void *data);
+
+#endif

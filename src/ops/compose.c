@@ -1,0 +1,93 @@
+#include "ops/compose.h"
+
+static void place(tl_call *call, tl_op op) {
+  tl_module *module = call->module;
+  if (call->region.index) {
+    tl_append(module, call->region, op);
+  } else {
+    tl_insert_before(module, call->op, op);
+  }
+  tl_set_fact(module, &tl_origin_fact, op.index,
+              tl_get_fact(module, &tl_origin_fact, call->op.index));
+}
+
+tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts) {
+  parts.code = TL_OP_OPERATOR;
+  parts.variant = id;
+  parts.version = TL_NEWEST_OPSET;
+  parts.result_count = 1;
+  tl_op op = tl_new_op(call->module, &parts);
+  place(call, op);
+  tl_infer_within(call, op);
+  return tl_result(call->module, op, 0);
+}
+
+tl_value tl_emit_constant(tl_call *call, const tl_tensor *tensor) {
+  tl_tensor copy = *tensor;
+  copy.data = tl_arena_copy(&call->module->arena, tensor->data, tl_byte_count(tensor), 1);
+  tl_op op = tl_new_constant(call->module, &copy);
+  place(call, op);
+  return tl_result(call->module, op, 0);
+}
+
+tl_value tl_emit_number(tl_call *call, tl_value like, double number) {
+  tl_dtype dtype = tl_dtype_in(call->module, like);
+  uint64_t data;
+  tl_store_number(dtype, &data, 0, tl_cast_number(TL_F64, dtype, (tl_number){.real = number}));
+  return tl_emit_constant(call, &(tl_tensor){dtype, 0, NULL, &data});
+}
+
+tl_value tl_emit_indices(tl_call *call, const tl_type *type, const tl_expr *elements,
+                         size_t count) {
+  int64_t shape[TL_MAX_RANK], size;
+  tl_fixed_shape(call->module, type, shape, &size);
+  tl_attr attrs[] = {tl_ints_attr(call->module, "shape", shape, (size_t)type->rank),
+                     tl_int_attr(call->module, "to", type->dtype)};
+  return tl_emit(
+      call, TL_IndexTensor,
+      (tl_op_parts){.expr_count = count, .exprs = elements, .attr_count = 2, .attrs = attrs});
+}
+
+tl_value tl_emit_list(tl_call *call, const tl_expr *elements, size_t count) {
+  tl_expr length = tl_int(call->analyzer, (int64_t)count);
+  return tl_emit_indices(call, tl_tensor_type(call->module, TL_I64, 1, &length), elements, count);
+}
+
+tl_value tl_emit_cast(tl_call *call, tl_value value, tl_dtype dtype) {
+  if (tl_dtype_in(call->module, value) == dtype) return value;
+  tl_attr to = tl_int_attr(call->module, "to", dtype);
+  return tl_emit(call, TL_Cast, (tl_op_parts){TL_OPERANDS(value), TL_ATTRS(to)});
+}
+
+tl_value tl_emit_reshape(tl_call *call, tl_value value, const tl_expr *dims, int rank) {
+  tl_value shape = tl_emit_list(call, dims, (size_t)rank);
+  tl_attr literal_zeros = tl_int_attr(call->module, "allowzero", 1);
+  return tl_emit(call, TL_Reshape,
+                 (tl_op_parts){TL_OPERANDS(value, shape), TL_ATTRS(literal_zeros)});
+}
+
+tl_value tl_emit_transpose(tl_call *call, tl_value value, const int64_t *perm) {
+  size_t rank = (size_t)tl_type_of(call->module, value)->rank;
+  tl_attr attr = tl_ints_attr(call->module, "perm", perm, rank);
+  return tl_emit(call, TL_Transpose, (tl_op_parts){TL_OPERANDS(value), TL_ATTRS(attr)});
+}
+
+tl_value tl_emit_reduce(tl_call *call, tl_operator_id id, tl_value value, unsigned axes,
+                        bool keep_dims) {
+  if (!axes) return value;
+  tl_expr list[TL_MAX_RANK];
+  size_t count = 0;
+  for (int axis = 0; axis < TL_MAX_RANK; axis++) {
+    if (axes >> axis & 1) list[count++] = tl_int(call->analyzer, axis);
+  }
+  tl_value listed = tl_emit_list(call, list, count);
+  tl_attr keep = tl_int_attr(call->module, "keepdims", keep_dims);
+  return tl_emit(call, id, (tl_op_parts){TL_OPERANDS(value, listed), TL_ATTRS(keep)});
+}
+
+const tl_value *tl_compose(tl_call *call) {
+  size_t most = call->row->max_results == SIZE_MAX ? tl_out_count(call) : call->row->max_results;
+  tl_value *results = TL_NEW(&call->module->arena, tl_value, most);
+  call->row->composition(call, results);
+  return results;
+}

@@ -1,0 +1,35 @@
+/* What the families of operators tell passes about their ops. Each function takes a call of the
+ * operators that it names. */
+#ifndef TL_OPS_FAMILIES_H
+#define TL_OPS_FAMILIES_H
+
+#include "ops/call.h"
+
+/* Transpose: result axis i is input axis out_perm[i]. */
+void tl_transpose_perm(tl_call *call, int64_t *out_perm);
+
+/* The operators whose kind is TL_REDUCTION: the set of reduced axes. */
+unsigned tl_reduced_axes(tl_call *call);
+
+/* Concat: the axis. */
+int tl_concat_axis(tl_call *call);
+
+/* Pad: what comes before each axis, and then what comes after each. */
+void tl_pad_amounts(tl_call *call, tl_expr *out_amounts);
+
+/* Conv and the pools: how the window moves along one spatial axis. */
+typedef struct {
+  tl_expr in, out, size, pad_before, pad_after;
+  int64_t stride, dilation;
+} tl_window_axis;
+
+typedef struct {
+  int count;        /* of spatial axes */
+  int first_axis;   /* the first spatial axis of the input and the result */
+  int channel_axis; /* likewise */
+  tl_window_axis axes[TL_MAX_RANK];
+} tl_window;
+
+tl_window tl_window_of(tl_call *call);
+
+#endif

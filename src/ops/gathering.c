@@ -1,0 +1,143 @@
+/* Operators that read at positions which another tensor holds. */
+#include "ops/call.h"
+
+#include <string.h>
+
+static void copy_dims(tl_expr *to, const tl_expr *from, int count) {
+  memcpy(to, from, (size_t)count * sizeof *to);
+}
+
+/* Reads a position from input 1, for an axis of input 0. */
+static tl_expr read_position(tl_call *call, const tl_expr *index, int axis) {
+  tl_module *module = call->module;
+  const char *name = tl_name_of(module, tl_arg_value(call, 1));
+  const char *what = tl_origin_of(module, call->op);
+  if (name) what = tl_arena_format(&module->arena, "%s, with indices from '%s'", what, name);
+  return tl_to_index(call->at, tl_read(call, 1, index), tl_in(call, 0)->dims[axis], what);
+}
+
+static int gather_axis(tl_call *call) {
+  return tl_axis(call, tl_attr_int(call, "axis", 0), tl_in(call, 0)->rank);
+}
+
+/* Positions that are known in advance are checked in advance. */
+static void require_in_range(tl_call *call, tl_expr size) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_symbolic *positions = tl_symbolic_of(call->module, tl_arg_value(call, 1));
+  if (!positions || positions->count != 1) return;
+  tl_expr position = positions->elements[0];
+  tl_require(call, tl_lt(analyzer, position, size), "the index must be below the size of the axis");
+  tl_require_at_least(call, tl_add(analyzer, position, size), 0,
+                      "a negative index must not pass the start of the axis");
+}
+
+void tl_gather_rule(tl_call *call) {
+  const tl_type *data = tl_in(call, 0), *positions = tl_in(call, 1);
+  tl_require_dtype(call, 1, TL_TAKES_INTEGER);
+  int axis = gather_axis(call), rank = tl_checked_rank(call, data->rank - 1 + positions->rank);
+  require_in_range(call, data->dims[axis]);
+  tl_expr dims[TL_MAX_RANK];
+  copy_dims(dims, data->dims, axis);
+  copy_dims(dims + axis, positions->dims, positions->rank);
+  copy_dims(dims + axis + positions->rank, data->dims + axis + 1, data->rank - axis - 1);
+  tl_set_out(call, data->dtype, rank, dims);
+}
+
+/* The position is read and checked outside the loops that it does not depend on. */
+static tl_expr hoisted_position(tl_call *call, const tl_expr *index, int axis) {
+  tl_frame *inner = call->at->frame;
+  call->at->frame = tl_outermost_frame(call->at, index, (size_t)tl_in(call, 1)->rank);
+  tl_expr position = read_position(call, index, axis);
+  call->at->frame = inner;
+  return position;
+}
+
+/* A single position that is known needs no load, which lets the op become a view. */
+static tl_expr gather_position(tl_call *call, const tl_expr *index, int axis) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_symbolic *positions = tl_symbolic_of(call->module, tl_arg_value(call, 1));
+  if (!positions || positions->count != 1) return hoisted_position(call, index, axis);
+  tl_expr given = positions->elements[0], size = tl_in(call, 0)->dims[axis];
+  tl_expr zero = tl_int(analyzer, 0);
+  tl_expr position =
+      tl_select(analyzer, tl_lt(analyzer, given, zero), tl_add(analyzer, given, size), given);
+  tl_expr inside =
+      tl_and(analyzer, tl_le(analyzer, zero, position), tl_lt(analyzer, position, size));
+  return tl_proves(analyzer, inside) ? position : hoisted_position(call, index, axis);
+}
+
+tl_value tl_gather_formula(tl_call *call, const tl_expr *index) {
+  int axis = gather_axis(call);
+  tl_expr source[TL_MAX_RANK];
+  copy_dims(source, index, axis);
+  source[axis] = gather_position(call, index + axis, axis);
+  copy_dims(source + axis + 1, index + axis + tl_in(call, 1)->rank,
+            tl_in(call, 0)->rank - axis - 1);
+  return tl_read(call, 0, source);
+}
+
+void tl_gather_elements_rule(tl_call *call) {
+  const tl_type *data = tl_in(call, 0), *positions = tl_in(call, 1);
+  tl_require_dtype(call, 1, TL_TAKES_INTEGER);
+  tl_require_rank(call, 1, data->rank, data->rank);
+  for (int axis = 0, gathered = gather_axis(call); axis < data->rank; axis++) {
+    if (axis == gathered) continue;
+    tl_require(call, tl_le(call->analyzer, positions->dims[axis], data->dims[axis]),
+               "the indices must be no larger than the data, off the gathered axis");
+  }
+  tl_set_out(call, data->dtype, positions->rank, positions->dims);
+}
+
+tl_value tl_gather_elements_formula(tl_call *call, const tl_expr *index) {
+  tl_expr source[TL_MAX_RANK];
+  copy_dims(source, index, tl_out(call)->rank);
+  source[gather_axis(call)] = hoisted_position(call, index, gather_axis(call));
+  return tl_read(call, 0, source);
+}
+
+typedef struct {
+  int batch;  /* leading axes that data and positions share */
+  int listed; /* axes of the positions, but for the last */
+  int depth;  /* axes of the data that one row of positions selects */
+} nd_layout;
+
+static nd_layout gather_nd_layout(tl_call *call) {
+  tl_require_rank(call, 1, 1, TL_MAX_RANK);
+  const tl_type *positions = tl_in(call, 1);
+  int listed = positions->rank - 1;
+  int64_t batch = tl_attr_int(call, "batch_dims", 0);
+  int64_t depth = tl_known_int(call, positions->dims[listed], "the last size of the indices");
+  if (batch < 0 || batch > listed || depth > tl_in(call, 0)->rank - batch) {
+    tl_reject(call, "the indices select more axes than the data has");
+  }
+  return (nd_layout){(int)batch, listed, (int)depth};
+}
+
+void tl_gather_nd_rule(tl_call *call) {
+  const tl_type *data = tl_in(call, 0), *positions = tl_in(call, 1);
+  tl_require_dtype(call, 1, TL_TAKES_INTEGER);
+  nd_layout layout = gather_nd_layout(call);
+  for (int axis = 0; axis < layout.batch; axis++) {
+    tl_require_equal(call, data->dims[axis], positions->dims[axis], "batch sizes must be equal");
+  }
+  int rest = data->rank - layout.batch - layout.depth;
+  int rank = tl_checked_rank(call, layout.listed + rest);
+  tl_expr dims[TL_MAX_RANK];
+  copy_dims(dims, positions->dims, layout.listed);
+  copy_dims(dims + layout.listed, data->dims + data->rank - rest, rest);
+  tl_set_out(call, data->dtype, rank, dims);
+}
+
+tl_value tl_gather_nd_formula(tl_call *call, const tl_expr *index) {
+  nd_layout layout = gather_nd_layout(call);
+  tl_expr source[TL_MAX_RANK], row[TL_MAX_RANK];
+  copy_dims(source, index, layout.batch);
+  copy_dims(row, index, layout.listed);
+  for (int i = 0; i < layout.depth; i++) {
+    row[layout.listed] = tl_int(call->analyzer, i);
+    source[layout.batch + i] = hoisted_position(call, row, layout.batch + i);
+  }
+  copy_dims(source + layout.batch + layout.depth, index + layout.listed,
+            tl_out(call)->rank - layout.listed);
+  return tl_read(call, 0, source);
+}

@@ -1,0 +1,186 @@
+/* Operators that keep or repeat all elements, under another shape. */
+#include "ops/compose.h"
+#include "ops/families.h"
+
+void tl_identity_composition(tl_call *call, tl_value *out_results) {
+  out_results[0] = tl_arg_value(call, 0);
+}
+
+/* Axes of size 1 have no say, and where the other axes agree their positions pass straight through.
+ * Only the part in between is flattened and split again. */
+tl_value tl_reshape_formula(tl_call *call, const tl_expr *index) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0), *out = tl_out(call);
+  tl_expr source[TL_MAX_RANK];
+  int in_end = in->rank, out_end = out->rank;
+  while (in_end && out_end) {
+    if (tl_same(in->dims[in_end - 1], out->dims[out_end - 1])) {
+      source[--in_end] = index[--out_end];
+    } else if (tl_is_int(analyzer, in->dims[in_end - 1], 1)) {
+      source[--in_end] = tl_int(analyzer, 0);
+    } else if (tl_is_int(analyzer, out->dims[out_end - 1], 1)) {
+      out_end--;
+    } else {
+      break;
+    }
+  }
+  tl_unflatten(analyzer, tl_flatten(analyzer, index, out->dims, out_end), in->dims, in_end, source);
+  return tl_read(call, 0, source);
+}
+
+/* The size that entry `axis` of a Reshape's target stands for, given that it is not -1. */
+static tl_expr reshape_entry(tl_call *call, tl_expr entry, int axis) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  tl_require_at_least(call, entry, 0, "a size must be -1, or not negative");
+  if (tl_attr_int(call, "allowzero", 0)) return entry;
+  tl_expr zero = tl_int(analyzer, 0), is_zero = tl_eq(analyzer, entry, zero);
+  if (axis >= in->rank) {
+    tl_require(call, tl_not(analyzer, is_zero), "a size of 0 must have an input axis to copy");
+    return entry;
+  }
+  if (tl_proves(analyzer, is_zero)) return in->dims[axis];
+  /* A computed size that happens to be 0 would copy an unrelated axis. No exporter means that, and
+   * allowing it would put a `select` into every shape from here on. */
+  tl_require(call,
+             tl_or(analyzer, tl_not(analyzer, is_zero), tl_eq(analyzer, in->dims[axis], zero)),
+             "a computed size must not be 0, which would copy another axis");
+  return entry;
+}
+
+void tl_reshape_rule(tl_call *call) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  tl_ints target = tl_ints_of(call, NULL, 1);
+  int rank = tl_checked_rank(call, (int64_t)target.count), inferred = -1;
+  tl_expr dims[TL_MAX_RANK];
+  for (int axis = 0; axis < rank; axis++) {
+    bool is_open = tl_is_int(analyzer, target.items[axis], -1);
+    if (is_open && inferred >= 0) tl_reject(call, "only one size may be -1");
+    if (is_open) inferred = axis;
+    dims[axis] = is_open ? tl_int(analyzer, 1) : reshape_entry(call, target.items[axis], axis);
+  }
+  tl_expr total = tl_product(analyzer, in->dims, in->rank),
+          known = tl_product(analyzer, dims, rank);
+  if (inferred < 0) {
+    tl_require_equal(call, total, known, "the numbers of elements must be equal");
+  } else {
+    for (int axis = 0; axis < rank; axis++) {
+      tl_require_at_least(call, dims[axis], 1, "the sizes beside -1 must not be 0");
+    }
+    tl_require(call, tl_eq(analyzer, tl_mod(analyzer, total, known), tl_int(analyzer, 0)),
+               "the sizes beside -1 must divide the number of elements");
+    dims[inferred] = tl_div(analyzer, total, known);
+  }
+  tl_set_out(call, in->dtype, rank, dims);
+}
+
+void tl_flatten_rule(tl_call *call) {
+  const tl_type *in = tl_in(call, 0);
+  int64_t given = tl_attr_int(call, "axis", 1);
+  int axis = given == in->rank ? in->rank : tl_axis(call, given, in->rank);
+  tl_expr dims[] = {tl_product(call->analyzer, in->dims, axis),
+                    tl_product(call->analyzer, in->dims + axis, in->rank - axis)};
+  tl_set_out(call, in->dtype, 2, dims);
+}
+
+static bool is_squeezed_by_default(tl_call *call, tl_expr dim) {
+  tl_truth is_one =
+      tl_decide(call->analyzer, tl_eq(call->analyzer, dim, tl_int(call->analyzer, 1)));
+  if (is_one != TL_UNKNOWN) return is_one == TL_TRUE;
+  tl_reject(call, "unsupported: without axes, the rank depends on whether %s is 1",
+            tl_show_index(call->module, dim));
+}
+
+void tl_squeeze_rule(tl_call *call) {
+  const tl_type *in = tl_in(call, 0);
+  tl_ints axes = tl_ints_of(call, "axes", 1);
+  unsigned named = tl_axis_set(call, axes, in->rank);
+  tl_expr dims[TL_MAX_RANK];
+  int rank = 0;
+  for (int axis = 0; axis < in->rank; axis++) {
+    if (axes.count ? named >> axis & 1 : is_squeezed_by_default(call, in->dims[axis])) {
+      tl_require_equal(call, in->dims[axis], tl_int(call->analyzer, 1),
+                       "a squeezed size and 1 must be equal");
+    } else {
+      dims[rank++] = in->dims[axis];
+    }
+  }
+  tl_set_out(call, in->dtype, rank, dims);
+}
+
+void tl_unsqueeze_rule(tl_call *call) {
+  const tl_type *in = tl_in(call, 0);
+  tl_ints axes = tl_ints_of(call, "axes", 1);
+  if (!axes.present) tl_reject(call, "the axes are missing");
+  int rank = tl_checked_rank(call, in->rank + (int64_t)axes.count);
+  unsigned added = tl_axis_set(call, axes, rank);
+  if ((size_t)__builtin_popcount(added) != axes.count) tl_reject(call, "an axis is named twice");
+  tl_expr dims[TL_MAX_RANK];
+  for (int axis = 0, next = 0; axis < rank; axis++) {
+    dims[axis] = added >> axis & 1 ? tl_int(call->analyzer, 1) : in->dims[next++];
+  }
+  tl_set_out(call, in->dtype, rank, dims);
+}
+
+void tl_transpose_perm(tl_call *call, int64_t *out_perm) {
+  int rank = tl_in(call, 0)->rank, axes[TL_MAX_RANK];
+  tl_ints perm = tl_ints_of(call, "perm", 1);
+  if (perm.present && tl_axis_list(call, perm, rank, axes) != rank) {
+    tl_reject(call, "'perm' must name every axis");
+  }
+  for (int axis = 0; axis < rank; axis++)
+    out_perm[axis] = perm.present ? axes[axis] : rank - 1 - axis;
+}
+
+void tl_transpose_rule(tl_call *call) {
+  const tl_type *in = tl_in(call, 0);
+  int64_t perm[TL_MAX_RANK] = {0};
+  tl_expr dims[TL_MAX_RANK];
+  tl_transpose_perm(call, perm);
+  for (int axis = 0; axis < in->rank; axis++) dims[axis] = in->dims[perm[axis]];
+  tl_set_out(call, in->dtype, in->rank, dims);
+}
+
+tl_value tl_transpose_formula(tl_call *call, const tl_expr *index) {
+  int64_t perm[TL_MAX_RANK] = {0};
+  tl_expr source[TL_MAX_RANK];
+  tl_transpose_perm(call, perm);
+  for (int axis = 0; axis < tl_out(call)->rank; axis++) source[perm[axis]] = index[axis];
+  return tl_read(call, 0, source);
+}
+
+void tl_expand_rule(tl_call *call) {
+  const tl_type *in = tl_in(call, 0);
+  tl_ints shape = tl_ints_of(call, NULL, 1);
+  int rank = tl_checked_rank(call, (int64_t)shape.count);
+  tl_expr dims[TL_MAX_RANK];
+  for (int axis = 0; axis < rank; axis++) {
+    dims[axis] = shape.items[axis];
+    tl_require_at_least(call, dims[axis], 0, "a size must not be negative");
+  }
+  tl_broadcast_into(call, dims, &rank, in->dims, in->rank);
+  tl_set_out(call, in->dtype, rank, dims);
+}
+
+void tl_tile_rule(tl_call *call) {
+  const tl_type *in = tl_in(call, 0);
+  tl_ints repeats = tl_ints_of(call, NULL, 1);
+  if (repeats.count != (size_t)in->rank) tl_reject(call, "each axis needs one number of repeats");
+  tl_expr dims[TL_MAX_RANK];
+  for (int axis = 0; axis < in->rank; axis++) {
+    tl_require_at_least(call, repeats.items[axis], 0, "repeats must not be negative");
+    dims[axis] = tl_mul(call->analyzer, in->dims[axis], repeats.items[axis]);
+  }
+  tl_set_out(call, in->dtype, in->rank, dims);
+}
+
+tl_value tl_tile_formula(tl_call *call, const tl_expr *index) {
+  const tl_type *in = tl_in(call, 0);
+  tl_expr source[TL_MAX_RANK];
+  for (int axis = 0; axis < in->rank; axis++) {
+    bool once = tl_same(in->dims[axis], tl_out(call)->dims[axis]);
+    source[axis] = once ? index[axis] : tl_mod(call->analyzer, index[axis], in->dims[axis]);
+  }
+  return tl_read(call, 0, source);
+}

@@ -1,0 +1,34 @@
+#include "ops/table.h"
+
+#include "ops/primitives.h"
+
+#include <string.h>
+
+static const tl_operator rows[] = {
+#define MANY SIZE_MAX
+#define FORMULA(kind, rule, formula) TL_##kind, tl_##rule##_rule, tl_##formula##_formula, NULL
+#define COMPOSITION(name) TL_OPAQUE, NULL, NULL, tl_##name##_composition
+#define OP(name, least, most, results, takes, definition, detail, attributes)                      \
+  {#name, least, most, results, TL_TAKES_##takes, definition, detail, attributes},
+#include "ops/ops.def"
+};
+
+const tl_operator *tl_operator_row(tl_operator_id id) { return &rows[id]; }
+
+bool tl_find_operator(const char *name, tl_operator_id *out_id) {
+  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
+    if (id == TL_IndexTensor || strcmp(rows[id].name, name) != 0) continue;
+    *out_id = id;
+    return true;
+  }
+  return false;
+}
+
+const tl_operator *tl_row_of(const tl_module *module, tl_op op) {
+  if (!op.index || tl_code(module, op) != TL_OP_OPERATOR) return NULL;
+  return &rows[tl_parts(module, op).variant];
+}
+
+bool tl_is_operator(const tl_module *module, tl_op op, tl_operator_id id) {
+  return tl_row_of(module, op) == &rows[id];
+}
