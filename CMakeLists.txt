@@ -36,6 +36,8 @@ target_link_libraries(tenlo PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE src/base/context.c PROPERTY COMPILE_DEFINITIONS
              TL_VERSION="${PROJECT_VERSION}")
 
+include(cmake/arith.cmake)
+
 if(TENLO_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,50 +3,139 @@
 
 #include <assert.h>
 
+/* Of rewriting and normalising in turn. */
+enum { MAX_ROUNDS = 3 };
+
+static void release_views(void *block) {
+  const tl_analyzer *analyzer = block;
+  for (size_t i = 0; i < analyzer->views.count; i++) {
+    const tl_view *view = &analyzer->views.items[i];
+    if (view->release) view->release(view->user);
+  }
+}
+
 tl_analyzer *tl_new_analyzer(tl_context *context) {
   tl_analyzer *analyzer = tl_alloc(context, 1, sizeof *analyzer);
-  analyzer->context = analyzer->arena.context = context;
-  tl_table_clear(context, &analyzer->node_table);
-  tl_table_clear(context, &analyzer->atom_table);
-  tl_table_clear(context, &analyzer->poly_table);
-  TL_PUSH(context, &analyzer->nodes, NULL);
-  tl_restamp(analyzer);
+  analyzer->context = analyzer->arena.context = analyzer->printed.context = context;
+  tl_on_free(analyzer, release_views);
+  tl_clear_analyzer(analyzer);
   return analyzer;
 }
+
+void tl_clear_analyzer(tl_analyzer *analyzer) {
+  tl_context *context = analyzer->context;
+  tl_arena_free(&analyzer->arena);
+  tl_interner_clear(context, &analyzer->node_table);
+  tl_interner_clear(context, &analyzer->atom_table);
+  tl_interner_clear(context, &analyzer->poly_table);
+  tl_interner_clear(context, &analyzer->names);
+  analyzer->nodes.count = analyzer->scopes.count = analyzer->undo.count = 0;
+  analyzer->assumptions.count = analyzer->facts.count = analyzer->variable_count = 0;
+  analyzer->contradictory = false;
+  TL_PUSH(context, &analyzer->nodes, NULL);
+  tl_restamp(analyzer);
+}
+
+void tl_free_analyzer(tl_analyzer *analyzer) {
+  tl_context *context = analyzer->context;
+  const void *blocks[] = {
+      analyzer->node_table.slots,  analyzer->atom_table.slots, analyzer->poly_table.slots,
+      analyzer->names.slots,       analyzer->nodes.items,      analyzer->stack.items,
+      analyzer->scopes.items,      analyzer->undo.items,       analyzer->facts.items,
+      analyzer->assumptions.items, analyzer->scratch,          analyzer,
+      analyzer->views.items};
+  tl_free_rules(analyzer);
+  tl_arena_free(&analyzer->arena);
+  tl_text_free(&analyzer->printed);
+  for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_free(context, blocks[i]);
+}
+
+void tl_set_memoising(tl_analyzer *analyzer, bool on) { analyzer->forgetful = !on; }
 
 static void start_question(tl_analyzer *analyzer) {
   if (analyzer->forgetful) tl_restamp(analyzer);
 }
 
-static tl_expr rebuild(tl_analyzer *analyzer, tl_form form) {
-  if (!form.poly) return tl_rebuild_cond(analyzer, form.cond);
-  tl_range range = tl_poly_range(analyzer, form.poly);
-  return tl_rebuild(analyzer, range.step ? form.poly : tl_poly_constant(analyzer, range.base));
+static tl_truth plugins_decide(tl_analyzer *analyzer, tl_expr condition) {
+  tl_truth truth = TL_UNKNOWN;
+  if (analyzer->in_view) return truth;
+  analyzer->in_view = true;
+  for (size_t i = 0; i < analyzer->views.count && truth != TL_TRUE && truth != TL_FALSE; i++) {
+    tl_view view = analyzer->views.items[i];
+    if (view.prove) truth = view.prove(view.user, analyzer, condition);
+  }
+  analyzer->in_view = false;
+  return truth == TL_TRUE || truth == TL_FALSE ? truth : TL_UNKNOWN;
+}
+
+static void plugins_narrow(tl_analyzer *analyzer, tl_expr expr, tl_range *range) {
+  if (analyzer->in_view) return;
+  analyzer->in_view = true;
+  for (size_t i = 0; i < analyzer->views.count && range->step; i++) {
+    tl_view view = analyzer->views.items[i];
+    if (!view.bounds) continue;
+    tl_bounds bounds = view.bounds(view.user, analyzer, expr);
+    tl_range_meet(range, &(tl_range){bounds.low == INT64_MIN ? -TL_HUGE : bounds.low,
+                                     bounds.high == INT64_MAX ? TL_HUGE : bounds.high, 1, 0});
+  }
+  analyzer->in_view = false;
+}
+
+static uint64_t size_of(const tl_analyzer *analyzer, tl_expr expr) {
+  return tl_node_of(analyzer, expr)->size;
+}
+
+/* Through the canonical form and back. */
+static tl_expr normalise(tl_analyzer *analyzer, tl_expr expr) {
+  tl_form form = tl_canonical(analyzer, expr, TL_THOROUGH);
+  tl_expr normal = form.poly ? tl_rebuild(analyzer, tl_reduce(analyzer, form.poly))
+                             : tl_rebuild_cond(analyzer, form.cond);
+  /* Equal forms should get one id, so the input wins only when expanding it did real harm. */
+  bool harmed = !normal.index || size_of(analyzer, normal) > 2 * size_of(analyzer, expr) + 8;
+  return harmed ? expr : normal;
+}
+
+static tl_expr simplify(tl_analyzer *analyzer, tl_expr expr) {
+  tl_expr normal = normalise(analyzer, expr), rewritten = tl_rewrite(analyzer, normal);
+  for (int round = 0; round < MAX_ROUNDS && !tl_same(rewritten, normal); round++) {
+    normal = normalise(analyzer, rewritten);
+    if (size_of(analyzer, normal) > size_of(analyzer, rewritten)) break;
+    rewritten = tl_rewrite(analyzer, normal);
+  }
+  const tl_node *node = tl_node_of(analyzer, rewritten);
+  tl_truth truth =
+      node->is_condition && node->arity ? plugins_decide(analyzer, rewritten) : TL_UNKNOWN;
+  return truth == TL_UNKNOWN ? rewritten : tl_bool(analyzer, truth == TL_TRUE);
 }
 
 tl_expr tl_simplify(tl_analyzer *analyzer, tl_expr expr) {
   start_question(analyzer);
   tl_node *node = tl_node_of(analyzer, expr);
   if (node->simplified.stamp == analyzer->stamp) return node->simplified.expr;
-  tl_expr simple = rebuild(analyzer, tl_canonical(analyzer, expr, TL_THOROUGH));
-  /* Equal forms should get one id, so the input wins only when expanding it did real harm. */
-  if (!simple.index || tl_node_of(analyzer, simple)->size > 2 * (uint64_t)node->size + 8) {
-    simple = expr;
+  tl_expr simple = simplify(analyzer, expr);
+  /* An answer given to a plug-in lacks the plug-ins' help, so it is not kept. */
+  if (!analyzer->in_view) {
+    TL_SCOPED_SET(analyzer, node->simplified, (tl_expr_memo){analyzer->stamp, simple});
   }
-  TL_SCOPED_SET(analyzer, node->simplified, (tl_expr_memo){analyzer->stamp, simple});
   return simple;
 }
 
-bool tl_proves(tl_analyzer *analyzer, tl_expr condition) {
+static tl_cond start_proof(tl_analyzer *analyzer, tl_expr condition) {
   assert(tl_is_condition(analyzer, condition));
   start_question(analyzer);
-  return analyzer->contradictory ||
-         tl_proves_cond(analyzer, tl_canonical(analyzer, condition, TL_QUICK).cond);
+  if (analyzer->contradictory) return tl_cond_constant(true);
+  return tl_canonical(analyzer, condition, TL_QUICK).cond;
+}
+
+bool tl_proves(tl_analyzer *analyzer, tl_expr condition) {
+  tl_cond cond = start_proof(analyzer, condition);
+  return tl_proves_cond(analyzer, cond) ||
+         (cond.atom && plugins_decide(analyzer, condition) == TL_TRUE);
 }
 
 tl_truth tl_decide(tl_analyzer *analyzer, tl_expr condition) {
-  if (tl_proves(analyzer, condition)) return TL_TRUE;
-  return tl_proves(analyzer, tl_not(analyzer, condition)) ? TL_FALSE : TL_UNKNOWN;
+  tl_truth truth = tl_decide_cond(analyzer, start_proof(analyzer, condition));
+  return truth == TL_UNKNOWN ? plugins_decide(analyzer, condition) : truth;
 }
 
 bool tl_proves_equal(tl_analyzer *analyzer, tl_expr a, tl_expr b) {
@@ -76,7 +165,9 @@ static tl_range best_range(tl_analyzer *analyzer, tl_expr expr) {
         tl_lower_bound(analyzer, poly, range.low),
         -tl_lower_bound(analyzer, tl_poly_affine(analyzer, -1, poly, 0), -range.high), 1, 0};
     if (proved.low < TL_HUGE && proved.high > -TL_HUGE) tl_range_meet(&range, &proved);
+    plugins_narrow(analyzer, expr, &range);
   }
+  if (analyzer->in_view) return range;
   if (!node->bounds) node->bounds = TL_NEW(&analyzer->arena, tl_range_memo, 1);
   TL_SCOPED_SET(analyzer, *node->bounds, (tl_range_memo){analyzer->stamp, range});
   return range;

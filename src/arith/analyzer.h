@@ -5,6 +5,8 @@
 #include "arith/expr.h"
 
 tl_analyzer *tl_new_analyzer(tl_context *context);
+/* With memoising off, no answer is kept from one question to the next. It is on at first. */
+void tl_set_memoising(tl_analyzer *analyzer, bool on);
 
 /* Leaving a scope forgets what was assumed or bound since entering it. */
 void tl_enter_scope(tl_analyzer *analyzer);
@@ -25,5 +27,10 @@ tl_modular tl_modular_of(tl_analyzer *analyzer, tl_expr expr);
  * mentions any of `vars`. The parts are simplified. Returns false if it cannot. */
 bool tl_linear_form(tl_analyzer *analyzer, tl_expr expr, const tl_expr *vars, size_t count,
                     tl_expr *out_coefficients, tl_expr *out_base);
+
+/* The range of `expr` as each `vars[i]` runs over `ranges[i]`, with ends that mention none of
+ * `vars`. A range may mention the variables before its own. */
+tl_interval tl_interval_of(tl_analyzer *analyzer, tl_expr expr, const tl_expr *vars,
+                           const tl_interval *ranges, size_t count);
 
 #endif

@@ -48,7 +48,7 @@ static void summarise(const tl_analyzer *analyzer, tl_atom *atom) {
 
 tl_atom *tl_intern_atom(tl_analyzer *analyzer, const tl_atom *key) {
   uint64_t hash = atom_hash(key);
-  struct tl_slot *slot = tl_table_find(&analyzer->atom_table, hash, atom_matches, key);
+  struct tl_slot *slot = tl_interner_find(&analyzer->atom_table, hash, atom_matches, key);
   if (slot->item) return slot->item;
   tl_atom made = *key;
   summarise(analyzer, &made);
@@ -63,7 +63,7 @@ tl_atom *tl_intern_atom(tl_analyzer *analyzer, const tl_atom *key) {
     atom->factors = &atom->self;
     atom->degree = 1;
   }
-  tl_table_fill(analyzer->context, &analyzer->atom_table, slot, hash, atom);
+  tl_interner_fill(analyzer->context, &analyzer->atom_table, slot, hash, atom);
   return atom;
 }
 

@@ -214,7 +214,7 @@ tl_range tl_poly_range(tl_analyzer *analyzer, tl_poly *poly) {
   if (poly->range.stamp == analyzer->stamp) return poly->range.range;
   const tl_atom *atom = tl_poly_as_atom(poly);
   tl_range range = atom ? range_by_operands(analyzer, atom) : range_by_terms(analyzer, poly);
-  tl_poly *folded = tl_fold(analyzer, poly, TL_FOLD_EAGER);
+  tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
   if (folded != poly) {
     tl_range by_slices = range_by_terms(analyzer, folded);
     tl_range_meet(&range, &by_slices);

@@ -39,22 +39,22 @@ static tl_poly *constant_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_p
 /* Long division that keeps remainders whole, so that `x % 12 * 768 + y` parts into its digits. */
 static bool split(tl_analyzer *analyzer, tl_poly *poly, tl_poly *divisor, tl_poly **out_quotient,
                   tl_poly **out_rest) {
-  tl_poly *folded = tl_fold(analyzer, poly, TL_FOLD_EAGER);
+  tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
   if (!tl_poly_divide(analyzer, folded, divisor, out_quotient, out_rest)) return false;
   if (folded == poly) return true;
-  *out_quotient = tl_unfold(analyzer, *out_quotient);
-  *out_rest = tl_unfold(analyzer, *out_rest);
+  *out_quotient = tl_unfold_slices(analyzer, *out_quotient);
+  *out_rest = tl_unfold_slices(analyzer, *out_rest);
   return *out_quotient && *out_rest;
 }
 
 /* `(c * (x % m) + y) // d` is `(c*x + y) // d - x // m * (c*m // d)` where `d` divides `c*m`. */
 static tl_poly *open_remainder(divider *work, tl_poly *dividend, tl_poly *divisor) {
   tl_analyzer *analyzer = work->analyzer;
-  tl_poly *folded = tl_fold(analyzer, dividend, TL_FOLD_EAGER);
+  tl_poly *folded = tl_fold_slices(analyzer, dividend, TL_FOLD_EAGER);
   tl_atom *remainders[TL_MAX_TERMS];
   int count = tl_poly_factors(folded, TL_KIND(MOD) | TL_KIND(TRUNCMOD), remainders);
   for (int i = 0; i < count; i++) {
-    tl_poly *scale = tl_unfold(analyzer, tl_poly_cofactor(analyzer, folded, remainders[i]));
+    tl_poly *scale = tl_unfold_slices(analyzer, tl_poly_cofactor(analyzer, folded, remainders[i]));
     tl_poly *dropped = tl_poly_sub(analyzer, remainders[i]->args[2], remainders[i]->args[0]);
     dropped = tl_poly_mul(analyzer, scale, dropped);
     tl_poly *whole = tl_poly_exact_quotient(analyzer, dropped, divisor);
@@ -96,7 +96,7 @@ static tl_poly *cancel(divider *work, tl_poly *dividend, tl_poly *divisor, tl_po
 }
 
 static tl_poly *cancel_any(divider *work, tl_poly *dividend, tl_poly *divisor) {
-  tl_poly *folded = tl_fold(work->analyzer, dividend, TL_FOLD_EAGER), *tried[MAX_FACTORS];
+  tl_poly *folded = tl_fold_slices(work->analyzer, dividend, TL_FOLD_EAGER), *tried[MAX_FACTORS];
   int count = 0;
   for (int i = 0; i < folded->count && count < MAX_FACTORS; i++) {
     tl_poly *factor = common_factor(work->analyzer, folded, folded->terms[i], divisor);
@@ -119,7 +119,7 @@ static bool is_positive(tl_analyzer *analyzer, tl_poly *poly) {
 /* `(x // e + y) // d` is `(x + e*y) // (e*d)`. */
 static tl_poly *flatten(divider *work, tl_poly *dividend, tl_poly *divisor) {
   tl_analyzer *analyzer = work->analyzer;
-  const tl_poly *folded = tl_fold(analyzer, dividend, TL_FOLD_EAGER);
+  const tl_poly *folded = tl_fold_slices(analyzer, dividend, TL_FOLD_EAGER);
   for (int i = 0; i < folded->count; i++) {
     tl_wide sign = folded->terms[i].coeff;
     tl_atom *inner = folded->terms[i].atom;

@@ -44,7 +44,7 @@ static bool can_solve_for(const tl_poly *poly, int place) {
 
 /* Reads `x % d == r` as `x == x // d * d + r`, so that dividing `x` shows what is known of it. */
 static tl_atom *merge_multiple(tl_analyzer *analyzer, tl_poly *poly) {
-  const tl_poly *folded = tl_fold(analyzer, poly, TL_FOLD_EAGER);
+  const tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
   if (folded->count != 1 || tl_magnitude(folded->terms[0].coeff) != 1) return NULL;
   const tl_atom *remainder = folded->terms[0].atom;
   if (remainder->kind != TL_ATOM_MOD) return NULL;
@@ -65,7 +65,7 @@ static tl_atom *merge_multiple(tl_analyzer *analyzer, tl_poly *poly) {
   return NULL;
 }
 
-tl_atom *tl_merge(tl_analyzer *analyzer, tl_poly *poly) {
+tl_atom *tl_merge_classes(tl_analyzer *analyzer, tl_poly *poly) {
   for (int i = 0; i < poly->count; i++) {
     if (!can_solve_for(poly, i)) continue;
     tl_atom *atom = poly->terms[i].atom;

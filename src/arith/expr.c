@@ -39,10 +39,10 @@ static tl_node *new_node(tl_analyzer *analyzer, const node_key *key) {
 static tl_expr intern(tl_analyzer *analyzer, node_key key) {
   uint64_t hash = tl_mix(key.kind + ((uint64_t)key.args[2].index << 8), (uint64_t)key.value);
   hash = tl_mix(hash, tl_pair_key(key.args[0].index, key.args[1].index));
-  struct tl_slot *slot = tl_table_find(&analyzer->node_table, hash, node_matches, &key);
+  struct tl_slot *slot = tl_interner_find(&analyzer->node_table, hash, node_matches, &key);
   if (slot->item) return ((tl_node *)slot->item)->self;
   tl_node *node = new_node(analyzer, &key);
-  tl_table_fill(analyzer->context, &analyzer->node_table, slot, hash, node);
+  tl_interner_fill(analyzer->context, &analyzer->node_table, slot, hash, node);
   return node->self;
 }
 
@@ -68,7 +68,7 @@ tl_expr tl_var(tl_analyzer *analyzer, const char *name, uint32_t tag) {
   return node->self;
 }
 
-bool tl_apply(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value) {
+bool tl_apply_operator(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value) {
   if (kind >= TL_EXPR_DIV && kind <= TL_EXPR_TRUNCMOD && !b) return false;
   tl_wide value = 0;
   switch (kind) {
@@ -93,7 +93,8 @@ bool tl_apply(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value) {
 
 static tl_expr fold(tl_analyzer *analyzer, tl_expr_kind kind, tl_expr a, tl_expr b) {
   int64_t x, y, value;
-  if (tl_as_int(analyzer, a, &x) && tl_as_int(analyzer, b, &y) && tl_apply(kind, x, y, &value)) {
+  if (tl_as_int(analyzer, a, &x) && tl_as_int(analyzer, b, &y) &&
+      tl_apply_operator(kind, x, y, &value)) {
     return kind >= TL_EXPR_LT ? tl_bool(analyzer, value) : tl_int(analyzer, value);
   }
   return binary(analyzer, kind, a, b);
@@ -224,7 +225,7 @@ tl_expr tl_not(tl_analyzer *analyzer, tl_expr a) {
   return intern(analyzer, (node_key){.kind = TL_EXPR_NOT, .args = {a}});
 }
 
-tl_expr tl_build(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args) {
+tl_expr tl_build_expr(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args) {
   static tl_expr (*const builders[])(tl_analyzer *, tl_expr,
                                      tl_expr) = {[TL_EXPR_ADD] = tl_add,
                                                  [TL_EXPR_SUB] = tl_sub,

@@ -9,29 +9,6 @@
 #include "base/text.h"
 #include "tenlo/arith.h"
 
-typedef enum {
-  TL_EXPR_INT,
-  TL_EXPR_BOOL,
-  TL_EXPR_VAR,
-  TL_EXPR_ADD,
-  TL_EXPR_SUB,
-  TL_EXPR_MUL,
-  TL_EXPR_DIV, /* rounds down */
-  TL_EXPR_MOD,
-  TL_EXPR_TRUNCDIV,
-  TL_EXPR_TRUNCMOD,
-  TL_EXPR_MIN,
-  TL_EXPR_MAX,
-  TL_EXPR_SELECT,
-  TL_EXPR_LT,
-  TL_EXPR_LE,
-  TL_EXPR_EQ,
-  TL_EXPR_NE,
-  TL_EXPR_AND,
-  TL_EXPR_OR,
-  TL_EXPR_NOT
-} tl_expr_kind;
-
 typedef TL_LIST(tl_expr) tl_expr_list;
 
 static inline bool tl_same(tl_expr a, tl_expr b) { return a.index == b.index; }

@@ -288,7 +288,7 @@ static tl_outcome solve(tl_system *system, const row_set *set) {
   return splinters == TL_INFEASIBLE ? dark : splinters;
 }
 
-tl_outcome tl_solve(tl_system *system, tl_row **rows, int count) {
+tl_outcome tl_solve_system(tl_system *system, tl_row **rows, int count) {
   row_set set;
   system->minimum = -TL_HUGE;
   memset(system->values, 0, (size_t)system->width * sizeof *system->values);

@@ -34,6 +34,6 @@ typedef enum { TL_INFEASIBLE, TL_SOLVED, TL_UNSOLVED } tl_outcome;
 tl_row *tl_new_row(tl_system *system);
 
 /* The caller sets each row's `constant`, `coeffs`, `used` and `is_equality`. */
-tl_outcome tl_solve(tl_system *system, tl_row **rows, int count);
+tl_outcome tl_solve_system(tl_system *system, tl_row **rows, int count);
 
 #endif

@@ -23,8 +23,12 @@ static tl_expr parse_or(parser *in);
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+/* Names may hold letters of any script. The UTF-8 blocks that begin with the bytes left out here
+ * are punctuation and symbols, such as a pasted minus sign, which must not vanish into a name. */
 static bool is_word(char c) {
-  return is_digit(c) || c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z') || (c & 128);
+  unsigned char byte = (unsigned char)c;
+  if (byte >= 0x80) return byte != 0xc2 && byte != 0xe2 && byte != 0xef;
+  return is_digit(c) || c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z');
 }
 
 static size_t word_length(const char *text) {
@@ -33,9 +37,17 @@ static size_t word_length(const char *text) {
   return length;
 }
 
+/* Skips the token, and then white space, the no-break kind included. */
 static void advance(parser *in, size_t length) {
-  in->at += length;
-  while (*in->at == ' ' || (*in->at >= '\t' && *in->at <= '\r')) in->at++;
+  const char *at = in->at + length;
+  for (;; at++) {
+    if (at[0] == '\xc2' && at[1] == '\xa0') {
+      at++;
+    } else if (*at != ' ' && (*at < '\t' || *at > '\r')) {
+      break;
+    }
+  }
+  in->at = at;
 }
 
 static inline bool accept(parser *in, const char *token) {
@@ -60,26 +72,30 @@ static tl_expr fail(const parser *in, const char *place, const char *cause) {
   return none;
 }
 
+/* How much of the word or character at `place` to quote, in whole characters. */
+static int quoted_length(const char *place) {
+  int length = 1;
+  while (length < 40 && is_word(place[0]) && is_word(place[length])) length++;
+  while (length < 44 && (place[length] & 0xc0) == 0x80) length++;
+  return length;
+}
+
 static tl_expr fail_on_word(const parser *in, const char *place, const char *cause) {
-  size_t length = word_length(place);
   tl_fail(in->analyzer->context, "column %zu: %s '%.*s'", column(in, place), cause,
-          length < 64 ? (int)length + !length : 64, place);
+          quoted_length(place), place);
   return none;
 }
 
 static tl_expr expected(const parser *in, const char *what) {
   tl_context *context = in->analyzer->context;
   size_t at = column(in, in->at);
-  if (!*in->at) {
-    tl_fail(context, "column %zu: expected %s, found the end", at, what);
-  } else if (in->at[0] == '/' && in->at[1] != '/') {
-    tl_fail(context, "column %zu: division is written '//'", at);
-  } else if ((unsigned char)*in->at < ' ') {
-    tl_fail(context, "column %zu: expected %s, found a control character", at, what);
+  if (in->at[0] == '/' && in->at[1] != '/') return fail(in, in->at, "division is written '//'");
+  if ((unsigned char)*in->at < ' ') {
+    tl_fail(context, "column %zu: expected %s, found %s", at, what,
+            *in->at ? "a control character" : "the end");
   } else {
-    fail_on_word(in, in->at, "found");
-    tl_fail(context, "column %zu: expected %s,%s", at, what,
-            strchr(tl_context_error(context), ':') + 1);
+    tl_fail(context, "column %zu: expected %s, found '%.*s'", at, what, quoted_length(in->at),
+            in->at);
   }
   return none;
 }
@@ -167,7 +183,7 @@ static tl_expr parse_call(parser *in, const function *callee) {
   }
   if (!accept(in, ")")) return expected(in, "')'");
   if (callee->build) return callee->build(in->analyzer, args);
-  return tl_build(in->analyzer, callee->kind, args);
+  return tl_build_expr(in->analyzer, callee->kind, args);
 }
 
 static bool at_keyword(const parser *in) {
@@ -228,7 +244,7 @@ static inline tl_expr parse_chain(parser *in, tl_expr (*parse)(parser *), const 
   for (const infix *found; left.index && (found = accept_infix(in, list));) {
     if (!typed(in, place, left, logical).index) return none;
     tl_expr args[] = {left, operand(in, parse, logical)};
-    left = args[1].index ? tl_build(in->analyzer, found->kind, args) : none;
+    left = args[1].index ? tl_build_expr(in->analyzer, found->kind, args) : none;
   }
   return left;
 }
@@ -260,7 +276,7 @@ static tl_expr parse_comparison(parser *in) {
     tl_expr right = operand(in, parse_sum, false);
     if (!right.index) return none;
     tl_expr args[] = {found->swapped ? right : left, found->swapped ? left : right};
-    tl_expr link = tl_build(in->analyzer, found->kind, args);
+    tl_expr link = tl_build_expr(in->analyzer, found->kind, args);
     all = all.index ? tl_and(in->analyzer, all, link) : link;
     left = right;
   }

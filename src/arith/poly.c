@@ -89,10 +89,10 @@ tl_poly *tl_sum_finish(tl_analyzer *analyzer, const tl_sum *sum) {
     if (!tl_is_finite(sum->terms[i].coeff)) return NULL;
     hash = tl_mix(tl_mix(hash, sum->terms[i].atom->id), low_and_high(sum->terms[i].coeff));
   }
-  struct tl_slot *slot = tl_table_find(&analyzer->poly_table, hash, poly_matches, sum);
+  struct tl_slot *slot = tl_interner_find(&analyzer->poly_table, hash, poly_matches, sum);
   if (slot->item) return slot->item;
   tl_poly *poly = new_poly(analyzer, sum);
-  tl_table_fill(analyzer->context, &analyzer->poly_table, slot, hash, poly);
+  tl_interner_fill(analyzer->context, &analyzer->poly_table, slot, hash, poly);
   return poly;
 }
 

@@ -218,7 +218,7 @@ tl_outcome tl_problem_solve(tl_problem *problem, bool minimises) {
     rows[count]->coeffs[0] = 1;
     rows[count++]->used |= 1;
   }
-  return tl_solve(system, rows, count);
+  return tl_solve_system(system, rows, count);
 }
 
 tl_wide tl_problem_value(const tl_problem *problem, const tl_poly *poly) {

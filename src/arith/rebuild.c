@@ -13,7 +13,7 @@ static tl_expr literal(tl_analyzer *analyzer, tl_wide value) {
 }
 
 static tl_expr apply(tl_analyzer *analyzer, tl_expr_kind kind, tl_expr a, tl_expr b) {
-  return a.index && b.index ? tl_build(analyzer, kind, (tl_expr[]){a, b}) : none;
+  return a.index && b.index ? tl_build_expr(analyzer, kind, (tl_expr[]){a, b}) : none;
 }
 
 static tl_expr atom_from_operands(tl_analyzer *analyzer, const tl_atom *atom) {
@@ -217,7 +217,7 @@ static tl_poly *place(tl_analyzer *analyzer, tl_poly *poly, tl_atom *atom) {
 
 static tl_poly *arrange(tl_analyzer *analyzer, tl_poly *poly) {
   tl_atom *atoms[TL_MAX_TERMS];
-  poly = tl_fold(analyzer, tl_without_exact_quotients(analyzer, poly), TL_FOLD_THRIFTY);
+  poly = tl_fold_slices(analyzer, tl_without_exact_quotients(analyzer, poly), TL_FOLD_THRIFTY);
   int count = tl_poly_factors(poly, TL_KIND(DIV) | TL_KIND(MOD), atoms);
   for (int i = 0; i < count; i++) {
     tl_range range = tl_atom_range(analyzer, atoms[i]);

@@ -12,7 +12,7 @@ typedef struct {
   size_t size;
 } saved;
 
-void tl_save(tl_analyzer *analyzer, void *place, size_t size) {
+void tl_save_for_undo(tl_analyzer *analyzer, void *place, size_t size) {
   if (!analyzer->scopes.count) return;
   TL_RESERVE(analyzer->context, &analyzer->undo, analyzer->undo.count + size + sizeof(saved));
   unsigned char *end = analyzer->undo.items + analyzer->undo.count;
@@ -68,7 +68,8 @@ static bool narrow(lesson *news, tl_poly *poly) {
   tl_restamp(analyzer);
   if (direction->count == 1) news->narrowed |= direction->support.mask;
   if (assumed.low == assumed.high) {
-    tl_atom *merged = tl_merge(analyzer, tl_poly_affine(analyzer, 1, direction, -assumed.low));
+    tl_atom *merged =
+        tl_merge_classes(analyzer, tl_poly_affine(analyzer, 1, direction, -assumed.low));
     if (merged) news->merged |= merged->support.mask;
   }
   return true;
@@ -277,4 +278,11 @@ void tl_assume(tl_analyzer *analyzer, tl_expr condition) {
 void tl_bind_range(tl_analyzer *analyzer, tl_expr var, tl_expr begin, tl_expr end) {
   tl_assume(analyzer, tl_le(analyzer, begin, var));
   tl_assume(analyzer, tl_lt(analyzer, var, end));
+}
+
+void tl_forget_answers(tl_analyzer *analyzer) {
+  for (size_t i = 0; i < analyzer->scopes.count; i++) {
+    analyzer->scopes.items[i].stamp = ++analyzer->last_stamp;
+  }
+  tl_restamp(analyzer);
 }

@@ -127,7 +127,7 @@ static tl_poly *fold(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding) {
   return poly;
 }
 
-tl_poly *tl_fold(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding) {
+tl_poly *tl_fold_slices(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding) {
   if (!poly || poly->count < 2 || !(poly->kinds & (TL_KIND(DIV) | TL_KIND(TRUNCDIV)))) return poly;
   struct tl_folded *memo = &poly->folded[folding];
   if (memo->stamp != analyzer->stamp) {
@@ -137,7 +137,7 @@ tl_poly *tl_fold(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding) {
   return memo->poly;
 }
 
-tl_poly *tl_unfold(tl_analyzer *analyzer, tl_poly *poly) {
+tl_poly *tl_unfold_slices(tl_analyzer *analyzer, tl_poly *poly) {
   tl_atom *remainders[TL_MAX_TERMS];
   int count = poly ? tl_poly_factors(poly, TL_KIND(MOD) | TL_KIND(TRUNCMOD), remainders) : 0;
   for (int i = 0; i < count; i++) {

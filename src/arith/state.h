@@ -81,7 +81,7 @@ typedef struct {
     void *item;
   } * slots;
   size_t count, capacity;
-} tl_table;
+} tl_interner;
 
 typedef struct {
   size_t undo_count, fact_count, assumption_count;
@@ -93,7 +93,7 @@ struct tl_analyzer {
   tl_context *context;
   tl_arena arena;
   TL_LIST(tl_node *) nodes;
-  tl_table node_table, atom_table, poly_table;
+  tl_interner node_table, atom_table, poly_table;
   uint32_t variable_count, visit;
   tl_expr_list stack; /* shared by the walks, each of which leaves it as it was */
 
@@ -104,12 +104,15 @@ struct tl_analyzer {
   tl_stamp stamp, last_stamp;
   bool contradictory;
 
-  bool forgetful;  /* no memo outlives a question */
-  int guard_depth; /* scopes entered to simplify one operand under another */
-  void *scratch;   /* for the rows of one linear system */
-  struct tl_rules *rules;
+  bool forgetful;         /* no memo outlives a question */
+  int guard_depth;        /* scopes entered to simplify one operand under another */
+  void *scratch;          /* for the rows of one linear system */
+  struct tl_rules *rules; /* read on first use */
+
   TL_LIST(tl_view) views;
   bool in_view;
+  tl_interner names; /* the variables that the public API has named */
+  tl_text printed;
 };
 
 static inline tl_node *tl_node_of(const tl_analyzer *analyzer, tl_expr expr) {
@@ -121,9 +124,9 @@ static inline tl_support tl_support_union(tl_support a, tl_support b) {
 }
 
 /* Returns the slot that holds an item that `matches` the key, or else the empty slot for it. */
-static inline struct tl_slot *tl_table_find(const tl_table *table, uint64_t hash,
-                                            bool (*matches)(const void *item, const void *key),
-                                            const void *key) {
+static inline struct tl_slot *tl_interner_find(const tl_interner *table, uint64_t hash,
+                                               bool (*matches)(const void *item, const void *key),
+                                               const void *key) {
   for (size_t at = hash >> 32;; at++) {
     struct tl_slot *slot = &table->slots[at & (table->capacity - 1)];
     if (!slot->item || (slot->hash == hash && matches(slot->item, key))) return slot;
@@ -135,23 +138,29 @@ static inline uint64_t tl_mix(uint64_t hash, uint64_t word) {
   return ((hash << 23 | hash >> 41) ^ word) * 0x9e3779b97f4a7c15U;
 }
 
-void tl_table_fill(tl_context *context, tl_table *table, struct tl_slot *slot, uint64_t hash,
-                   void *item);
-void tl_table_clear(tl_context *context, tl_table *table);
+void tl_interner_fill(tl_context *context, tl_interner *table, struct tl_slot *slot, uint64_t hash,
+                      void *item);
+void tl_interner_clear(tl_context *context, tl_interner *table);
 
 /* Has the bytes restored when the innermost scope is left. */
-void tl_save(tl_analyzer *analyzer, void *place, size_t size);
+void tl_save_for_undo(tl_analyzer *analyzer, void *place, size_t size);
 #define TL_SCOPED_SET(analyzer, place, ...)                                                        \
-  (tl_save((analyzer), &(place), sizeof(place)), (void)((place) = (__VA_ARGS__)))
+  (tl_save_for_undo((analyzer), &(place), sizeof(place)), (void)((place) = (__VA_ARGS__)))
 
 /* Makes every memo stale. */
 static inline void tl_restamp(tl_analyzer *analyzer) { analyzer->stamp = ++analyzer->last_stamp; }
 
+/* Makes every memo stale, those of the outer scopes too. */
+void tl_forget_answers(tl_analyzer *analyzer);
+/* Forgets every expression and the whole context. The views and the rules stay. */
+void tl_clear_analyzer(tl_analyzer *analyzer);
+void tl_free_analyzer(tl_analyzer *analyzer);
+
 /* Computes an operator on two integers. Fails on overflow or division by zero. */
-bool tl_apply(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value);
+bool tl_apply_operator(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value);
 
 /* Builds an operator with the folding of its own builder. */
-tl_expr tl_build(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args);
+tl_expr tl_build_expr(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args);
 
 /* Computes a result for `root` and each subterm that lacks one, operands first and without
  * recursion. `compute` must make `is_done` true. */

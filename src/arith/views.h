@@ -26,8 +26,8 @@ tl_truth tl_cond_by_ranges(tl_analyzer *analyzer, tl_cond cond);
 /* slices.c: the canonical form has no remainders, only `x - x // d * d`. Folding finds them again:
  * eagerly for analysis, or only where that makes a better expression. */
 typedef enum { TL_FOLD_EAGER, TL_FOLD_THRIFTY } tl_folding;
-tl_poly *tl_fold(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding);
-tl_poly *tl_unfold(tl_analyzer *analyzer, tl_poly *poly);
+tl_poly *tl_fold_slices(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding);
+tl_poly *tl_unfold_slices(tl_analyzer *analyzer, tl_poly *poly);
 
 /* divide.c */
 tl_poly *tl_floor_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *divisor);
@@ -35,6 +35,9 @@ tl_poly *tl_truncated_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly
 
 /* canonical.c */
 tl_form tl_canonical(tl_analyzer *analyzer, tl_expr expr, tl_effort effort);
+
+/* reduce.c: an equal polynomial with fewer choices in it, if one can be guessed and proved. */
+tl_poly *tl_reduce(tl_analyzer *analyzer, tl_poly *poly);
 
 /* compare.c: canonical conditions. They fail on a NULL polynomial or a condition too deep. */
 bool tl_compare_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort,
@@ -46,10 +49,14 @@ bool tl_conjoin(tl_analyzer *analyzer, tl_cond a, tl_cond b, tl_effort effort, t
 tl_expr tl_rebuild(tl_analyzer *analyzer, tl_poly *poly);
 tl_expr tl_rebuild_cond(tl_analyzer *analyzer, tl_cond cond);
 
+/* rewrite.c: applies the rules of rules.txt, operands first, until none fits. */
+tl_expr tl_rewrite(tl_analyzer *analyzer, tl_expr expr);
+void tl_free_rules(tl_analyzer *analyzer);
+
 /* equality.c */
 tl_poly *tl_representative(tl_analyzer *analyzer, tl_poly *poly);
 /* Records that `poly` is 0. Returns the atom that stopped being a root, if any. */
-tl_atom *tl_merge(tl_analyzer *analyzer, tl_poly *poly);
+tl_atom *tl_merge_classes(tl_analyzer *analyzer, tl_poly *poly);
 /* Undoes the links that write `x` as `x // d * d`, where that is simpler. */
 tl_poly *tl_without_exact_quotients(tl_analyzer *analyzer, tl_poly *poly);
 

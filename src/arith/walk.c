@@ -71,7 +71,7 @@ tl_expr tl_substitute(tl_analyzer *analyzer, tl_expr expr,
     const tl_node *node = tl_node_of(analyzer, subterms.items[i]);
     tl_expr args[3] = {{0}};
     for (int k = 0; k < node->arity; k++) args[k].index = tl_map_get(&images, node->args[k].index);
-    image = node->arity ? tl_build(analyzer, node->kind, args) : (tl_expr){0};
+    image = node->arity ? tl_build_expr(analyzer, node->kind, args) : (tl_expr){0};
     if (node->kind == TL_EXPR_VAR) image = lookup(user, node->self);
     if (!image.index) image = node->self;
     tl_map_put(analyzer->context, &images, node->self.index, image.index);
@@ -95,7 +95,8 @@ static outcome evaluate_operator(tl_expr_kind kind, const outcome *args) {
   case TL_EXPR_OR: return args[args[0].value ? 0 : 1];
   case TL_EXPR_NOT: return (outcome){!args[0].value, true};
   default:
-    result.valid = args[1].valid && tl_apply(kind, args[0].value, args[1].value, &result.value);
+    result.valid =
+        args[1].valid && tl_apply_operator(kind, args[0].value, args[1].value, &result.value);
     return result;
   }
 }
