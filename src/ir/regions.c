@@ -49,6 +49,10 @@ static void assume_tile(tl_module *module, tl_op op, size_t which) {
               param_var(module, op, which, TL_TILE_ROWS), extents[1]);
   assume_span(analyzer, param_var(module, op, which, TL_TILE_COLUMN),
               param_var(module, op, which, TL_TILE_COLUMNS), extents[2]);
+  tl_expr widest = tl_int(analyzer, TL_WIDEST_VECTOR);
+  if (!tl_proves_equal(analyzer, tl_mod(analyzer, extents[2], widest), zero)) return;
+  tl_expr columns = param_var(module, op, which, TL_TILE_COLUMNS);
+  tl_assume(analyzer, tl_eq(analyzer, tl_mod(analyzer, columns, widest), zero));
 }
 
 static const tl_region_flow flow_NONE = {0};

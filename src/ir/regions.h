@@ -6,6 +6,8 @@
 
 enum { TL_PURE = 0, TL_READS = 1, TL_WRITES = 2 };
 enum { TL_ANY_COUNT = -1 };
+/* Every target's number of lanes divides this, and tiles are cut at its multiples. */
+enum { TL_WIDEST_VECTOR = 16 };
 
 /* The parameters of a region that finishes a tile, in the order of the runtime's tl_rt_tile. */
 enum {

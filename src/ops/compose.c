@@ -11,15 +11,18 @@ static void place(tl_call *call, tl_op op) {
               tl_get_fact(module, &tl_origin_fact, call->op.index));
 }
 
+tl_value tl_place_and_infer(tl_call *call, tl_op op) {
+  place(call, op);
+  tl_infer_within(call, op);
+  return tl_result(call->module, op, 0);
+}
+
 tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts) {
   parts.code = TL_OP_OPERATOR;
   parts.variant = id;
   parts.version = TL_NEWEST_OPSET;
   parts.result_count = 1;
-  tl_op op = tl_new_op(call->module, &parts);
-  place(call, op);
-  tl_infer_within(call, op);
-  return tl_result(call->module, op, 0);
+  return tl_place_and_infer(call, tl_new_op(call->module, &parts));
 }
 
 tl_value tl_emit_constant(tl_call *call, const tl_tensor *tensor) {

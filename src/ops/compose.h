@@ -5,6 +5,8 @@
 
 #include "ops/call.h"
 
+/* Takes an operator that is not yet placed, and returns its result. */
+tl_value tl_place_and_infer(tl_call *call, tl_op op);
 /* `parts` needs no code, version or result count. */
 tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts);
 

@@ -2,16 +2,6 @@
 #include "ops/compose.h"
 #include "ops/symbolic.h"
 
-#include <string.h>
-
-static bool lists(const char *names, const char *name) {
-  size_t length = strlen(name);
-  for (const char *at = names; *at; at += strcspn(at, " "), at += *at == ' ') {
-    if (strcspn(at, " ") == length && !strncmp(at, name, length)) return true;
-  }
-  return false;
-}
-
 static void check_signature(tl_call *call) {
   const tl_operator *row = call->row;
   tl_op_parts parts = tl_parts(call->module, call->op);
@@ -26,7 +16,7 @@ static void check_signature(tl_call *call) {
   /* Ignoring an attribute could give a wrong result. */
   for (size_t i = 0; i < parts.attr_count; i++) {
     const char *name = parts.attrs[i].name;
-    if (!lists(row->attributes, name)) tl_reject(call, "unsupported attribute '%s'", name);
+    if (!tl_understands(row, name)) tl_reject(call, "unsupported attribute '%s'", name);
   }
   if (row->min_inputs) tl_require_dtype(call, 0, row->takes);
 }

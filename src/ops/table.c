@@ -32,3 +32,11 @@ const tl_operator *tl_row_of(const tl_module *module, tl_op op) {
 bool tl_is_operator(const tl_module *module, tl_op op, tl_operator_id id) {
   return tl_row_of(module, op) == &rows[id];
 }
+
+bool tl_understands(const tl_operator *row, const char *name) {
+  size_t length = strlen(name);
+  for (const char *at = row->attributes; *at; at += strcspn(at, " "), at += *at == ' ') {
+    if (strcspn(at, " ") == length && !strncmp(at, name, length)) return true;
+  }
+  return false;
+}

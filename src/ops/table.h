@@ -68,6 +68,8 @@ typedef struct {
 const tl_operator *tl_operator_row(tl_operator_id id);
 /* Finds an operator of ONNX's default domain. */
 bool tl_find_operator(const char *name, tl_operator_id *out_id);
+/* Whether the row lists an attribute. */
+bool tl_understands(const tl_operator *row, const char *name);
 
 /* NULL if `op` is none, or no tensor operator. */
 const tl_operator *tl_row_of(const tl_module *module, tl_op op);

@@ -1,0 +1,307 @@
+/* fuse-ops: decides which operators become one kernel, as the `group` fact.
+ *
+ * An op merges into its immediate post-dominator, together with every path between them, so a group
+ * has one result. The rounds are, in order:
+ *  1. an anchor takes the elementwise ops after it, as its epilogue;
+ *  2. reductions along the last axis take the ops on the same rows: softmax and normalisation;
+ *  3. elementwise and injective ops move into their consumers;
+ *  4. MatMul, softmax and MatMul become attention.
+ * Outside round 2 nothing fuses along an edge that broadcasts, which would compute it many times.
+ */
+#include "passes/fuse_ops.h"
+
+#include "ir/function.h"
+#include "ir/users.h"
+#include "ops/families.h"
+#include "passes/passes.h"
+#include "runtime/gemm.h"
+
+enum { MOST_OPS = 256, MOST_INPUTS = 128 };
+
+typedef struct node {
+  tl_op op;
+  tl_value value;
+  tl_fusion_kind kind;
+  struct node *post_dominator; /* NULL at the root of the tree */
+  size_t depth, visit;
+  struct node *parent; /* of union-find. The rest describes the group, in its representative. */
+  tl_fusion_kind group_kind;
+  struct node *anchor;
+  bool reduces_rows;
+  size_t ops, inputs;
+} node;
+
+typedef struct {
+  tl_module *module;
+  tl_users users;
+  TL_LIST(node) nodes;
+  node **node_of; /* by value */
+  size_t visit;
+  /* The paths from one node to its post-dominator. */
+  TL_LIST(node *) path; /* without the first, and with the last */
+  tl_fusion_kind worst_edge;
+  bool broadcasts;
+} graph;
+
+static void print_group(const tl_printer *printer, const void *fact) {
+  tl_text_add(printer->text, printer->name(printer, *(const tl_value *)fact));
+}
+
+const tl_fact_key tl_group_fact = {"group", TL_ON_VALUES, TL_USE_DEPENDENT, print_group, NULL};
+
+tl_value tl_group_of(const tl_module *module, tl_value value) {
+  const tl_value *root = tl_get_fact(module, &tl_group_fact, value.index);
+  return root ? *root : (tl_value){0};
+}
+
+bool tl_is_inline(const tl_module *module, tl_op op) {
+  return tl_is_operator(module, op, TL_IndexTensor);
+}
+
+static const tl_type *type_of(const graph *self, const node *of) {
+  return tl_type_of(self->module, of->value);
+}
+
+static node *user_node(const graph *self, tl_op user) {
+  return user.index ? self->node_of[tl_result(self->module, user, 0).index] : NULL;
+}
+
+static node *group_of(node *member) {
+  while (member->parent != member) member = member->parent = member->parent->parent;
+  return member;
+}
+
+static void merge(node *from, node *into) {
+  from = group_of(from);
+  into = group_of(into);
+  if (from == into) return;
+  from->parent = into;
+  if (from->group_kind > into->group_kind) into->group_kind = from->group_kind;
+  if (!into->anchor) into->anchor = from->anchor;
+  into->reduces_rows |= from->reduces_rows;
+  into->ops += from->ops;
+  into->inputs += from->inputs - 1;
+}
+
+static bool is_row_reduction(tl_module *module, tl_op op) {
+  const tl_operator *row = tl_row_of(module, op);
+  if (!row || row->fusion != TL_REDUCTION) return false;
+  tl_call call = tl_call_of(module, op);
+  int rank = tl_in(&call, 0)->rank;
+  return rank && tl_out(&call)->rank == rank && tl_reduced_axes(&call) == 1U << (rank - 1);
+}
+
+static void add_nodes(graph *self, tl_region body) {
+  tl_module *module = self->module;
+  TL_EACH_OP (module, body, op) {
+    const tl_operator *row = tl_row_of(module, op);
+    if (!row || tl_is_inline(module, op)) continue;
+    TL_PUSH(module->context, &self->nodes,
+            (node){.op = op,
+                   .value = tl_result(module, op, 0),
+                   .kind = row->fusion,
+                   .group_kind = row->fusion,
+                   .reduces_rows = is_row_reduction(module, op),
+                   .ops = 1,
+                   .inputs = tl_parts(module, op).operand_count});
+  }
+  for (size_t i = 0; i < self->nodes.count; i++) {
+    node *added = &self->nodes.items[i];
+    self->node_of[added->value.index] = added->parent = added;
+    if (added->kind == TL_ANCHOR) added->anchor = added;
+  }
+}
+
+static node *common_ancestor(node *a, node *b) {
+  while (a && b && a != b) {
+    if (a->depth >= b->depth) {
+      a = a->post_dominator;
+    } else {
+      b = b->post_dominator;
+    }
+  }
+  return a == b ? a : NULL;
+}
+
+static void find_post_dominators(graph *self) {
+  for (size_t i = self->nodes.count; i--;) {
+    node *each = &self->nodes.items[i], *found = NULL;
+    tl_user_list users = tl_users_of(&self->users, each->value);
+    for (size_t u = 0; u < users.count; u++) {
+      node *user = user_node(self, users.ops[u]);
+      found = u ? common_ancestor(found, user) : user;
+    }
+    each->post_dominator = found;
+    each->depth = found ? found->depth + 1 : 0;
+  }
+}
+
+static void follow_edges(graph *self, const node *from) {
+  tl_user_list users = tl_users_of(&self->users, from->value);
+  for (size_t u = 0; u < users.count; u++) {
+    node *user = user_node(self, users.ops[u]);
+    if (user->kind > self->worst_edge) self->worst_edge = user->kind;
+    self->broadcasts |= user->kind <= TL_BROADCAST &&
+                        !tl_same_shape(self->module, type_of(self, from), type_of(self, user));
+    if (user->visit == self->visit) continue;
+    user->visit = self->visit;
+    TL_PUSH(self->module->context, &self->path, user);
+  }
+}
+
+/* Fills in the paths. Fails if the group that they would make is too large. */
+static bool trace_paths(graph *self, node *source) {
+  self->visit++;
+  self->path.count = 0;
+  self->worst_edge = TL_ELEMENTWISE;
+  self->broadcasts = false;
+  follow_edges(self, source);
+  size_t ops = group_of(source)->ops, inputs = group_of(source)->inputs;
+  for (size_t i = 0; i < self->path.count && ops <= MOST_OPS; i++) {
+    node *step = self->path.items[i];
+    if (step != source->post_dominator) follow_edges(self, step);
+    /* A group is counted at its representative, or at the post-dominator, which may come first. */
+    bool counts = step->parent == step || step == source->post_dominator;
+    ops += counts ? group_of(step)->ops : 1;
+    inputs += counts ? group_of(step)->inputs : 0;
+  }
+  return ops <= MOST_OPS && inputs <= MOST_INPUTS;
+}
+
+/* The worst kind of group on the paths, short of the post-dominator's. */
+static tl_fusion_kind worst_between(const graph *self, node *source) {
+  tl_fusion_kind worst = TL_ELEMENTWISE;
+  for (size_t i = 0; i < self->path.count; i++) {
+    const node *group = group_of(self->path.items[i]);
+    if (group != group_of(source->post_dominator) && group->group_kind > worst)
+      worst = group->group_kind;
+  }
+  return worst;
+}
+
+static bool fuses_as_epilogue(const graph *self, node *source) {
+  return group_of(source)->group_kind == TL_ANCHOR && self->worst_edge <= TL_BROADCAST &&
+         !self->broadcasts && worst_between(self, source) <= TL_BROADCAST &&
+         group_of(source->post_dominator)->group_kind <= TL_BROADCAST;
+}
+
+static bool works_on_rows(const graph *self, node *member, const tl_type *like) {
+  tl_type rows = *type_of(self, member), like_rows = *like;
+  if (!rows.rank || group_of(member)->group_kind > TL_REDUCTION) return false;
+  rows.rank--;
+  like_rows.rank--;
+  return (member->kind <= TL_BROADCAST || is_row_reduction(self->module, member->op)) &&
+         tl_same_shape(self->module, &rows, &like_rows);
+}
+
+static bool fuses_by_rows(const graph *self, node *source) {
+  const tl_type *type = type_of(self, source);
+  bool reduces = group_of(source)->reduces_rows;
+  for (size_t i = 0; i < self->path.count; i++) {
+    if (!works_on_rows(self, self->path.items[i], type)) return false;
+    reduces |= group_of(self->path.items[i])->reduces_rows;
+  }
+  return reduces && works_on_rows(self, source, type);
+}
+
+static bool fuses_into_consumer(const graph *self, node *source) {
+  tl_fusion_kind own = group_of(source)->group_kind, between = worst_between(self, source);
+  tl_fusion_kind sink = group_of(source->post_dominator)->group_kind;
+  if (self->broadcasts || own > TL_INJECTIVE || between > TL_INJECTIVE) return false;
+  if (sink == TL_ANCHOR) {
+    return own <= TL_BROADCAST && between <= TL_BROADCAST && self->worst_edge <= TL_BROADCAST;
+  }
+  /* Two users that move elements would each compute the value anew. */
+  bool is_shared = tl_users_of(&self->users, source->value).count > 1;
+  return sink < TL_ANCHOR && (!is_shared || self->worst_edge <= TL_BROADCAST);
+}
+
+static void fuse_round(graph *self, bool (*fuses)(const graph *self, node *source)) {
+  for (size_t i = 0; i < self->nodes.count; i++) {
+    node *source = &self->nodes.items[i], *sink = source->post_dominator;
+    if (!sink || group_of(source) == group_of(sink)) continue;
+    if (!trace_paths(self, source) || !fuses(self, source)) continue;
+    for (size_t p = 0; p < self->path.count; p++) merge(self->path.items[p], sink);
+    merge(source, sink);
+  }
+}
+
+/* Operand `position` of the op that makes `value`, if that is the operator `id`. */
+static tl_value input_of(tl_module *module, tl_value value, tl_operator_id id, size_t position) {
+  tl_op op = tl_definer(module, value);
+  if (!tl_is_operator(module, op, id)) return (tl_value){0};
+  bool is_reduction = tl_operator_row(id)->fusion == TL_REDUCTION;
+  return is_reduction && !is_row_reduction(module, op) ? (tl_value){0}
+                                                       : tl_operand(module, op, position);
+}
+
+tl_value tl_softmax_input(tl_module *module, tl_value value) {
+  tl_value powers = input_of(module, value, TL_Div, 0), sum = input_of(module, value, TL_Div, 1);
+  tl_value shifted = input_of(module, powers, TL_Exp, 0);
+  tl_value x = input_of(module, shifted, TL_Sub, 0), top = input_of(module, shifted, TL_Sub, 1);
+  bool matches = tl_same_value(input_of(module, sum, TL_ReduceSum, 0), powers) &&
+                 tl_same_value(input_of(module, top, TL_ReduceMax, 0), x);
+  return matches ? x : (tl_value){0};
+}
+
+static bool is_fixed(const graph *self, tl_expr dim) {
+  int64_t size;
+  return tl_as_int(self->module->analyzer, dim, &size);
+}
+
+/* Whether the attention kernel can take these two products. */
+static bool suit_attention(const graph *self, const node *first, const node *second) {
+  tl_module *module = self->module;
+  if (!tl_is_operator(module, first->op, TL_MatMul)) return false;
+  tl_call scores = tl_call_of(module, first->op), mix = tl_call_of(module, second->op);
+  const tl_type *q = tl_in(&scores, 0), *k = tl_in(&scores, 1), *v = tl_in(&mix, 1);
+  if (q->dtype != TL_F32 || tl_out(&mix)->dtype != TL_F32 || q->rank < 2 || k->rank < 2 ||
+      v->rank < 2)
+    return false;
+  tl_type rows = *tl_out(&scores), mixed_rows = *tl_out(&mix);
+  rows.rank--;
+  mixed_rows.rank--;
+  return rows.rank - 1 <= TL_RT_BATCH_RANK && tl_same_shape(module, &rows, &mixed_rows) &&
+         is_fixed(self, q->dims[q->rank - 1]) && is_fixed(self, v->dims[v->rank - 1]);
+}
+
+static void fuse_attention(graph *self, node *second) {
+  enum { SOFTMAX_OPS = 5 };
+  tl_module *module = self->module;
+  if (!tl_is_operator(module, second->op, TL_MatMul)) return;
+  tl_value weights = tl_operand(module, second->op, 0);
+  node *softmax = self->node_of[weights.index];
+  node *scores = self->node_of[tl_softmax_input(module, weights).index];
+  if (!scores || group_of(softmax) != softmax || softmax->ops != SOFTMAX_OPS) return;
+  if (tl_users_of(&self->users, weights).count != 1) return;
+  if (tl_users_of(&self->users, scores->value).count != 2) return;
+  /* The scores come from a product and its epilogue, and not from another attention. */
+  const node *producer = group_of(scores);
+  if (!producer->anchor || producer->reduces_rows) return;
+  if (!suit_attention(self, producer->anchor, second)) return;
+  merge(softmax, second);
+  merge(scores, second);
+}
+
+void tl_fuse_ops(tl_module *module, tl_op def, const tl_pass_options *options) {
+  (void)options;
+  tl_context *context = module->context;
+  graph self = {.module = module,
+                .users = tl_find_users(module, tl_body(module, def)),
+                .node_of = tl_alloc(context, module->values.count, sizeof(node *))};
+  add_nodes(&self, tl_body(module, def));
+  find_post_dominators(&self);
+  fuse_round(&self, fuses_as_epilogue);
+  fuse_round(&self, fuses_by_rows);
+  fuse_round(&self, fuses_into_consumer);
+  for (size_t i = 0; i < self.nodes.count; i++) fuse_attention(&self, &self.nodes.items[i]);
+  for (size_t i = 0; i < self.nodes.count; i++) {
+    node *member = &self.nodes.items[i];
+    tl_set_fact(module, &tl_group_fact, member->value.index,
+                TL_COPY(&module->arena, &group_of(member)->value, 1));
+  }
+  tl_users_free(module, &self.users);
+  tl_free(context, self.node_of);
+  TL_LIST_FREE(context, &self.nodes);
+  TL_LIST_FREE(context, &self.path);
+}
