@@ -1,0 +1,204 @@
+#include "onnx/file.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+tl_onnx_file *tl_open_onnx(tl_context *context, const char *path) {
+  const tl_bytes *bytes = tl_map_file(context, path);
+  if (!bytes) return NULL;
+  tl_onnx_file *file = tl_alloc(context, 1, sizeof *file);
+  file->arena.context = context;
+  file->path = tl_arena_string(&file->arena, path, strlen(path));
+  if (!tl_decode_onnx(&file->arena, *bytes, &file->model)) {
+    tl_free(context, bytes);
+    tl_fail(context, "%s: %s", path, tl_context_error(context));
+    return NULL;
+  }
+  TL_PUSH(context, &file->mappings, bytes);
+  return file;
+}
+
+bool tl_onnx_dtype(tl_context *context, int64_t data_type, tl_dtype *out_dtype) {
+  static const char *const others[] = {[8] = "string",
+                                       [14] = "complex64",
+                                       [15] = "complex128",
+                                       [17] = "float8e4m3fn",
+                                       [18] = "float8e4m3fnuz",
+                                       [19] = "float8e5m2",
+                                       [20] = "float8e5m2fnuz",
+                                       [21] = "uint4",
+                                       [22] = "int4",
+                                       [23] = "float4e2m1",
+                                       [24] = "float8e8m0",
+                                       [25] = "uint2",
+                                       [26] = "int2"};
+  if (tl_dtype_of(data_type)) {
+    *out_dtype = (tl_dtype)data_type;
+    return true;
+  }
+  if (data_type <= 0) return tl_fail(context, "it has no element type");
+  if (data_type < (int64_t)TL_COUNT(others)) {
+    return tl_fail(context, "unsupported element type %s", others[data_type]);
+  }
+  return tl_fail(context, "unsupported element type number %" PRId64, data_type);
+}
+
+bool tl_onnx_rank(tl_context *context, size_t rank) {
+  return rank <= TL_MAX_RANK ||
+         tl_fail(context, "unsupported rank %zu; the limit is %d", rank, TL_MAX_RANK);
+}
+
+/* External data. */
+
+/* With its final slash, or 0 for a bare name. */
+static int folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static bool climbs(const char *location) {
+  for (const char *part = location; *part; part += strspn(part, "/")) {
+    size_t length = strcspn(part, "/");
+    if (length == 2 && !strncmp(part, "..", 2)) return true;
+    part += length;
+  }
+  return false;
+}
+
+/* A model may itself be a link into a store, as in a Hugging Face cache. Then the folder that holds
+ * the link and the one that holds its target both count as the model's. */
+static bool is_in_models_folder(tl_onnx_file *file, const char *resolved) {
+  char path[PATH_MAX];
+  if (realpath(file->path, path) && !strncmp(resolved, path, (size_t)folder_length(path))) {
+    return true;
+  }
+  if (!realpath(tl_arena_format(&file->arena, "%.*s.", folder_length(file->path), file->path),
+                path)) {
+    return false;
+  }
+  size_t length = strlen(path);
+  return !strncmp(resolved, path, length) && (resolved[length] == '/' || length == 1);
+}
+
+static bool map_external(tl_onnx_file *file, const char *location, tl_bytes *out_bytes) {
+  tl_context *context = file->arena.context;
+  if (!*location) return tl_fail(context, "its external data has no location");
+  if (*location == '/' || climbs(location)) {
+    return tl_fail(context, "external data '%s' is outside the model's folder", location);
+  }
+  char resolved[PATH_MAX];
+  const char *path =
+      tl_arena_format(&file->arena, "%.*s%s", folder_length(file->path), file->path, location);
+  if (!realpath(path, resolved)) return tl_fail_on_file(context, path, "read external data");
+  uint32_t index = tl_dict_get(&file->mapping_by_path, resolved, strlen(resolved));
+  if (!index) {
+    if (!is_in_models_folder(file, resolved)) {
+      return tl_fail(context, "external data '%s' links outside the model's folder", location);
+    }
+    const tl_bytes *bytes = tl_map_file(context, resolved);
+    if (!bytes) return false;
+    index = (uint32_t)file->mappings.count;
+    TL_PUSH(context, &file->mappings, bytes);
+    tl_dict_put(context, &file->mapping_by_path, resolved, strlen(resolved), index);
+  }
+  *out_bytes = *file->mappings.items[index];
+  return true;
+}
+
+/* Leaves the number as it is if there is no text. One too large for 64 bits becomes the largest. */
+static bool read_decimal(const char *text, uint64_t *number) {
+  if (!text) return true;
+  *number = strtoull(text, NULL, 10);
+  return *text && !text[strspn(text, "0123456789")];
+}
+
+/* `bytes` comes with the size that the shape asks for, which is the default length. */
+static bool find_external(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_bytes *bytes) {
+  tl_context *context = file->arena.context;
+  tl_bytes whole = {0};
+  uint64_t offset = 0, length = bytes->size;
+  if (!read_decimal(proto->offset, &offset) || !read_decimal(proto->length, &length)) {
+    return tl_fail(context, "the offset or length of its external data is not a decimal number");
+  }
+  if (!map_external(file, proto->location, &whole)) return false;
+  if (offset > whole.size || length > whole.size - offset) {
+    return tl_fail(
+        context, "%" PRIu64 " bytes at offset %" PRIu64 " run past the end of '%s', which has %zu",
+        length, offset, proto->location, whole.size);
+  }
+  *bytes = (tl_bytes){whole.data + offset, length};
+  return true;
+}
+
+/* Typed fields. */
+
+typedef struct {
+  uint32_t number;
+  tl_wire_type type;
+} typed_field;
+
+static typed_field field_for(tl_dtype dtype) {
+  switch (dtype) {
+  case TL_F32: return (typed_field){TL_ONNX_FLOAT_DATA, TL_FIXED32};
+  case TL_F64: return (typed_field){TL_ONNX_DOUBLE_DATA, TL_FIXED64};
+  case TL_I64: return (typed_field){TL_ONNX_INT64_DATA, TL_VARINT};
+  case TL_U32:
+  case TL_U64: return (typed_field){TL_ONNX_UINT64_DATA, TL_VARINT};
+  default: return (typed_field){TL_ONNX_INT32_DATA, TL_VARINT};
+  }
+}
+
+/* Counts the elements, and stores them unless `out` is NULL. An element is the low bytes of its
+ * number, which for a 16-bit real are its bits. */
+static size_t read_typed(tl_wire_fault *fault, tl_bytes message, tl_dtype dtype, uint8_t *out) {
+  typed_field wanted = field_for(dtype);
+  size_t count = 0, size = tl_dtype_of(dtype)->size;
+  TL_EACH_FIELD (fault, message, field) {
+    if (field.number != wanted.number) continue;
+    for (uint64_t bits; tl_next_number(fault, &field, wanted.type, &bits); count++) {
+      if (dtype == TL_BOOL) bits = bits != 0;
+      if (out) memcpy(out + count * size, &bits, size);
+    }
+  }
+  return count;
+}
+
+static bool decode_typed(tl_arena *arena, tl_bytes message, tl_dtype dtype, tl_bytes *out_bytes) {
+  tl_wire_fault fault = {0};
+  size_t size = read_typed(&fault, message, dtype, NULL) * tl_dtype_of(dtype)->size;
+  if (fault.cause) return tl_fail(arena->context, "its elements are malformed: %s", fault.cause);
+  uint8_t *data = tl_arena_alloc(arena, size, 1);
+  read_typed(&fault, message, dtype, data);
+  *out_bytes = (tl_bytes){data, size};
+  return true;
+}
+
+bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor *out_tensor) {
+  static const int64_t no_dims[1];
+  tl_context *context = file->arena.context;
+  if (proto->is_sparse) return tl_fail(context, "sparse tensors are unsupported");
+  if (proto->is_segment) return tl_fail(context, "tensors in segments are unsupported");
+  tl_tensor tensor = {.rank = (int)proto->dims.count,
+                      .shape = proto->dims.count ? proto->dims.items : no_dims};
+  if (!tl_onnx_dtype(context, proto->data_type, &tensor.dtype)) return false;
+  if (!tl_onnx_rank(context, proto->dims.count)) return false;
+  size_t needed;
+  if (!tl_checked_size(tensor.dtype, tensor.rank, tensor.shape, &needed)) {
+    return tl_fail(context, "a dimension is negative, or the size overflows");
+  }
+  tl_bytes bytes = proto->raw_data;
+  if (proto->is_external) {
+    bytes.size = needed;
+    if (!find_external(file, proto, &bytes)) return false;
+  } else if (!bytes.size && !decode_typed(&file->arena, proto->message, tensor.dtype, &bytes)) {
+    return false;
+  }
+  if (bytes.size != needed) {
+    return tl_fail(context, "its shape needs %zu bytes, but it holds %zu", needed, bytes.size);
+  }
+  tensor.data = bytes.data;
+  *out_tensor = tensor;
+  return true;
+}

@@ -1,0 +1,233 @@
+#include "onnx/proto.h"
+
+#include <string.h>
+
+/* Each function below decodes the message of its name. It adds to what `out` holds, since a
+ * message that occurs twice in a singular field is merged. */
+
+typedef struct {
+  tl_context *context;
+  tl_arena *arena;
+  tl_wire_fault fault;
+  bool has_nul, has_graph, has_opsets;
+} decoder;
+
+bool tl_is_default_domain(const char *domain) { return !*domain || !strcmp(domain, "ai.onnx"); }
+
+static tl_bytes bytes_of(decoder *d, tl_field field) { return tl_field_bytes(&d->fault, field); }
+
+static int64_t int_of(decoder *d, tl_field field) {
+  return (int64_t)tl_field_number(&d->fault, field, TL_VARINT);
+}
+
+static float float_from_bits(uint64_t bits) {
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static const char *string_of(decoder *d, tl_field field) {
+  tl_bytes bytes = bytes_of(d, field);
+  d->has_nul |= memchr(bytes.data, 0, bytes.size) != NULL;
+  return tl_arena_string(d->arena, (const char *)bytes.data, bytes.size);
+}
+
+static void add_ints(decoder *d, tl_field field, tl_int_list *out) {
+  for (uint64_t bits; tl_next_number(&d->fault, &field, TL_VARINT, &bits);) {
+    TL_PUSH(d->context, out, (int64_t)bits);
+  }
+}
+
+static void decode_external_entry(decoder *d, tl_bytes message, tl_onnx_tensor *out) {
+  enum { KEY = 1, VALUE = 2 };
+  const char *key = "", *value = "";
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == KEY) key = string_of(d, field);
+    if (field.number == VALUE) value = string_of(d, field);
+  }
+  if (!strcmp(key, "location")) out->location = value;
+  if (!strcmp(key, "offset")) out->offset = value;
+  if (!strcmp(key, "length")) out->length = value;
+}
+
+static tl_onnx_tensor decode_tensor(decoder *d, tl_bytes message) {
+  enum { DIMS = 1, TYPE = 2, SEGMENT = 3, NAME = 8, RAW = 9, EXTERNAL = 13, LOCATION = 14 };
+  tl_onnx_tensor tensor = {.name = "", .message = message, .location = ""};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    switch (field.number) {
+    case DIMS: add_ints(d, field, &tensor.dims); break;
+    case TYPE: tensor.data_type = int_of(d, field); break;
+    case SEGMENT: tensor.is_segment = true; break;
+    case NAME: tensor.name = string_of(d, field); break;
+    case RAW: tensor.raw_data = bytes_of(d, field); break;
+    case EXTERNAL: decode_external_entry(d, bytes_of(d, field), &tensor); break;
+    case LOCATION: tensor.is_external = int_of(d, field) == 1; break;
+    default: break;
+    }
+  }
+  return tensor;
+}
+
+static tl_onnx_tensor decode_sparse_tensor(decoder *d, tl_bytes message) {
+  enum { VALUES = 1 };
+  tl_onnx_tensor tensor = {.name = ""};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == VALUES) tensor = decode_tensor(d, bytes_of(d, field));
+  }
+  tensor.is_sparse = true;
+  return tensor;
+}
+
+static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
+  enum { NAME = 1, F = 2, I = 3, S = 4, T = 5, FLOATS = 7, INTS = 8, STRINGS = 9, TYPE = 20 };
+  tl_onnx_attribute out = {.name = "", .s = {message.data, 0}};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    switch (field.number) {
+    case NAME: out.name = string_of(d, field); break;
+    case TYPE: out.type = int_of(d, field); break;
+    case F: out.f = float_from_bits(tl_field_number(&d->fault, field, TL_FIXED32)); break;
+    case I: out.i = int_of(d, field); break;
+    case S: out.s = bytes_of(d, field); break;
+    case T:
+      out.t = TL_NEW(d->arena, tl_onnx_tensor, 1);
+      *out.t = decode_tensor(d, bytes_of(d, field));
+      break;
+    case FLOATS:
+      for (uint64_t bits; tl_next_number(&d->fault, &field, TL_FIXED32, &bits);) {
+        TL_PUSH(d->context, &out.floats, float_from_bits(bits));
+      }
+      break;
+    case INTS: add_ints(d, field, &out.ints); break;
+    case STRINGS: TL_PUSH(d->context, &out.strings, bytes_of(d, field)); break;
+    default: break;
+    }
+  }
+  return out;
+}
+
+static tl_onnx_node decode_node(decoder *d, tl_bytes message) {
+  enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7 };
+  tl_onnx_node node = {.name = "", .op_type = "", .domain = ""};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    switch (field.number) {
+    case INPUT: TL_PUSH(d->context, &node.inputs, string_of(d, field)); break;
+    case OUTPUT: TL_PUSH(d->context, &node.outputs, string_of(d, field)); break;
+    case NAME: node.name = string_of(d, field); break;
+    case OP_TYPE: node.op_type = string_of(d, field); break;
+    case DOMAIN: node.domain = string_of(d, field); break;
+    case ATTRIBUTE:
+      TL_PUSH(d->context, &node.attributes, decode_attribute(d, bytes_of(d, field)));
+      break;
+    default: break;
+    }
+  }
+  if (!*node.op_type) tl_wire_fail(&d->fault, message.data, "a node has no operator");
+  return node;
+}
+
+static tl_onnx_dim decode_dim(decoder *d, tl_bytes message) {
+  enum { VALUE = 1, PARAM = 2 };
+  tl_onnx_dim dim = {-1, ""};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == VALUE) dim = (tl_onnx_dim){int_of(d, field), ""};
+    if (field.number == PARAM) dim = (tl_onnx_dim){-1, string_of(d, field)};
+  }
+  return dim;
+}
+
+static void decode_shape(decoder *d, tl_bytes message, tl_onnx_value *out) {
+  enum { DIM = 1 };
+  out->has_shape = true;
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == DIM) TL_PUSH(d->context, &out->dims, decode_dim(d, bytes_of(d, field)));
+  }
+}
+
+static void decode_tensor_type(decoder *d, tl_bytes message, tl_onnx_value *out) {
+  enum { ELEM_TYPE = 1, SHAPE = 2 };
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == ELEM_TYPE) out->elem_type = int_of(d, field);
+    if (field.number == SHAPE) decode_shape(d, bytes_of(d, field), out);
+  }
+}
+
+static void decode_type(decoder *d, tl_bytes message, tl_onnx_value *out) {
+  enum { TENSOR = 1 };
+  static const char *const kinds[] = {[TENSOR] = "tensor", [4] = "sequence",      [5] = "map",
+                                      [7] = "opaque",      [8] = "sparse tensor", [9] = "optional"};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number < TL_COUNT(kinds) && kinds[field.number]) out->kind = kinds[field.number];
+    if (field.number == TENSOR) decode_tensor_type(d, bytes_of(d, field), out);
+  }
+}
+
+static tl_onnx_value decode_value_info(decoder *d, tl_bytes message) {
+  enum { NAME = 1, TYPE = 2 };
+  tl_onnx_value value = {.name = ""};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == NAME) value.name = string_of(d, field);
+    if (field.number == TYPE) decode_type(d, bytes_of(d, field), &value);
+  }
+  if (!*value.name) tl_wire_fail(&d->fault, message.data, "an input or output has no name");
+  return value;
+}
+
+static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
+  enum { NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, SPARSE_INITIALIZER = 15 };
+  d->has_graph = true;
+  TL_EACH_FIELD (&d->fault, message, field) {
+    switch (field.number) {
+    case NODE: TL_PUSH(d->context, &out->nodes, decode_node(d, bytes_of(d, field))); break;
+    case INPUT: TL_PUSH(d->context, &out->inputs, decode_value_info(d, bytes_of(d, field))); break;
+    case OUTPUT:
+      TL_PUSH(d->context, &out->outputs, decode_value_info(d, bytes_of(d, field)));
+      break;
+    case INITIALIZER:
+      TL_PUSH(d->context, &out->initializers, decode_tensor(d, bytes_of(d, field)));
+      break;
+    case SPARSE_INITIALIZER:
+      TL_PUSH(d->context, &out->initializers, decode_sparse_tensor(d, bytes_of(d, field)));
+      break;
+    default: break;
+    }
+  }
+}
+
+static void decode_opset(decoder *d, tl_bytes message, tl_onnx_model *out) {
+  enum { DOMAIN = 1, VERSION = 2 };
+  const char *domain = "";
+  int64_t version = 0;
+  d->has_opsets = true;
+  TL_EACH_FIELD (&d->fault, message, field) {
+    if (field.number == DOMAIN) domain = string_of(d, field);
+    if (field.number == VERSION) version = int_of(d, field);
+  }
+  /* Where a domain is imported twice, nodes bind to the higher version. */
+  if (tl_is_default_domain(domain) && version > out->opset) out->opset = version;
+}
+
+bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model) {
+  enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8 };
+  static const char refusal[] = "not an ONNX model, or a truncated one";
+  decoder d = {.context = arena->context, .arena = arena};
+  tl_bytes message = file;
+  *out_model = (tl_onnx_model){0};
+  TL_EACH_FIELD (&d.fault, message, field) {
+    if (field.number == IR_VERSION) out_model->ir_version = int_of(&d, field);
+    if (field.number == GRAPH) decode_graph(&d, bytes_of(&d, field), &out_model->graph);
+    if (field.number == OPSET_IMPORT) decode_opset(&d, bytes_of(&d, field), out_model);
+  }
+  if (d.fault.cause) {
+    return tl_fail(d.context, "%s: at byte %td of %zu, %s", refusal, d.fault.at - file.data,
+                   file.size, d.fault.cause);
+  }
+  if (!d.has_graph) return tl_fail(d.context, "%s: it has no graph", refusal);
+  if (out_model->ir_version < 1) return tl_fail(d.context, "%s: it has no IR version", refusal);
+  /* Opsets came with IR version 3; before it there was only the first. */
+  if (out_model->ir_version < 3 && !d.has_opsets) {
+    out_model->opset = 1;
+  } else if (!d.has_opsets) {
+    return tl_fail(d.context, "%s: it imports no opset", refusal);
+  }
+  return !d.has_nul || tl_fail(d.context, "a name with a NUL byte in it is unsupported");
+}

@@ -1,0 +1,93 @@
+/* A decoded view of the messages of onnx.proto, with the fields that tenlo reads.
+ *
+ * Decoding checks the encoding only, not what the model means. Elements of tensors stay in the
+ * file. An absent string is "". */
+#ifndef TL_ONNX_PROTO_H
+#define TL_ONNX_PROTO_H
+
+#include "base/arena.h"
+#include "base/list.h"
+#include "onnx/wire.h"
+
+typedef TL_LIST(const char *) tl_string_list;
+typedef TL_LIST(int64_t) tl_int_list;
+
+/* The fields of a TensorProto that can hold its elements. */
+enum {
+  TL_ONNX_FLOAT_DATA = 4,
+  TL_ONNX_INT32_DATA = 5,
+  TL_ONNX_INT64_DATA = 7,
+  TL_ONNX_DOUBLE_DATA = 10,
+  TL_ONNX_UINT64_DATA = 11
+};
+
+typedef struct {
+  const char *name;
+  tl_bytes message;
+  int64_t data_type;
+  tl_int_list dims;
+  tl_bytes raw_data; /* its `data` is NULL if the field is absent */
+  bool is_external, is_segment, is_sparse;
+  const char *location, *offset, *length; /* the last two are NULL if absent */
+} tl_onnx_tensor;
+
+typedef enum {
+  TL_ONNX_UNDEFINED = 0,
+  TL_ONNX_FLOAT = 1,
+  TL_ONNX_INT = 2,
+  TL_ONNX_STRING = 3,
+  TL_ONNX_TENSOR = 4,
+  TL_ONNX_FLOATS = 6,
+  TL_ONNX_INTS = 7,
+  TL_ONNX_STRINGS = 8
+} tl_onnx_attribute_type;
+
+typedef struct {
+  const char *name;
+  int64_t type;
+  float f;
+  int64_t i;
+  tl_bytes s;
+  tl_onnx_tensor *t;
+  TL_LIST(float) floats;
+  tl_int_list ints;
+  TL_LIST(tl_bytes) strings;
+} tl_onnx_attribute;
+
+typedef struct {
+  const char *name, *op_type, *domain;
+  tl_string_list inputs, outputs;
+  TL_LIST(tl_onnx_attribute) attributes;
+} tl_onnx_node;
+
+typedef struct {
+  int64_t value; /* negative if absent */
+  const char *param;
+} tl_onnx_dim;
+
+typedef struct {
+  const char *name;
+  const char *kind; /* "tensor", "sequence" and so on; NULL if it has no type */
+  int64_t elem_type;
+  bool has_shape;
+  TL_LIST(tl_onnx_dim) dims;
+} tl_onnx_value;
+
+typedef struct {
+  TL_LIST(tl_onnx_node) nodes;
+  TL_LIST(tl_onnx_tensor) initializers;
+  TL_LIST(tl_onnx_value) inputs, outputs;
+} tl_onnx_graph;
+
+typedef struct {
+  int64_t ir_version;
+  int64_t opset; /* of the default domain; 0 if that is not imported */
+  tl_onnx_graph graph;
+} tl_onnx_model;
+
+bool tl_is_default_domain(const char *domain);
+
+/* The view points into `file` and `arena`. */
+bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model);
+
+#endif
