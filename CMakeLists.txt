@@ -30,13 +30,33 @@ endif()
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c runtime/*.c)
-add_library(tenlo STATIC ${library_sources})
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS runtime/*.[ch] runtime/*.in)
+file(GLOB_RECURSE library_headers CONFIGURE_DEPENDS src/*.h src/*.def include/*.h)
+add_custom_command(
+  OUTPUT embedded.c
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/runtime -DOUTPUT=embedded.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS cmake/embed.cmake ${runtime_files}
+  VERBATIM)
+add_custom_command(
+  OUTPUT build_id.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=build_id.c
+          "-DSETTINGS=${PROJECT_VERSION} ${TENLO_ISL}" -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake
+  DEPENDS cmake/build_id.cmake ${library_sources} ${library_headers} ${runtime_files}
+  VERBATIM)
+
+add_library(tenlo STATIC ${library_sources} embedded.c build_id.c)
 target_include_directories(tenlo PUBLIC include PRIVATE src .)
 target_link_libraries(tenlo PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE src/base/context.c PROPERTY COMPILE_DEFINITIONS
              TL_VERSION="${PROJECT_VERSION}")
 
 include(cmake/arith.cmake)
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(tenlo_command ${command_sources})
+set_target_properties(tenlo_command PROPERTIES OUTPUT_NAME tenlo)
+target_link_libraries(tenlo_command PRIVATE tenlo)
 
 if(TENLO_TESTS)
   enable_testing()

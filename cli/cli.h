@@ -1,0 +1,94 @@
+/* What the commands share: their description, and the options that the user gave. */
+#ifndef TENLO_CLI_H
+#define TENLO_CLI_H
+
+#include "tenlo/session.h"
+
+enum { EXIT_BAD_INPUT = 1, EXIT_USAGE = 2 };
+
+typedef enum {
+  OUTPUT_FILE,
+  OUTPUT_FOLDER,
+  NAME,
+  INPUT,
+  INPUTS,
+  THREADS,
+  INTERPRET,
+  SECONDS,
+  PROFILE,
+  JSON,
+  IR,
+  DIM,
+  ASSUME,
+  CONST,
+  OUTPUTS,
+  EXACT,
+  VERIFY_EACH,
+  PRINT_AFTER,
+  HELP,
+  FLAG_COUNT
+} flag;
+
+#define BIT(which) (1U << (which))
+#define MODEL_FLAGS (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(EXACT) | BIT(HELP))
+#define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER))
+#define FEED_FLAGS (BIT(INPUT) | BIT(INPUTS) | BIT(THREADS) | BIT(INTERPRET))
+
+typedef struct {
+  flag which;
+  char *text;
+} argument;
+
+/* One use of a command on a model. */
+typedef struct {
+  const struct command *command;
+  const char *file;
+  argument *arguments; /* in the order given */
+  size_t argument_count;
+  tl_context *context;
+  tl_model *model;
+  tl_compile_options compile;
+  bool printed_pass;
+} invocation;
+
+typedef struct command {
+  const char *name, *synopsis, *summary;
+  unsigned flags, required;
+  bool (*run)(invocation *call); /* says itself why it fails */
+} command;
+
+extern const command bench_command, check_command, compile_command, run_command, shapes_command;
+
+/* It takes no model, and parses its own arguments. Returns the exit status. */
+int arith_command(int argc, char **argv);
+
+/* options.c */
+
+/* Ends the process after --help, and on wrong usage. */
+void parse_arguments(invocation *call, int argc, char **argv);
+/* The last value of a flag, "" for one that takes none, or NULL if it was not given. */
+const char *value_of(const invocation *call, flag which);
+
+/* model.c */
+
+/* Prints the library's message if `status` is a failure. */
+bool succeeds(const invocation *call, tl_status status);
+/* Like realloc, but it ends the process if memory runs out. */
+void *grow(void *items, size_t count, size_t size);
+bool has_suffix(const char *text, const char *suffix);
+
+/* Loads the model, and specialises it as the flags say. */
+bool load_model(invocation *call);
+bool print_report(invocation *call, tl_report kind);
+
+typedef struct {
+  tl_array *arrays; /* to be freed */
+  size_t count;
+} feed;
+
+void add_arrays(feed *inputs, const tl_array *arrays, size_t count);
+bool read_feed(invocation *call, feed *inputs);
+/* Checks the inputs first, so that a mistake does not wait for the compiler. */
+bool start_session(invocation *call, const feed *inputs, tl_session **out_session);
+
+#endif

@@ -1,0 +1,46 @@
+/* tenlo run */
+#include "cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool print_output(invocation *call, const tl_array *output) {
+  const char *type, *elements;
+  if (!succeeds(call, tl_format_type(call->context, &output->tensor, &type))) return false;
+  if (!succeeds(call, tl_format_elements(call->context, &output->tensor, &elements))) return false;
+  printf("%s: %s = %s\n", output->name, type, elements);
+  return true;
+}
+
+static bool deliver(invocation *call, const tl_array *outputs, size_t count) {
+  const char *path = value_of(call, OUTPUT_FILE);
+  if (!path) {
+    for (size_t i = 0; i < count; i++) {
+      if (!print_output(call, &outputs[i])) return false;
+    }
+    return true;
+  }
+  if (!has_suffix(path, ".npy")) {
+    return succeeds(call, tl_write_npz(call->context, path, outputs, count));
+  }
+  if (count == 1) return succeeds(call, tl_write_npy(call->context, path, &outputs->tensor));
+  fprintf(stderr, "tenlo: %s: a .npy file cannot hold %zu outputs; use .npz\n", path, count);
+  return false;
+}
+
+static bool run(invocation *call) {
+  feed inputs = {0};
+  tl_session *session;
+  const tl_array *outputs;
+  size_t count;
+  bool ok =
+      read_feed(call, &inputs) && start_session(call, &inputs, &session) &&
+      succeeds(call, tl_session_run(session, inputs.arrays, inputs.count, &outputs, &count)) &&
+      deliver(call, outputs, count);
+  free(inputs.arrays);
+  return ok;
+}
+
+const command run_command = {"run", "MODEL [--input NAME=VALUE]... [-o FILE] [OPTION...]",
+                             "Compile a model through the cache, and run it",
+                             MODEL_FLAGS | PASS_FLAGS | FEED_FLAGS | BIT(OUTPUT_FILE), .run = run};

@@ -1,0 +1,45 @@
+/* A session, which runs a model at any sizes that its contract allows. */
+#ifndef TENLO_SESSION_H
+#define TENLO_SESSION_H
+
+#include "tenlo/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tl_session tl_session;
+
+/* Start from `{sizeof(tl_session_options)}`, which has the defaults, as has a NULL pointer. */
+typedef struct {
+  size_t size;
+  const tl_compile_options *compile;
+  int threads;    /* at most 1024; 0 for as many as the CPUs that the process may use */
+  bool interpret; /* use the slow reference interpreter, which needs no C compiler */
+} tl_session_options;
+
+/* Compiles the model with the C compiler that CC names, unless the cache has it, and loads it. The
+ * cache is in TENLO_CACHE, or else XDG_CACHE_HOME/tenlo, or else HOME/.cache/tenlo. */
+TL_API tl_status tl_session_create(tl_model *model, const tl_session_options *options,
+                                   tl_session **out_session);
+/* Stops its threads, and frees its code, weights and buffers. NULL is allowed. */
+TL_API void tl_session_destroy(tl_session *session);
+
+TL_API int tl_session_threads(const tl_session *session);
+
+/* The inputs may come in any order. The outputs are in the model's, and last until the session next
+ * runs or ends; they may be inputs of that next run. */
+TL_API tl_status tl_session_run(tl_session *session, const tl_array *inputs, size_t input_count,
+                                const tl_array **out_outputs, size_t *out_count);
+
+/* Asks for `report` to be called after each kernel of compiled code, with the operations of its
+ * matrix products and the bytes of its tensors. `label` lasts as long as the session. */
+TL_API void tl_session_on_step(tl_session *session,
+                               void (*report)(void *user, const char *label, int64_t flops,
+                                              int64_t bytes),
+                               void *user);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,181 @@
+#include "api/engine.h"
+
+#include "api/cache.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+_Static_assert((int)TL_MODEL_MAX_RANK == (int)TL_MAX_RANK, "shapes pass between the two");
+
+enum { HUGE_PAGE = 1 << 21 };
+
+/* Memory whose size comes from the inputs. Unlike the context's, a lack of it is a plain error. */
+typedef struct {
+  char *data;
+  size_t size;
+} buffer;
+
+struct tl_engine {
+  tl_context *context;
+  tl_arena arena;
+  tl_compiled *compiled;
+  tl_model_plan_function *plan;
+  tl_model_run_function *run;
+  void (*stop_pool)(tl_parallel pool); /* NULL until the pool runs */
+  tl_model_call call;
+  size_t output_count;
+  tl_model_tensor *planned;
+  const void **inputs;
+  void **outputs;
+  buffer workspace, results, copies;
+};
+
+static bool reserve(tl_engine *engine, buffer *memory, size_t size) {
+  if (memory->data && size <= memory->size) return true;
+  free(memory->data);
+  *memory = (buffer){0};
+  void *data;
+  bool is_huge = size >= HUGE_PAGE;
+  if (size > PTRDIFF_MAX / 2 ||
+      posix_memalign(&data, is_huge ? HUGE_PAGE : TL_MODEL_ALIGNMENT, size ? size : 1)) {
+    return tl_fail(engine->context, "cannot allocate the %zu bytes that these sizes need", size);
+  }
+#ifdef MADV_HUGEPAGE
+  if (is_huge) madvise(data, size, MADV_HUGEPAGE);
+#endif
+  *memory = (buffer){data, size};
+  return true;
+}
+
+/* Where the next tensor starts. It saturates, and then no allocation succeeds. */
+static size_t after(size_t offset, size_t bytes) {
+  size_t end;
+  if (__builtin_add_overflow(offset, bytes, &end) || end > PTRDIFF_MAX) return PTRDIFF_MAX;
+  return (end + TL_MODEL_ALIGNMENT - 1) / TL_MODEL_ALIGNMENT * TL_MODEL_ALIGNMENT;
+}
+
+static void release(void *block) {
+  tl_engine *engine = block;
+  if (engine->stop_pool) engine->stop_pool(engine->call.parallel);
+  free(engine->workspace.data);
+  free(engine->results.data);
+  free(engine->copies.data);
+}
+
+/* `out_function` is the address of a function pointer, to which ISO C has no cast. */
+static bool find_function(tl_engine *engine, const char *name, void *out_function) {
+  void *address = dlsym(engine->compiled->library, name);
+  memcpy(out_function, &address, sizeof address);
+  return address || tl_fail(engine->context, "the compiled model does not export %s", name);
+}
+
+static bool start_pool(tl_engine *engine, int threads) {
+  size_t (*size)(int threads);
+  tl_parallel (*start)(void *memory, int threads);
+  void (*stop)(tl_parallel pool);
+  if (!find_function(engine, TL_CACHED_NAME "_pool_size", &size) ||
+      !find_function(engine, TL_CACHED_NAME "_pool_start", &start) ||
+      !find_function(engine, TL_CACHED_NAME "_pool_stop", &stop)) {
+    return false;
+  }
+  engine->call.parallel = start(tl_arena_alloc(&engine->arena, size(threads), 1), threads);
+  engine->stop_pool = stop;
+  return true;
+}
+
+tl_engine *tl_start_engine(const tl_binding *binding, const tl_pass_options *options, int threads) {
+  tl_context *context = binding->model->context;
+  tl_compiled *compiled = tl_load_compiled(binding->model, binding->module, options);
+  if (!compiled) return NULL;
+  /* A context releases its newest blocks first, so the threads stop before their code goes. */
+  tl_engine *engine = tl_alloc(context, 1, sizeof *engine);
+  *engine = (tl_engine){context, {.context = context}, .compiled = compiled};
+  tl_on_free(engine, release);
+  engine->output_count = tl_output_count(binding->module, binding->def);
+  engine->planned = TL_NEW(&engine->arena, tl_model_tensor, engine->output_count);
+  engine->outputs = TL_NEW(&engine->arena, void *, engine->output_count);
+  engine->inputs = TL_NEW(&engine->arena, const void *, binding->input_count);
+  engine->call = (tl_model_call){compiled->weights->data, compiled->weights->size,
+                                 .inputs = engine->inputs, .outputs = engine->outputs};
+  if (find_function(engine, TL_CACHED_NAME "_plan", &engine->plan) &&
+      find_function(engine, TL_CACHED_NAME "_run", &engine->run) && start_pool(engine, threads)) {
+    return engine;
+  }
+  tl_stop_engine(engine);
+  return NULL;
+}
+
+void tl_stop_engine(tl_engine *engine) {
+  tl_engine ended = *engine;
+  tl_free(ended.context, engine);
+  tl_arena_free(&ended.arena);
+  tl_free(ended.context, ended.compiled->weights);
+  tl_free(ended.context, ended.compiled);
+}
+
+int tl_engine_threads(const tl_engine *engine) {
+  return engine->call.parallel.threads > 1 ? engine->call.parallel.threads : 1;
+}
+
+void tl_engine_on_step(tl_engine *engine, void (*report)(void *user, const tl_model_step *step),
+                       void *user) {
+  engine->call.after_step = report;
+  engine->call.user = user;
+}
+
+/* Compiled code wants aligned elements, and would write over an output of the last run. */
+static bool needs_copy(const tl_engine *engine, const tl_tensor *input) {
+  uintptr_t address = (uintptr_t)input->data;
+  return !address || address % tl_dtype_of(input->dtype)->size ||
+         address - (uintptr_t)engine->results.data < engine->results.size;
+}
+
+static bool place_inputs(tl_engine *engine, const tl_binding *binding) {
+  size_t size = 0;
+  for (size_t i = 0; i < binding->input_count; i++) {
+    const tl_tensor *input = &binding->inputs[i];
+    if (needs_copy(engine, input)) size = after(size, tl_byte_count(input));
+  }
+  if (!reserve(engine, &engine->copies, size)) return false;
+  for (size_t i = 0, offset = 0; i < binding->input_count; i++) {
+    const tl_tensor *input = &binding->inputs[i];
+    engine->inputs[i] = input->data;
+    if (!needs_copy(engine, input)) continue;
+    engine->inputs[i] = engine->copies.data + offset;
+    if (input->data) memcpy(engine->copies.data + offset, input->data, tl_byte_count(input));
+    offset = after(offset, tl_byte_count(input));
+  }
+  return true;
+}
+
+static bool place_outputs(tl_engine *engine, tl_tensor *out_outputs) {
+  size_t size = 0;
+  for (size_t i = 0; i < engine->output_count; i++) size = after(size, engine->planned[i].bytes);
+  if (!reserve(engine, &engine->results, size)) return false;
+  for (size_t i = 0, offset = 0; i < engine->output_count; i++) {
+    const tl_model_tensor *planned = &engine->planned[i];
+    engine->outputs[i] = engine->results.data + offset;
+    out_outputs[i] = (tl_tensor){(tl_dtype)planned->element_type, planned->rank, planned->shape,
+                                 engine->outputs[i]};
+    offset = after(offset, planned->bytes);
+  }
+  return true;
+}
+
+bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_outputs) {
+  tl_model_call *call = &engine->call;
+  tl_model_error error;
+  /* First, since planning changes the last outputs' shapes, which inputs may share. */
+  if (!place_inputs(engine, binding)) return false;
+  if (engine->plan(binding->dims, tl_engine_threads(engine), NULL, engine->planned,
+                   &call->workspace_size, &error)) {
+    return tl_fail(engine->context, "%s", error.message);
+  }
+  if (!place_outputs(engine, out_outputs)) return false;
+  if (!reserve(engine, &engine->workspace, call->workspace_size)) return false;
+  call->dims = binding->dims;
+  call->workspace = engine->workspace.data;
+  return !engine->run(call, &error) || tl_fail(engine->context, "%s", error.message);
+}

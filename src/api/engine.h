@@ -1,0 +1,21 @@
+/* Calls a compiled model: its threads, and the memory that its runs reuse. */
+#ifndef TL_API_ENGINE_H
+#define TL_API_ENGINE_H
+
+#include "api/bind.h"
+#include "runtime/model.h"
+
+typedef struct tl_engine tl_engine;
+
+/* NULL on failure, with a message. */
+tl_engine *tl_start_engine(const tl_binding *binding, const tl_pass_options *options, int threads);
+void tl_stop_engine(tl_engine *engine);
+
+/* As many as the system granted. */
+int tl_engine_threads(const tl_engine *engine);
+void tl_engine_on_step(tl_engine *engine, void (*report)(void *user, const tl_model_step *step),
+                       void *user);
+/* Runs on what has been bound. The outputs last until the next run. */
+bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_outputs);
+
+#endif

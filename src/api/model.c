@@ -1,0 +1,177 @@
+/* Loads and specialises a model. */
+#include "api/model.h"
+
+#include "analysis/infer.h"
+#include "api/arrays.h"
+#include "base/hash.h"
+#include "onnx/inputs.h"
+
+#include <string.h>
+
+static bool load(tl_context *context, const char *path, tl_model **out_model) {
+  tl_onnx_file *file = tl_open_onnx(context, path);
+  if (!file) return false;
+  tl_model *model = *out_model = tl_alloc(context, 1, sizeof *model);
+  *model = (tl_model){context, {.context = context}, .file = file};
+  for (size_t i = 0; i < file->model.graph.inputs.count; i++) {
+    const char *name = file->model.graph.inputs.items[i].name;
+    tl_dict_put(context, &model->input_by_name, name, strlen(name), (uint32_t)i + 1);
+  }
+  return true;
+}
+
+tl_status tl_model_load(tl_context *context, const char *path, tl_model **out_model) {
+  *out_model = NULL;
+  TL_ENTER(context);
+  return TL_LEAVE(context, load(context, path, out_model));
+}
+
+bool tl_fail_in_model(const tl_model *model) {
+  return tl_fail(model->context, "%s: %s", model->file->path, tl_context_error(model->context));
+}
+
+tl_module *tl_typed_module(tl_model *model) {
+  if (model->module) return model->module;
+  tl_module *module = tl_new_module(model->context);
+  if (tl_import_onnx(module, model->file, &model->options) && tl_infer_types(module)) {
+    return model->module = module;
+  }
+  tl_fail_in_model(model);
+  return NULL;
+}
+
+tl_module *tl_take_module(tl_model *model) {
+  tl_module *module = tl_typed_module(model);
+  model->module = NULL;
+  return module;
+}
+
+bool tl_find_input(const tl_model *model, const char *name, size_t *out_position) {
+  enum { MOST_LISTED = 16 };
+  uint32_t number = tl_dict_get(&model->input_by_name, name, strlen(name));
+  *out_position = number - 1;
+  if (number) return true;
+  const tl_onnx_graph *graph = &model->file->model.graph;
+  tl_text known = {.context = model->context};
+  for (size_t i = 0; i < graph->inputs.count && i < MOST_LISTED; i++) {
+    tl_text_format(&known, "%s'%s'", i ? ", " : "", graph->inputs.items[i].name);
+  }
+  if (graph->inputs.count > MOST_LISTED) tl_text_add(&known, " and more");
+  tl_fail(model->context, "unknown input '%s'; the model has %s", name,
+          known.count ? known.items : "none");
+  tl_text_free(&known);
+  return false;
+}
+
+static bool fail_on_input(const tl_model *model, const char *name) {
+  return tl_fail(model->context, "input '%s': %s", name, tl_context_error(model->context));
+}
+
+/* Notes a choice for the cache's key, drops the IR that it outdates, and copies its text. */
+static const char *choose(tl_model *model, const char *kind, const char *text) {
+  model->options_hash = tl_hash_bytes(model->options_hash, kind, strlen(kind));
+  model->options_hash = tl_hash_bytes(model->options_hash, text, strlen(text));
+  model->module = NULL;
+  return tl_arena_string(&model->arena, text, strlen(text));
+}
+
+tl_status tl_model_fix_dim(tl_model *model, const char *name, int64_t size) {
+  TL_ENTER(model->context);
+  bool ok = size >= 0 || tl_fail(model->context, "dimension '%s' cannot be negative", name);
+  if (ok) {
+    TL_PUSH(model->context, &model->options.dims, (tl_fixed_dim){choose(model, "dim", name), size});
+    model->options_hash = tl_hash_word(model->options_hash, (uint64_t)size);
+  }
+  return TL_LEAVE(model->context, ok);
+}
+
+tl_status tl_model_assume(tl_model *model, const char *condition) {
+  TL_ENTER(model->context);
+  TL_PUSH(model->context, &model->options.assumptions, choose(model, "assume", condition));
+  return TL_LEAVE(model->context, true);
+}
+
+static bool fix_input(tl_model *model, const char *name, tl_tensor value) {
+  size_t position;
+  if (!tl_find_input(model, name, &position)) return false;
+  if (!tl_check_tensor(model->context, &value)) return fail_on_input(model, name);
+  size_t bytes = tl_byte_count(&value), rank = (size_t)value.rank;
+  value.data = tl_arena_copy(&model->arena, value.data, bytes, 1);
+  value.shape = TL_COPY(&model->arena, value.shape, rank);
+  TL_PUSH(model->context, &model->options.constants,
+          (tl_array){choose(model, "constant", name), value});
+  model->options_hash = tl_hash_bytes(model->options_hash, value.shape, rank * sizeof(int64_t));
+  model->options_hash = tl_hash_bytes(model->options_hash, value.data, bytes);
+  return true;
+}
+
+tl_status tl_model_fix_input(tl_model *model, const char *name, const tl_tensor *value) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, fix_input(model, name, *value));
+}
+
+tl_status tl_model_keep_output(tl_model *model, const char *name) {
+  TL_ENTER(model->context);
+  TL_PUSH(model->context, &model->options.outputs, choose(model, "output", name));
+  return TL_LEAVE(model->context, true);
+}
+
+/* This is left out of the hash: the key has the names of the inputs that result. */
+static bool expect_input(tl_model *model, const char *name) {
+  size_t position;
+  if (!name) {
+    model->options.keep_defaults = true;
+  } else if (tl_find_input(model, name, &position)) {
+    TL_PUSH(model->context, &model->options.overridden,
+            model->file->model.graph.inputs.items[position].name);
+  } else {
+    return false;
+  }
+  model->module = NULL;
+  return true;
+}
+
+tl_status tl_model_expect_input(tl_model *model, const char *name) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, expect_input(model, name));
+}
+
+static bool parse_input(tl_model *model, const char *name, const char *literal, tl_tensor *out) {
+  size_t position;
+  tl_dtype dtype = 0;
+  if (!tl_find_input(model, name, &position)) return false;
+  const tl_onnx_value *input = &model->file->model.graph.inputs.items[position];
+  return (tl_input_dtype(model->context, input, &dtype) &&
+          tl_parse_literal(&model->arena, literal, dtype, out)) ||
+         fail_on_input(model, name);
+}
+
+tl_status tl_model_parse_input(tl_model *model, const char *name, const char *literal,
+                               tl_tensor *out_tensor) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, parse_input(model, name, literal, out_tensor));
+}
+
+bool tl_read_options(tl_context *context, const void *given, void *out, size_t size) {
+  if (!given) return true;
+  size_t given_size = *(const size_t *)given;
+  if (given_size < sizeof given_size) return tl_fail(context, "the options' `size` is not set");
+  for (size_t i = size; i < given_size; i++) {
+    if (((const char *)given)[i]) return tl_fail(context, "an option needs a newer tenlo");
+  }
+  memcpy(out, given, given_size < size ? given_size : size);
+  return true;
+}
+
+bool tl_read_compile_options(tl_context *context, const tl_compile_options *given,
+                             tl_pass_options *out_options) {
+  tl_compile_options options = {0};
+  if (!tl_read_options(context, given, &options, sizeof options)) return false;
+  *out_options = (tl_pass_options){.exact = options.exact, .verify_each = options.verify_each};
+  if (options.print && options.print_after) {
+    out_options->print = options.print;
+    out_options->user = options.user;
+    out_options->print_after = options.print_after;
+  }
+  return true;
+}

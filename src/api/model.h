@@ -1,0 +1,33 @@
+/* A model is a file and the user's choices. Its IR is made from those when it is needed. */
+#ifndef TL_API_MODEL_H
+#define TL_API_MODEL_H
+
+#include "codegen/codegen.h"
+#include "onnx/import.h"
+#include "tenlo/model.h"
+
+struct tl_model {
+  tl_context *context;
+  tl_arena arena;
+  tl_onnx_file *file;
+  tl_dict input_by_name; /* to its position in the file, plus 1 */
+  tl_import_options options;
+  uint64_t options_hash;
+  tl_module *module; /* typed and not yet lowered, or NULL */
+};
+
+/* NULL on failure. The second hands the module over, for a caller that lowers or keeps it. */
+tl_module *tl_typed_module(tl_model *model);
+tl_module *tl_take_module(tl_model *model);
+
+/* Its position in the file. Fails, listing the inputs, if there is none of that name. */
+bool tl_find_input(const tl_model *model, const char *name, size_t *out_position);
+/* Puts the model's path before the message. Returns false. */
+bool tl_fail_in_model(const tl_model *model);
+
+/* Copies a struct of options that begins with its size, over the defaults in `out`. */
+bool tl_read_options(tl_context *context, const void *given, void *out, size_t size);
+bool tl_read_compile_options(tl_context *context, const tl_compile_options *given,
+                             tl_pass_options *out_options);
+
+#endif

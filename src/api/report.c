@@ -1,0 +1,160 @@
+/* Describes a model's types, for people and as JSON. */
+#include "api/model.h"
+
+#include "text/print.h"
+
+#include <inttypes.h>
+
+typedef struct {
+  tl_text *text;
+  tl_module *module;
+  tl_op def;
+} report;
+
+static const char *type_of(const report *r, tl_value value) {
+  return tl_show_type(r->module, tl_type_of(r->module, value));
+}
+
+static const char *condition_at(const report *r, size_t position) {
+  return tl_show_index(r->module, tl_condition(r->module, r->def, position));
+}
+
+static void print_signature(const report *r, tl_text *text) {
+  size_t dims = tl_dim_count(r->module, r->def), outputs = tl_output_count(r->module, r->def);
+  tl_text_add(text, "fn");
+  for (size_t i = 0; i < dims; i++) {
+    tl_text_format(text, "%s%s%s", i ? ", " : "<",
+                   tl_name_of(r->module, tl_dim(r->module, r->def, i)), i + 1 == dims ? ">" : "");
+  }
+  tl_text_add(text, "(");
+  for (size_t i = 0; i < tl_input_count(r->module, r->def); i++) {
+    tl_text_format(text, "%s%s", i ? ", " : "", type_of(r, tl_input(r->module, r->def, i)));
+  }
+  tl_text_add(text, outputs == 1 ? ") -> " : ") -> (");
+  for (size_t i = 0; i < outputs; i++) {
+    tl_text_format(text, "%s%s", i ? ", " : "", type_of(r, tl_output(r->module, r->def, i)));
+  }
+  if (outputs != 1) tl_text_add(text, ")");
+}
+
+static void print_type_json(const report *r) {
+  tl_text signature = {.context = r->module->context};
+  print_signature(r, &signature);
+  tl_text_add(r->text, "{\"type\": ");
+  tl_text_json(r->text, tl_text_string(&signature));
+  tl_text_add(r->text, ", \"free_vars\": [], \"free_type_vars\": []}");
+  tl_text_free(&signature);
+}
+
+/* The named tensors, in three sections. */
+
+typedef enum { INPUTS, VALUES, OUTPUTS, SECTIONS } section;
+static const char *const titles[] = {"inputs", "values", "outputs"};
+
+typedef struct {
+  const char *name;
+  tl_value value;
+} row;
+typedef TL_LIST(row) row_list;
+
+static row_list rows_of(const report *r, section which) {
+  tl_module *module = r->module;
+  row_list rows = {0};
+  for (size_t i = 0; which == INPUTS && i < tl_input_count(module, r->def); i++) {
+    tl_value input = tl_input(module, r->def, i);
+    TL_PUSH(module->context, &rows, (row){tl_name_of(module, input), input});
+  }
+  for (size_t i = 0; which == OUTPUTS && i < tl_output_count(module, r->def); i++) {
+    TL_PUSH(module->context, &rows,
+            (row){tl_output_name(module, r->def, i), tl_output(module, r->def, i)});
+  }
+  if (which != VALUES) return rows;
+  TL_EACH_OP (module, tl_body(module, r->def), op) {
+    for (size_t i = 0; i < tl_parts(module, op).result_count; i++) {
+      row result = {tl_name_of(module, tl_result(module, op, i)), tl_result(module, op, i)};
+      if (result.name) TL_PUSH(module->context, &rows, result);
+    }
+  }
+  return rows;
+}
+
+static void print_shapes(const report *r) {
+  for (section which = 0; which < SECTIONS; which++) {
+    row_list rows = rows_of(r, which);
+    if (rows.count) tl_text_format(r->text, "%s\n", titles[which]);
+    for (size_t i = 0; i < rows.count; i++) {
+      tl_text_format(r->text, "  %s: %s\n", rows.items[i].name, type_of(r, rows.items[i].value));
+    }
+    TL_LIST_FREE(r->module->context, &rows);
+  }
+  size_t count = tl_condition_count(r->module, r->def);
+  tl_text_add(r->text, count ? "contract" : "contract\n  any sizes");
+  for (size_t i = 0; i < count; i++) {
+    tl_text_format(r->text, "\n  %s  # %s", condition_at(r, i),
+                   tl_condition_reason(r->module, r->def, i));
+  }
+}
+
+static void print_row_json(const report *r, row tensor) {
+  const tl_type *type = tl_type_of(r->module, tensor.value);
+  tl_text_json(r->text, tensor.name);
+  tl_text_format(r->text, ": {\"dtype\": \"%s\", \"shape\": [", tl_dtype_of(type->dtype)->name);
+  for (int axis = 0; axis < type->rank; axis++) {
+    int64_t size;
+    if (axis) tl_text_add(r->text, ", ");
+    if (tl_as_int(r->module->analyzer, type->dims[axis], &size)) {
+      tl_text_format(r->text, "%" PRId64, size);
+    } else {
+      tl_text_json(r->text, tl_show_index(r->module, type->dims[axis]));
+    }
+  }
+  tl_text_add(r->text, "]}");
+}
+
+static void print_shapes_json(const report *r) {
+  tl_text_add(r->text, "{\n  \"dims\": [");
+  for (size_t i = 0; i < tl_dim_count(r->module, r->def); i++) {
+    if (i) tl_text_add(r->text, ", ");
+    tl_text_json(r->text, tl_name_of(r->module, tl_dim(r->module, r->def, i)));
+  }
+  tl_text_add(r->text, "],\n  \"contract\": [");
+  for (size_t i = 0; i < tl_condition_count(r->module, r->def); i++) {
+    if (i) tl_text_add(r->text, ", ");
+    tl_text_json(r->text, condition_at(r, i));
+  }
+  tl_text_add(r->text, "]");
+  for (section which = 0; which < SECTIONS; which++) {
+    row_list rows = rows_of(r, which);
+    tl_text_format(r->text, ",\n  \"%s\": {", titles[which]);
+    for (size_t i = 0; i < rows.count; i++) {
+      tl_text_add(r->text, i ? ",\n    " : "\n    ");
+      print_row_json(r, rows.items[i]);
+    }
+    tl_text_add(r->text, "\n  }");
+    TL_LIST_FREE(r->module->context, &rows);
+  }
+  tl_text_add(r->text, "\n}");
+}
+
+static bool print_report(tl_model *model, tl_report kind, const char **out_text) {
+  tl_module *module = tl_typed_module(model);
+  if (!module) return false;
+  tl_text text = {.context = model->context};
+  report r = {&text, module, tl_main_function(module)};
+  switch (kind) {
+  case TL_REPORT_TYPE: print_signature(&r, &text); break;
+  case TL_REPORT_SHAPES: print_shapes(&r); break;
+  case TL_REPORT_IR: tl_print_module(&text, module); break;
+  case TL_REPORT_TYPE_JSON: print_type_json(&r); break;
+  case TL_REPORT_SHAPES_JSON: print_shapes_json(&r); break;
+  default: return tl_fail(model->context, "there is no report number %d", (int)kind);
+  }
+  if (kind != TL_REPORT_IR) tl_text_add(&text, "\n");
+  *out_text = tl_text_string(&text);
+  return true;
+}
+
+tl_status tl_model_report(tl_model *model, tl_report kind, const char **out_text) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, print_report(model, kind, out_text));
+}
