@@ -1,15 +1,52 @@
 # A thin front for CMake.
 #
 #   make        builds build/tenlo and build/libtenlo.a
+#   make run    compiles a small model, runs it and times it
+#   make test   runs every test under the sanitizers; PYTEST="-k cache" picks some
+#   make lint   checks format, likely faults, Python's types and the layers
+#
+# OPTIONS goes to CMake, as in OPTIONS=-DTENLO_ISL=ON.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PYTHON ?= python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all clean
+VENV = build/venv
+CHECKED = build/sanitized
+EXAMPLE = examples/classifier.onnx
+C_FILES = $(shell find bench cli include runtime src tests -name '*.[ch]')
+
+.PHONY: all run test lint clean
 
 all:
-	@cmake -S . -B build --log-level=WARNING
+	@cmake -S . -B build --log-level=WARNING $(OPTIONS)
 	@cmake --build build --parallel $(JOBS)
+
+run: export TENLO_CACHE = build/cache
+run: all
+	build/tenlo shapes $(EXAMPLE)
+	build/tenlo run $(EXAMPLE) --input 'tokens=[[3, 1, 4, 1, 5], [9, 2, 6, 5, 3]]'
+	build/tenlo bench $(EXAMPLE) --seconds 0.5
+
+$(VENV)/ready: requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+test: $(VENV)/ready
+	@cmake -S . -B $(CHECKED) --log-level=WARNING -DTENLO_SANITIZE=ON -DTENLO_TESTS=ON $(OPTIONS)
+	@cmake --build $(CHECKED) --parallel $(JOBS)
+	cd $(CHECKED) && ctest --output-on-failure --parallel $(JOBS)
+	TENLO=$(CHECKED)/tenlo TENLO_CC="$(CC) -fsanitize=address,undefined -fno-sanitize-recover=all" \
+	  $(VENV)/bin/pytest --numprocesses $(JOBS) $(PYTEST)
+
+lint: all $(VENV)/ready
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	find cli runtime src -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/python tools/layers.py
 
 clean:
 	rm -rf build

@@ -1,4 +1,13 @@
-find_package(cmocka REQUIRED)
+set(unpacked ${PROJECT_BINARY_DIR}/cmocka)
+find_path(CMOCKA_HEADERS cmocka.h HINTS ${unpacked}/usr/include)
+if(NOT CMOCKA_HEADERS)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/get-cmocka.sh ${unpacked})
+  find_path(CMOCKA_HEADERS cmocka.h HINTS ${unpacked}/usr/include REQUIRED)
+endif()
+find_library(CMOCKA_LIBRARY cmocka HINTS ${unpacked}/usr/lib REQUIRED)
+add_library(cmocka UNKNOWN IMPORTED)
+set_target_properties(cmocka PROPERTIES IMPORTED_LOCATION ${CMOCKA_LIBRARY}
+                                        INTERFACE_INCLUDE_DIRECTORIES ${CMOCKA_HEADERS})
 
 # Each tests/unit/test_NAME.c is one cmocka program, which may use the library's inner headers.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
@@ -6,6 +15,7 @@ foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE ../src ..)
+  target_compile_definitions(${name} PRIVATE TL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PRIVATE tenlo cmocka)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()

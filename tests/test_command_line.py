@@ -1,0 +1,95 @@
+"""The commands: usage, results, and the messages for inputs that do not fit."""
+
+import json
+
+import numpy as np
+import pytest
+from harness import EXAMPLE, noise, parse
+
+PAIR = parse("g (float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Add(a, b) }")
+
+
+@pytest.mark.parametrize("name", ["run", "bench", "compile", "shapes", "check", "arith"])
+def test_each_command_has_help(tenlo, name):
+    assert f"  {name} " in tenlo("--help").stdout
+    assert f"tenlo {name}" in tenlo(name, "--help").stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["frobnicate"],
+        ["run"],
+        ["run", "a", "b"],
+        ["run", "a", "--threads", "0"],
+        ["run", "a", "--input", "x"],
+        ["bench", "a", "--seconds", "nan"],
+        ["check", "a", "--dim", "N=-1"],
+        ["check", "a", "--interpret"],
+        ["compile", "a"],
+    ],
+    ids=" ".join,
+)
+def test_wrong_usage_exits_with_2(tenlo, words):
+    done = tenlo(*words, status=2)
+    assert "--help" in done.stderr and not done.stdout
+
+
+def test_check_gives_the_type(tenlo):
+    assert json.loads(tenlo("check", EXAMPLE, "--json").stdout) == {
+        "type": "fn<batch, sequence>(i64[batch, sequence]) -> f32[batch, 3]",
+        "free_vars": [],
+        "free_type_vars": [],
+    }
+
+
+def test_one_compilation_serves_every_size(tenlo):
+    feeds = [{"tokens": np.arange(b * s).reshape(b, s) % 32} for b, s in [(1, 1), (3, 17), (2, 64)]]
+    tenlo.agrees(EXAMPLE, *feeds)
+    assert len(list(tenlo.cache.iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("feed", "causes"),
+    [
+        ({}, ["missing inputs 'a' (f32[N, 2]), 'b' (f32[N, 2])"]),
+        ({"c": noise(1)}, ["unknown input 'c'; the model has 'a', 'b'"]),
+        ({"a": np.zeros((1, 2)), "b": noise(1, 2)}, ["'a': wrong element type", "f64", "f32"]),
+        ({"a": noise(1, 2), "b": noise(2)}, ["'b': wrong rank"]),
+        ({"a": noise(1, 3), "b": noise(1, 2)}, ["'a': axis 1 must have size 2"]),
+        ({"a": noise(4, 2), "b": noise(1, 2)}, ["'N' is 1", "4 on axis 0 of 'a'", "equal names"]),
+    ],
+)
+def test_inputs_that_do_not_fit_are_refused_before_compiling(tenlo, feed, causes):
+    message = tenlo.refusal("run", PAIR, "--inputs", feed)
+    assert all(cause in message for cause in causes), message
+    assert not tenlo.cache.exists()
+
+
+def test_a_broken_contract_gives_condition_sizes_and_reason(tenlo):
+    message = tenlo.refusal("run", EXAMPLE, "--inputs", {"tokens": np.zeros((1, 65), int)})
+    assert all(part in message for part in ["sequence <= 64", "sequence = 65", "node 'place'"])
+
+
+def test_a_token_out_of_range_is_refused(tenlo, engine):
+    for token in (32, -33, 2**62):
+        words = ["run", EXAMPLE, "--input", f"tokens=[[0, {token}]]", "-o", "out.npz", *engine]
+        message = tenlo.refusal(*words)
+        assert "node 'embed'" in message and str(token) in message
+    assert not (tenlo.folder / "out.npz").exists()
+
+
+def test_bench_makes_up_inputs_that_satisfy_the_contract(tenlo):
+    contract = ["--assume", "batch % 5 == 3", "--assume", "sequence + batch == 20"]
+    done = tenlo("bench", EXAMPLE, *contract, "--seconds", "0", "--interpret")
+    assert "making up 'tokens' as i64[3, 17]" in done.stderr
+
+
+def test_bench_profiles_each_kernel(tenlo):
+    flags = ["--seconds", "0", "--threads", "2", "--profile", "--json"]
+    result = json.loads(tenlo("bench", EXAMPLE, *flags).stdout)
+    assert result["min_ms"] <= result["median_ms"] <= result["max_ms"]
+    assert (result["runs"], result["threads"]) == (3, 2)
+    assert sum(kernel["share"] for kernel in result["profile"]) == pytest.approx(1, abs=0.01)
+    assert any(kernel["gflop_per_s"] > 0 for kernel in result["profile"])

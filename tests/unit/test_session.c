@@ -1,0 +1,96 @@
+/* What the C API promises beyond the command line's use of it. */
+#include "tenlo/session.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static tl_model *load(tl_context *context) {
+  tl_model *model;
+  assert_int_equal(tl_model_load(context, TL_SOURCE_DIR "/examples/classifier.onnx", &model),
+                   TL_OK);
+  return model;
+}
+
+static tl_session *start(tl_model *model, bool interpret) {
+  tl_session *session;
+  tl_session_options options = {sizeof options, .threads = 2, .interpret = interpret};
+  assert_int_equal(tl_session_create(model, &options, &session), TL_OK);
+  return session;
+}
+
+/* NULL if the run fails. */
+static const tl_tensor *run(tl_session *session, int64_t sequence, const void *tokens) {
+  tl_array input = {"tokens", {TL_I64, 2, (int64_t[]){1, sequence}, tokens}};
+  const tl_array *outputs;
+  size_t count;
+  return tl_session_run(session, &input, 1, &outputs, &count) ? NULL : &outputs->tensor;
+}
+
+static void test_a_session_outlives_errors_and_later_choices(void **state) {
+  (void)state;
+  static const int64_t tokens[65] = {3, 1, 4, 99};
+  _Alignas(8) char misaligned[1 + sizeof tokens];
+  memcpy(misaligned + 1, tokens, sizeof tokens);
+  for (int interpret = 0; interpret < 2; interpret++) {
+    tl_context *context = tl_context_create();
+    tl_model *model = load(context);
+    tl_session *session = start(model, interpret);
+    float first[3];
+    memcpy(first, run(session, 3, tokens)->data, sizeof first);
+    assert_null(run(session, 4, tokens));
+    assert_null(run(session, 65, tokens));
+    assert_null(run(session, -1, tokens));
+    assert_null(run(session, 3, NULL));
+    assert_int_equal(tl_model_fix_dim(model, "sequence", 2), TL_OK);
+    tl_session *narrow = start(model, true);
+    assert_null(run(narrow, 3, tokens));
+    tl_session_destroy(narrow);
+    assert_memory_equal(run(session, 3, misaligned + 1)->data, first, sizeof first);
+    tl_context_destroy(context);
+  }
+}
+
+static void test_an_output_may_be_the_next_input(void **state) {
+  (void)state;
+  static const int64_t tokens[] = {3, 1, 4};
+  for (int interpret = 0; interpret < 2; interpret++) {
+    tl_context *context = tl_context_create();
+    tl_model *model = load(context);
+    assert_int_equal(tl_model_keep_output(model, "tokens"), TL_OK);
+    tl_session *session = start(model, interpret);
+    const void *data = tokens;
+    for (int i = 0; i < 3; i++) data = run(session, 3, data)->data;
+    assert_memory_equal(data, tokens, sizeof tokens);
+    tl_session_destroy(session);
+    tl_context_destroy(context);
+  }
+}
+
+static void test_options_may_be_larger_if_the_rest_is_zero(void **state) {
+  (void)state;
+  struct {
+    tl_session_options known;
+    int64_t newer;
+  } options = {{sizeof options, .interpret = true}, 0};
+  tl_context *context = tl_context_create();
+  tl_session *session;
+  assert_int_equal(tl_session_create(load(context), &options.known, &session), TL_OK);
+  options.newer = 1;
+  assert_int_equal(tl_session_create(load(context), &options.known, &session), TL_ERROR);
+  assert_null(session);
+  tl_context_destroy(context);
+}
+
+int main(void) {
+  setenv("TENLO_CACHE", "cache", 1);
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(test_a_session_outlives_errors_and_later_choices),
+      cmocka_unit_test(test_an_output_may_be_the_next_input),
+      cmocka_unit_test(test_options_may_be_larger_if_the_rest_is_zero),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
