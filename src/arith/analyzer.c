@@ -88,11 +88,12 @@ static uint64_t size_of(const tl_analyzer *analyzer, tl_expr expr) {
 /* Through the canonical form and back. */
 static tl_expr normalise(tl_analyzer *analyzer, tl_expr expr) {
   tl_form form = tl_canonical(analyzer, expr, TL_THOROUGH);
-  tl_expr normal = form.poly ? tl_rebuild(analyzer, tl_reduce(analyzer, form.poly))
-                             : tl_rebuild_cond(analyzer, form.cond);
+  tl_expr normal = form.poly ? tl_reduce(analyzer, form.poly) : tl_rebuild_cond(analyzer, form.cond);
+  if (!normal.index) return expr;
+  const tl_node *before = tl_node_of(analyzer, expr), *after = tl_node_of(analyzer, normal);
   /* Equal forms should get one id, so the input wins only when expanding it did real harm. */
-  bool harmed = !normal.index || size_of(analyzer, normal) > 2 * size_of(analyzer, expr) + 8;
-  return harmed ? expr : normal;
+  bool harmed = after->size > 2 * (uint64_t)before->size + 8;
+  return harmed || after->support.newest > before->support.newest ? expr : normal;
 }
 
 static tl_expr simplify(tl_analyzer *analyzer, tl_expr expr) {
@@ -186,6 +187,11 @@ tl_bounds tl_bounds_of(tl_analyzer *analyzer, tl_expr expr) {
 tl_modular tl_modular_of(tl_analyzer *analyzer, tl_expr expr) {
   start_question(analyzer);
   tl_range range = range_of(analyzer, expr);
+  const tl_poly *poly = tl_canonical(analyzer, expr, TL_QUICK).poly;
+  if (range.step && poly && (poly->kinds & TL_CHOICES) && analyzer->facts.count) {
+    tl_range decided = tl_poly_range(analyzer, tl_canonical(analyzer, expr, TL_THOROUGH).poly);
+    tl_range_meet(&range, &decided);
+  }
   if (tl_fits(range.step) && tl_fits(range.base)) {
     return (tl_modular){(int64_t)range.step, (int64_t)range.base};
   }

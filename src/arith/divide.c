@@ -58,9 +58,10 @@ static tl_poly *open_remainder(divider *work, tl_poly *dividend, tl_poly *diviso
     tl_poly *dropped = tl_poly_sub(analyzer, remainders[i]->args[2], remainders[i]->args[0]);
     dropped = tl_poly_mul(analyzer, scale, dropped);
     tl_poly *whole = tl_poly_exact_quotient(analyzer, dropped, divisor);
-    if (!whole) continue;
-    tl_poly *rest = divide(work, tl_poly_sub(analyzer, dividend, dropped), divisor);
-    return tl_poly_add(analyzer, whole, rest);
+    tl_poly *opened = whole ? tl_poly_sub(analyzer, dividend, dropped) : NULL;
+    /* If `x // m` is still there, the remainder would only be found again. */
+    if (!opened || !dropped->count || tl_poly_has_term(opened, dropped->terms[0].atom)) continue;
+    return tl_poly_add(analyzer, whole, divide(work, opened, divisor));
   }
   return NULL;
 }
@@ -135,9 +136,14 @@ static tl_poly *flatten(divider *work, tl_poly *dividend, tl_poly *divisor) {
   return NULL;
 }
 
+static bool leads_negative(tl_analyzer *analyzer, tl_poly *poly) {
+  const tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
+  return folded->count && folded->terms[0].coeff < 0;
+}
+
 /* `x // d` is `-1 - (-1 - x) // d`, so one sign of dividend is enough. */
 static tl_poly *irreducible(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *divisor) {
-  if (!dividend->count || dividend->terms[0].coeff > 0) {
+  if (!leads_negative(analyzer, dividend)) {
     return tl_poly_binary(analyzer, TL_ATOM_DIV, dividend, divisor);
   }
   tl_wide carry = !divisor->count;
@@ -150,8 +156,8 @@ static tl_poly *irreducible(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *d
 static tl_poly *divide_reduced(divider *work, tl_poly *dividend, tl_poly *divisor) {
   if (tl_poly_is(dividend, 0)) return dividend;
   tl_poly *quotient = constant_quotient(work->analyzer, dividend, divisor);
-  if (!quotient) quotient = open_remainder(work, dividend, divisor);
   if (!quotient) quotient = cancel_any(work, dividend, divisor);
+  if (!quotient) quotient = open_remainder(work, dividend, divisor);
   if (!quotient) quotient = flatten(work, dividend, divisor);
   return quotient ? quotient : irreducible(work->analyzer, dividend, divisor);
 }
@@ -172,7 +178,7 @@ static tl_poly *divide(divider *work, tl_poly *dividend, tl_poly *divisor) {
 /* Little can be said when the divisor may be 0 or of either sign. */
 static tl_poly *divide_unsigned(tl_analyzer *analyzer, tl_atom_kind kind, tl_poly *dividend,
                                 tl_poly *divisor) {
-  if (tl_poly_is(dividend, 0)) return dividend;
+  if (!dividend || !divisor || tl_poly_is(dividend, 0)) return divisor ? dividend : NULL;
   tl_poly *exact = tl_poly_exact_quotient(analyzer, dividend, divisor);
   tl_cond is_zero;
   if (exact && tl_cond_zero(analyzer, divisor, &is_zero) &&
@@ -204,6 +210,19 @@ tl_poly *tl_floor_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *di
   return divide(&(divider){analyzer, 0}, dividend, divisor);
 }
 
+/* `truncdiv(truncmod(x, d*k), d)` is `truncdiv(x, d) - k * truncdiv(x, d*k)`. */
+static tl_poly *open_truncated_remainder(tl_analyzer *analyzer, tl_poly *dividend,
+                                         tl_poly *divisor) {
+  const tl_atom *inner = tl_poly_as_atom(tl_fold_slices(analyzer, dividend, TL_FOLD_EAGER));
+  if (!inner || inner->kind != TL_ATOM_TRUNCMOD || inner->args[0]->depth >= dividend->depth ||
+      !tl_poly_exact_quotient(analyzer, inner->args[1], divisor)) {
+    return NULL;
+  }
+  tl_poly *dropped = tl_poly_sub(analyzer, dividend, inner->args[0]);
+  return tl_poly_add(analyzer, tl_truncated_quotient(analyzer, inner->args[0], divisor),
+                     tl_poly_exact_quotient(analyzer, dropped, divisor));
+}
+
 tl_poly *tl_truncated_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *divisor) {
   if (!dividend || !divisor || tl_poly_is(divisor, 0)) return NULL;
   tl_wide sign = 1;
@@ -211,14 +230,16 @@ tl_poly *tl_truncated_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly
     divisor = tl_poly_affine(analyzer, -1, divisor, 0);
     sign = -1;
   }
-  tl_poly *opposite = tl_poly_affine(analyzer, -1, dividend, 0), *quotient;
   bool positive = is_positive(analyzer, divisor);
+  tl_poly *quotient = positive ? open_truncated_remainder(analyzer, dividend, divisor) : NULL;
+  if (quotient) return tl_poly_affine(analyzer, sign, quotient, 0);
+  tl_poly *opposite = tl_poly_affine(analyzer, -1, dividend, 0);
   if (positive && tl_shows_nonnegative(analyzer, dividend, TL_THOROUGH)) {
     quotient = tl_floor_quotient(analyzer, dividend, divisor);
   } else if (positive && tl_shows_nonnegative(analyzer, opposite, TL_THOROUGH)) {
     quotient = tl_floor_quotient(analyzer, opposite, divisor);
     sign = -sign;
-  } else if (dividend->count && dividend->terms[0].coeff < 0) {
+  } else if (leads_negative(analyzer, dividend)) {
     quotient = divide_unsigned(analyzer, TL_ATOM_TRUNCDIV, opposite, divisor);
     sign = -sign;
   } else {

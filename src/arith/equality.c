@@ -1,7 +1,7 @@
 /* Equality classes: a union-find whose links are polynomials.
  *
- * An atom's parent mentions no newer variable than the atom does, so a representative never pulls
- * a variable out of an inner scope. Congruence comes from interning: operands are replaced by their
+ * A class is represented by its oldest variables, so that no variable is pulled out of an inner
+ * scope. Congruence comes from interning: operands are replaced by their
  * representatives before an atom is built, so `f(a)` and `f(b)` are one atom once `a` equals `b`.
  */
 #include "arith/views.h"
@@ -54,7 +54,7 @@ static tl_atom *merge_multiple(tl_analyzer *analyzer, tl_poly *poly) {
   tl_poly *value = tl_poly_constant(analyzer, -folded->terms[0].coeff * folded->constant);
   tl_poly *multiple = tl_poly_sub(analyzer, dividend, remainder->args[2]);
   tl_poly *parent = tl_poly_combine(analyzer, multiple, 1, value, -dividend->constant);
-  if (!parent || whole->parent || divisor->support.newest > whole->support.newest) return NULL;
+  if (!parent || whole->parent) return NULL;
   int count = tl_poly_factors(multiple, TL_KIND(DIV), quotients);
   for (int i = 0; i < count; i++) {
     if (quotients[i]->args[0] != dividend || quotients[i]->args[1] != divisor) continue;
@@ -66,6 +66,8 @@ static tl_atom *merge_multiple(tl_analyzer *analyzer, tl_poly *poly) {
 }
 
 tl_atom *tl_merge_classes(tl_analyzer *analyzer, tl_poly *poly) {
+  tl_atom *multiple = merge_multiple(analyzer, poly);
+  if (multiple) return multiple;
   for (int i = 0; i < poly->count; i++) {
     if (!can_solve_for(poly, i)) continue;
     tl_atom *atom = poly->terms[i].atom;
@@ -74,7 +76,7 @@ tl_atom *tl_merge_classes(tl_analyzer *analyzer, tl_poly *poly) {
     TL_SCOPED_SET(analyzer, atom->parent, parent);
     return atom;
   }
-  return merge_multiple(analyzer, poly);
+  return NULL;
 }
 
 /* Where `x % d` is known to be `r`, writes `x // d * d` as `x - r`. */

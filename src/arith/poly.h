@@ -131,6 +131,13 @@ static inline tl_atom *tl_poly_as_atom(const tl_poly *poly) {
                                                                           : NULL;
 }
 
+static inline bool tl_poly_has_term(const tl_poly *poly, const tl_atom *monomial) {
+  for (int i = 0; i < poly->count; i++) {
+    if (poly->terms[i].atom == monomial) return true;
+  }
+  return false;
+}
+
 /* Long division: `poly` is `divisor * quotient + remainder`. Coefficients are reduced toward zero,
  * which keeps their signs and so keeps bounds tight. The divisor is not 0. */
 bool tl_poly_divide(tl_analyzer *analyzer, tl_poly *poly, tl_poly *divisor, tl_poly **out_quotient,

@@ -6,10 +6,12 @@
 
 #include <string.h>
 
-enum { MAX_LEMMAS = 12 };
+enum { MAX_LEMMAS = 12, MAX_WIDTH = 16 };
 
-/* For two columns, the column of their product, or 0. */
-typedef uint8_t product_table[TL_MAX_COLUMNS][TL_MAX_COLUMNS];
+typedef struct {
+  uint64_t partners[TL_MAX_COLUMNS];              /* the columns whose product with this is one too */
+  uint8_t column[TL_MAX_COLUMNS][TL_MAX_COLUMNS]; /* of that product */
+} product_table;
 
 const tl_atom *tl_broken_product(const tl_problem *problem) {
   for (int i = 1; i < problem->size.columns; i++) {
@@ -24,33 +26,34 @@ const tl_atom *tl_broken_product(const tl_problem *problem) {
 }
 
 /* Fills the table. Where one column divides another, their quotient becomes a column too. */
-static void tabulate(tl_problem *problem, product_table table) {
+static void tabulate(tl_problem *problem, product_table *table) {
   tl_analyzer *analyzer = problem->analyzer;
   int count = problem->size.columns;
-  memset(table, 0, (size_t)count * sizeof *table);
+  memset(table->partners, 0, sizeof table->partners);
   for (int whole = 1; whole < count; whole++) {
     for (int part = 1; part < count && problem->columns[whole]->degree > 1; part++) {
       tl_atom *rest;
-      if (!tl_monomial_over(analyzer, problem->columns[whole], problem->columns[part], &rest) ||
+      if ((problem->columns[part]->support.mask & ~problem->columns[whole]->support.mask) ||!tl_monomial_over(analyzer, problem->columns[whole], problem->columns[part], &rest) ||
           !rest) {
         continue;
       }
       if (problem->size.columns < TL_MAX_COLUMNS / 2) {
         tl_problem_add_atoms(problem, tl_poly_term(analyzer, 1, rest));
       }
-      table[part][tl_column_of(problem, rest)] = (uint8_t)whole;
+      int other = tl_column_of(problem, rest);
+      table->partners[part] |= (uint64_t)1 << other;
+      table->column[part][other] = (uint8_t)whole;
     }
   }
 }
 
-/* Whether `a * b` has only known columns, and the last solution gives it a wrong sign. */
-static bool breaks(const tl_problem *problem, product_table table, tl_constraint a,
+/* Whether the last solution gives `a * b`, which has only known columns, a wrong sign. */
+static bool breaks(const tl_problem *problem, const product_table *table, tl_constraint a,
                    tl_constraint b) {
   tl_wide value = 0;
   for (int i = 0; i < a.poly->count; i++) {
     for (int k = 0; k < b.poly->count; k++) {
-      int column = table[a.poly->terms[i].atom->column][b.poly->terms[k].atom->column];
-      if (!column) return false;
+      int column = table->column[a.poly->terms[i].atom->column][b.poly->terms[k].atom->column];
       tl_wide coeff = tl_times(a.poly->terms[i].coeff, b.poly->terms[k].coeff);
       value = tl_plus(value, tl_times(coeff, problem->system.values[column]));
     }
@@ -61,24 +64,41 @@ static bool breaks(const tl_problem *problem, product_table table, tl_constraint
   return a.is_equality || b.is_equality ? value != 0 : value < 0;
 }
 
-static void multiply_constraints(tl_problem *problem, product_table table) {
-  tl_analyzer *analyzer = problem->analyzer;
+static void add_product_if_broken(tl_problem *problem, const product_table *table, tl_constraint a,
+                                  tl_constraint b) {
+  if (!breaks(problem, table, a, b)) return;
+  tl_poly *product = tl_poly_mul(problem->analyzer, a.poly, b.poly);
+  tl_problem_constrain(problem, product, a.is_equality || b.is_equality);
+}
+
+/* Older constraints go first: they are the question's own, and the newer are mostly lemmas. */
+static void multiply_constraints(tl_problem *problem, const product_table *table) {
   int count = problem->size.constraints, limit = count + MAX_LEMMAS;
-  problem->system.steps -= count * count / 32;
-  for (int i = count - 1; i >= 0; i--) {
+  uint64_t used[TL_MAX_CONSTRAINTS];
+  problem->system.steps -= count;
+  for (int i = 0; i < count; i++) {
     tl_constraint a = problem->constraints[i];
-    for (int k = 0; k <= i && a.poly->count && problem->size.constraints < limit; k++) {
-      tl_constraint b = problem->constraints[k];
-      if (!b.poly->count || !breaks(problem, table, a, b)) continue;
-      tl_problem_constrain(problem, tl_poly_mul(analyzer, a.poly, b.poly),
-                           a.is_equality || b.is_equality);
+    uint64_t partners = a.poly->count ? ~(uint64_t)1 : 0;
+    used[i] = !a.poly->count;
+    for (int k = 0; k < a.poly->count; k++) {
+      used[i] |= (uint64_t)1 << a.poly->terms[k].atom->column;
+      partners &= table->partners[a.poly->terms[k].atom->column];
     }
-    for (int k = 1; a.is_equality && a.poly->count && k < problem->system.width; k++) {
-      tl_constraint b = {tl_poly_term(analyzer, 1, problem->columns[k]), false};
-      if (!breaks(problem, table, a, b)) continue;
-      tl_problem_constrain(problem, tl_poly_mul(analyzer, a.poly, b.poly), true);
+    for (int k = 0; k <= i && partners && problem->size.constraints < limit; k++) {
+      if (!(used[k] & ~partners)) add_product_if_broken(problem, table, a, problem->constraints[k]);
+    }
+    for (; a.is_equality && partners; partners &= partners - 1) {
+      tl_poly *any = tl_poly_term(problem->analyzer, 1, problem->columns[__builtin_ctzll(partners)]);
+      add_product_if_broken(problem, table, a, (tl_constraint){any, false});
     }
   }
+}
+
+static void add_if_broken(tl_problem *problem, tl_poly *lemma) {
+  for (int i = 0; lemma && i < lemma->count; i++) {
+    if (!tl_column_of(problem, lemma->terms[i].atom)) return;
+  }
+  if (lemma && tl_problem_value(problem, lemma) < 0) tl_problem_constrain(problem, lemma, false);
 }
 
 /* `d * x + c >= 0` gives `x >= 0` if `c < d`, and `x >= 1` if `c < 0`, for a positive `d`. */
@@ -87,11 +107,7 @@ static void add_quotient_lemma(tl_problem *problem, tl_poly *poly, tl_poly *divi
   tl_poly *whole, *rest;
   if (!tl_poly_divide(analyzer, poly, divisor, &whole, &rest) || rest->count) return;
   if (rest->constant >= tl_poly_range(analyzer, divisor).low) return;
-  for (int i = 0; i < whole->count; i++) {
-    if (!tl_column_of(problem, whole->terms[i].atom)) return;
-  }
-  tl_poly *lemma = tl_poly_affine(analyzer, 1, whole, -(rest->constant < 0));
-  if (lemma && tl_problem_value(problem, lemma) < 0) tl_problem_constrain(problem, lemma, false);
+  add_if_broken(problem, tl_poly_affine(analyzer, 1, whole, -(rest->constant < 0)));
 }
 
 /* A bound on a dividend that is a multiple of the divisor is a bound on the quotient. */
@@ -114,15 +130,48 @@ static void bound_quotient(tl_problem *problem, tl_atom *quotient) {
   }
 }
 
-bool tl_add_product_lemmas(tl_problem *problem) {
+/* `x // (a*b)` is `x // a // b`, which their definitions alone do not show linearly. */
+static void relate_quotients(tl_problem *problem, tl_atom *coarse, tl_atom *fine) {
+  tl_analyzer *analyzer = problem->analyzer;
+  if (fine == coarse || fine->kind != TL_ATOM_DIV || fine->args[0] != coarse->args[0]) return;
+  tl_poly *ratio = tl_poly_exact_quotient(analyzer, coarse->args[1], fine->args[1]);
+  if (!ratio || tl_poly_range(analyzer, ratio).low < 1) return;
+  tl_poly *multiple = tl_poly_mul(analyzer, ratio, tl_poly_term(analyzer, 1, coarse));
+  tl_poly *rest = tl_poly_sub(analyzer, tl_poly_term(analyzer, 1, fine), multiple);
+  add_if_broken(problem, rest);
+  add_if_broken(problem, tl_poly_combine(analyzer, ratio, -1, rest, -1));
+}
+
+/* If `u*v` is a column and a constraint compares `u` with `w`, then `w*v` is worth a column. */
+static void add_neighbours(tl_problem *problem, const product_table *table, const tl_poly *poly) {
+  if (poly->count != 2) return;
+  for (int side = 0; side < 2; side++) {
+    const tl_atom *known = poly->terms[side].atom;
+    tl_atom *other = poly->terms[!side].atom, *product;
+    for (int k = 1; k < problem->system.width && problem->size.columns < MAX_WIDTH; k++) {
+      if ((table->partners[known->column] >> k & 1) &&
+          tl_monomial_times(problem->analyzer, other, problem->columns[k], &product)) {
+        tl_problem_add_atoms(problem, tl_poly_term(problem->analyzer, 1, product));
+      }
+    }
+  }
+}
+
+bool tl_add_product_lemmas(tl_problem *problem, bool may_widen) {
   tl_problem_size before = problem->size;
   product_table table;
-  tabulate(problem, table);
+  tabulate(problem, &table);
   if (problem->size.columns > before.columns) return true;
-  multiply_constraints(problem, table);
+  multiply_constraints(problem, &table);
   for (int i = 1; i < before.columns; i++) {
     tl_atom *atom = problem->columns[i];
-    if (atom->kind == TL_ATOM_DIV && atom->args[1]->count) bound_quotient(problem, atom);
+    if (atom->kind != TL_ATOM_DIV || !atom->args[1]->count) continue;
+    bound_quotient(problem, atom);
+    for (int k = 1; k < before.columns; k++) relate_quotients(problem, atom, problem->columns[k]);
   }
-  return problem->size.constraints > before.constraints;
+  if (problem->size.constraints > before.constraints) return true;
+  for (int i = 0; may_widen && i < before.constraints; i++) {
+    add_neighbours(problem, &table, problem->constraints[i].poly);
+  }
+  return problem->size.columns > before.columns;
 }

@@ -7,7 +7,7 @@
 
 /* A step is about one row of a linear system. */
 enum { SIDE_STEPS = 1500, CLAIM_STEPS = 30000, BOUND_STEPS = 4000 };
-enum { MAX_SEARCH_DEPTH = 40, MAX_LEMMA_ROUNDS = 8, MAX_FACTOR_SPLITS = 3, MAX_BOUND_RETRIES = 8 };
+enum { MAX_SEARCH_DEPTH = 40, MAX_LEMMA_ROUNDS = 12, MAX_FACTOR_SPLITS = 3, MAX_BOUND_RETRIES = 8 };
 
 /* How one path through the search has gone so far. */
 typedef struct {
@@ -114,7 +114,9 @@ static tl_wide search(tl_problem *problem, path here) {
     if (place >= 0) return split_choice(problem, here, place);
     const tl_atom *product = tl_broken_product(problem);
     if (!product || here.lemma_rounds == MAX_LEMMA_ROUNDS) break;
-    if (tl_add_product_lemmas(problem)) continue;
+    if (tl_finds_witness(problem, here.floor)) break;
+    /* One split usually finds the counterexample to a false claim, so it comes before widening. */
+    if (tl_add_product_lemmas(problem, here.factor_splits == 1)) continue;
     if (here.factor_splits++ == MAX_FACTOR_SPLITS) break;
     return split_factor(problem, here, product);
   }

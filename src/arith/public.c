@@ -40,6 +40,7 @@ static bool outside_view(tl_analyzer *analyzer) {
 tl_status tl_analyzer_create(tl_context *context, tl_analyzer **out_analyzer) {
   TL_ENTER(context);
   *out_analyzer = tl_new_analyzer(context);
+  (*out_analyzer)->prefers_short = true;
   return TL_LEAVE(context, true);
 }
 

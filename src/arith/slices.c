@@ -12,7 +12,8 @@ typedef struct {
 
 typedef struct {
   tl_poly *poly;
-  tl_wide weight; /* of the quotient's terms in it */
+  tl_wide weight; /* of the quotient's terms in it, which breaks ties */
+  bool is_eager;  /* then the first fold wins a tie, so that each digit keeps its own scale */
 } candidate;
 
 static tl_wide weight_of(const tl_poly *poly, const tl_atom *quotient) {
@@ -46,8 +47,9 @@ static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *
   tl_poly *folded = sum.count <= best->poly->count ? tl_sum_finish(analyzer, &sum) : NULL;
   if (!folded) return;
   tl_wide weight = weight_of(folded, view.quotient);
-  if (folded->count < best->poly->count || weight < best->weight) {
-    *best = (candidate){folded, weight};
+  bool wins_tie = best->is_eager ? best->weight == TL_HUGE : weight < best->weight;
+  if (folded->count < best->poly->count || wins_tie) {
+    *best = (candidate){folded, weight, best->is_eager};
   }
 }
 
@@ -113,9 +115,9 @@ static tl_poly *fold(tl_analyzer *analyzer, tl_poly *poly, tl_folding folding) {
   }
   for (int i = 0; i < count; i++) {
     tl_atom *quotient = quotients[i];
-    candidate best = {poly, weight_of(poly, quotient)};
+    candidate best = {poly, weight_of(poly, quotient), folding == TL_FOLD_EAGER};
     if (!best.weight) continue;
-    if (folding == TL_FOLD_EAGER) best.weight = TL_HUGE;
+    if (best.is_eager) best.weight = TL_HUGE;
     try_slice(analyzer, poly, (slice){quotient, quotient->args[0], quotient->args[1]}, &best);
     for (int k = count - 1; k >= 0 && best.weight; k--) {
       if (k != i && weight_of(poly, quotients[k])) {

@@ -36,8 +36,8 @@ tl_poly *tl_truncated_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly
 /* canonical.c */
 tl_form tl_canonical(tl_analyzer *analyzer, tl_expr expr, tl_effort effort);
 
-/* reduce.c: an equal polynomial with fewer choices in it, if one can be guessed and proved. */
-tl_poly *tl_reduce(tl_analyzer *analyzer, tl_poly *poly);
+/* reduce.c: like tl_rebuild, but also tries smaller polynomials that can be proved equal. */
+tl_expr tl_reduce(tl_analyzer *analyzer, tl_poly *poly);
 
 /* compare.c: canonical conditions. They fail on a NULL polynomial or a condition too deep. */
 bool tl_compare_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort,
