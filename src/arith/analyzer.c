@@ -88,7 +88,8 @@ static uint64_t size_of(const tl_analyzer *analyzer, tl_expr expr) {
 /* Through the canonical form and back. */
 static tl_expr normalise(tl_analyzer *analyzer, tl_expr expr) {
   tl_form form = tl_canonical(analyzer, expr, TL_THOROUGH);
-  tl_expr normal = form.poly ? tl_reduce(analyzer, form.poly) : tl_rebuild_cond(analyzer, form.cond);
+  tl_expr normal =
+      form.poly ? tl_reduce(analyzer, form.poly) : tl_rebuild_cond(analyzer, form.cond);
   if (!normal.index) return expr;
   const tl_node *before = tl_node_of(analyzer, expr), *after = tl_node_of(analyzer, normal);
   /* Equal forms should get one id, so the input wins only when expanding it did real harm. */
@@ -150,7 +151,9 @@ static tl_range range_of(tl_analyzer *analyzer, tl_expr expr) {
     tl_truth truth = tl_decide(analyzer, expr);
     return (tl_range){truth == TL_TRUE, truth != TL_FALSE, truth == TL_UNKNOWN, truth == TL_TRUE};
   }
-  tl_range range = tl_poly_range(analyzer, tl_canonical(analyzer, expr, TL_QUICK).poly);
+  tl_poly *poly = tl_canonical(analyzer, expr, TL_QUICK).poly;
+  tl_range range = tl_poly_range(analyzer, poly);
+  if (!(poly->kinds & ~TL_KIND(VAR))) return range;
   tl_range as_written = tl_expr_range(analyzer, expr);
   tl_range_meet(&range, &as_written);
   return range;

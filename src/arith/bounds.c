@@ -152,7 +152,6 @@ static tl_range range_by_operands(tl_analyzer *analyzer, const tl_atom *atom) {
       [TL_ATOM_MOD] = TL_EXPR_MOD,      [TL_ATOM_TRUNCMOD] = TL_EXPR_TRUNCMOD,
       [TL_ATOM_MIN] = TL_EXPR_MIN,      [TL_ATOM_MAX] = TL_EXPR_MAX,
       [TL_ATOM_SELECT] = TL_EXPR_SELECT};
-  if (atom->kind == TL_ATOM_VAR) return everything;
   if (atom->kind == TL_ATOM_OPAQUE) return tl_expr_range(analyzer, atom->expr);
   if (atom->kind == TL_ATOM_PRODUCT) return monomial_range(analyzer, atom);
   tl_range a = tl_poly_range(analyzer, atom->args[0]), b = tl_poly_range(analyzer, atom->args[1]);
@@ -213,6 +212,10 @@ tl_range tl_poly_range(tl_analyzer *analyzer, tl_poly *poly) {
   if (!poly->count) return exactly(poly->constant);
   if (poly->range.stamp == analyzer->stamp) return poly->range.range;
   const tl_atom *atom = tl_poly_as_atom(poly);
+  if (atom && atom->kind == TL_ATOM_VAR) {
+    struct tl_assumed ends = poly->assumed;
+    return ends.low == ends.high ? exactly(ends.low) : (tl_range){ends.low, ends.high, 1, 0};
+  }
   tl_range range = atom ? range_by_operands(analyzer, atom) : range_by_terms(analyzer, poly);
   tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
   if (folded != poly) {

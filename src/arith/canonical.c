@@ -22,7 +22,8 @@ static tl_poly *shared_terms(tl_analyzer *analyzer, const tl_poly *a, const tl_p
 static tl_poly *shared_factor(tl_analyzer *analyzer, const tl_poly *a, const tl_poly *b) {
   tl_wide content = tl_gcd(tl_poly_content(a), tl_poly_content(b));
   content = tl_gcd(content, tl_gcd(a->constant, b->constant));
-  tl_atom *monomial = a->constant || b->constant || !a->count || !b->count ? NULL : a->terms[0].atom;
+  tl_atom *monomial =
+      a->constant || b->constant || !a->count || !b->count ? NULL : a->terms[0].atom;
   for (int i = 0; i < a->count + b->count && monomial; i++) {
     const tl_term *term = i < a->count ? &a->terms[i] : &b->terms[i - a->count];
     monomial = tl_monomial_gcd(analyzer, monomial, term->atom);
@@ -38,7 +39,8 @@ static bool is_older(const tl_poly *a, const tl_poly *b) {
 }
 
 /* A min, max or select of two different operands, with what they have in common outside it. */
-static tl_poly *choice(tl_analyzer *analyzer, tl_atom_kind kind, tl_cond cond, tl_poly *a, tl_poly *b) {
+static tl_poly *choice(tl_analyzer *analyzer, tl_atom_kind kind, tl_cond cond, tl_poly *a,
+                       tl_poly *b) {
   tl_poly *shared = shared_terms(analyzer, a, b);
   a = tl_poly_sub(analyzer, a, shared);
   b = tl_poly_sub(analyzer, b, shared);

@@ -15,25 +15,21 @@ typedef struct {
 static tl_poly *divide(divider *work, tl_poly *dividend, tl_poly *divisor);
 
 /* The quotient if it is the same for all values. */
-static tl_poly *constant_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *divisor) {
-  tl_range range = tl_poly_range(analyzer, dividend);
+static tl_poly *constant_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *divisor,
+                                  tl_effort effort) {
   if (!divisor->count) {
+    tl_range range = tl_poly_range(analyzer, dividend);
+    if (!tl_is_finite(range.low) || !tl_is_finite(range.high)) return NULL;
     tl_wide low = tl_floor(range.low, divisor->constant);
-    bool same = tl_is_finite(range.low) && tl_is_finite(range.high) &&
-                low == tl_floor(range.high, divisor->constant);
-    return same ? tl_poly_constant(analyzer, low) : NULL;
+    return low == tl_floor(range.high, divisor->constant) ? tl_poly_constant(analyzer, low) : NULL;
   }
-  bool negative = range.high < 0;
-  if (!negative && range.low < 0 && !tl_shows_nonnegative(analyzer, dividend, TL_THOROUGH)) {
-    negative = true;
-    if (!tl_shows_nonnegative(analyzer, tl_poly_affine(analyzer, -1, dividend, -1), TL_THOROUGH)) {
-      return NULL;
-    }
-  }
-  tl_poly *room =
-      tl_poly_combine(analyzer, divisor, negative ? 1 : -1, dividend, negative ? 0 : -1);
-  return tl_shows_nonnegative(analyzer, room, TL_THOROUGH) ? tl_poly_constant(analyzer, -negative)
-                                                           : NULL;
+  /* Mirrored, a quotient of -1 is one of 0. */
+  bool negative = !tl_shows_nonnegative(analyzer, dividend, effort);
+  if (negative) dividend = tl_poly_affine(analyzer, -1, dividend, -1);
+  bool fits =
+      (!negative || tl_shows_nonnegative(analyzer, dividend, effort)) &&
+      tl_shows_nonnegative(analyzer, tl_poly_combine(analyzer, divisor, -1, dividend, -1), effort);
+  return fits ? tl_poly_constant(analyzer, -negative) : NULL;
 }
 
 /* Long division that keeps remainders whole, so that `x % 12 * 768 + y` parts into its digits. */
@@ -155,10 +151,13 @@ static tl_poly *irreducible(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *d
 /* The dividend holds no multiple of the divisor. */
 static tl_poly *divide_reduced(divider *work, tl_poly *dividend, tl_poly *divisor) {
   if (tl_poly_is(dividend, 0)) return dividend;
-  tl_poly *quotient = constant_quotient(work->analyzer, dividend, divisor);
+  tl_poly *quotient = constant_quotient(work->analyzer, dividend, divisor, TL_QUICK);
   if (!quotient) quotient = cancel_any(work, dividend, divisor);
   if (!quotient) quotient = open_remainder(work, dividend, divisor);
   if (!quotient) quotient = flatten(work, dividend, divisor);
+  if (!quotient && divisor->count) {
+    quotient = constant_quotient(work->analyzer, dividend, divisor, TL_THOROUGH);
+  }
   return quotient ? quotient : irreducible(work->analyzer, dividend, divisor);
 }
 
@@ -167,7 +166,8 @@ static tl_poly *divide(divider *work, tl_poly *dividend, tl_poly *divisor) {
   tl_analyzer *analyzer = work->analyzer;
   if (!dividend || !divisor) return NULL;
   if (tl_poly_is(divisor, 1)) return dividend;
-  tl_poly *whole = divisor->count ? NULL : constant_quotient(analyzer, dividend, divisor), *rest;
+  tl_poly *whole = divisor->count ? NULL : constant_quotient(analyzer, dividend, divisor, TL_QUICK),
+          *rest;
   if (whole) return whole;
   if (++work->attempts > MAX_ATTEMPTS || !split(analyzer, dividend, divisor, &whole, &rest)) {
     return tl_poly_binary(analyzer, TL_ATOM_DIV, dividend, divisor);

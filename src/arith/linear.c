@@ -1,11 +1,13 @@
 /* Linear forms: an expression as coefficients of chosen variables, plus a base. */
 #include "arith/views.h"
 
-static tl_expr free_part(tl_analyzer *analyzer, tl_poly *poly, tl_expr whole, const tl_expr *vars, size_t count) {
+static tl_expr free_part(tl_analyzer *analyzer, tl_poly *poly, tl_expr whole, const tl_expr *vars,
+                         size_t count) {
   tl_expr part = tl_rebuild(analyzer, poly);
   if (!part.index) return part;
   part = tl_simplify(analyzer, part);
-  if (tl_node_of(analyzer, part)->support.newest > tl_node_of(analyzer, whole)->support.newest) part.index = 0;
+  if (tl_node_of(analyzer, part)->support.newest > tl_node_of(analyzer, whole)->support.newest)
+    part.index = 0;
   for (size_t i = 0; i < count && part.index; i++) {
     if (tl_mentions(analyzer, part, vars[i])) part.index = 0;
   }

@@ -40,12 +40,19 @@ void tl_sum_product(tl_analyzer *analyzer, tl_sum *sum, tl_wide scale, tl_atom *
                     const tl_poly *poly) {
   sum->failed |= !poly;
   if (sum->failed) return;
-  for (int i = 0; i < poly->count; i++) {
-    tl_term term = poly->terms[i];
-    if (monomial && !tl_monomial_times(analyzer, monomial, term.atom, &term.atom)) {
-      sum->failed = true;
+  if (!sum->count && !monomial && scale) {
+    for (int i = 0; i < poly->count; i++) {
+      sum->terms[i].coeff = tl_times(scale, poly->terms[i].coeff);
+      sum->terms[i].atom = poly->terms[i].atom;
     }
-    tl_sum_term(sum, scale == 1 ? term.coeff : tl_times(scale, term.coeff), term.atom);
+    sum->count = poly->count;
+    sum->constant = tl_plus(sum->constant, tl_times(scale, poly->constant));
+    return;
+  }
+  for (int i = 0; i < poly->count; i++) {
+    tl_atom *atom = poly->terms[i].atom;
+    if (monomial && !tl_monomial_times(analyzer, monomial, atom, &atom)) sum->failed = true;
+    tl_sum_term(sum, tl_times(scale, poly->terms[i].coeff), atom);
   }
   if (poly->constant) tl_sum_term(sum, tl_times(scale, poly->constant), monomial);
 }
@@ -131,6 +138,8 @@ tl_poly *tl_poly_combine(tl_analyzer *analyzer, tl_poly *a, tl_wide scale, tl_po
 
 tl_poly *tl_poly_mul(tl_analyzer *analyzer, tl_poly *a, tl_poly *b) {
   if (!a || !b) return NULL;
+  if (!a->count) return tl_poly_affine(analyzer, a->constant, b, 0);
+  if (!b->count) return tl_poly_affine(analyzer, b->constant, a, 0);
   tl_sum sum;
   tl_sum_start(&sum, 0);
   for (int i = 0; i < a->count; i++) {

@@ -11,7 +11,6 @@ void tl_problem_start(tl_problem *problem, tl_analyzer *analyzer, int64_t steps)
   problem->variables = 0;
   problem->visits = MAX_VISITS;
   problem->objective = NULL;
-  problem->has_sampled = false;
   problem->system.steps = steps;
 }
 

@@ -28,7 +28,6 @@ typedef struct {
   uint64_t variables;              /* a mask of those in the columns */
   int visits;                      /* what is left of a budget for reading conditions */
   tl_poly *objective;              /* to minimise, or NULL */
-  bool has_sampled;
   tl_system system;
 } tl_problem;
 
@@ -48,8 +47,10 @@ tl_outcome tl_problem_solve(tl_problem *problem, bool minimises);
 tl_wide tl_problem_value(const tl_problem *problem, const tl_poly *poly);
 bool tl_problem_satisfies(tl_problem *problem, tl_cond cond);
 
-/* witness.c: whether it found a true solution, with the objective, if any, at most `limit`. */
-bool tl_finds_witness(tl_problem *problem, tl_wide limit);
+/* witness.c: whether there is a true solution, with the objective, if any, at most `limit`. One
+ * tries the variables of the last solution, and the other a few points of its own. */
+bool tl_solution_is_witness(tl_problem *problem, tl_wide limit);
+bool tl_samples_witness(tl_problem *problem, tl_wide limit);
 
 /* products.c: a product whose value is not that of its factors, or NULL. */
 const tl_atom *tl_broken_product(const tl_problem *problem);

@@ -9,7 +9,7 @@
 enum { MAX_LEMMAS = 12, MAX_WIDTH = 16 };
 
 typedef struct {
-  uint64_t partners[TL_MAX_COLUMNS];              /* the columns whose product with this is one too */
+  uint64_t partners[TL_MAX_COLUMNS]; /* the columns whose product with this is one too */
   uint8_t column[TL_MAX_COLUMNS][TL_MAX_COLUMNS]; /* of that product */
 } product_table;
 
@@ -33,7 +33,8 @@ static void tabulate(tl_problem *problem, product_table *table) {
   for (int whole = 1; whole < count; whole++) {
     for (int part = 1; part < count && problem->columns[whole]->degree > 1; part++) {
       tl_atom *rest;
-      if ((problem->columns[part]->support.mask & ~problem->columns[whole]->support.mask) ||!tl_monomial_over(analyzer, problem->columns[whole], problem->columns[part], &rest) ||
+      if ((problem->columns[part]->support.mask & ~problem->columns[whole]->support.mask) ||
+          !tl_monomial_over(analyzer, problem->columns[whole], problem->columns[part], &rest) ||
           !rest) {
         continue;
       }
@@ -88,7 +89,8 @@ static void multiply_constraints(tl_problem *problem, const product_table *table
       if (!(used[k] & ~partners)) add_product_if_broken(problem, table, a, problem->constraints[k]);
     }
     for (; a.is_equality && partners; partners &= partners - 1) {
-      tl_poly *any = tl_poly_term(problem->analyzer, 1, problem->columns[__builtin_ctzll(partners)]);
+      tl_poly *any =
+          tl_poly_term(problem->analyzer, 1, problem->columns[__builtin_ctzll(partners)]);
       add_product_if_broken(problem, table, a, (tl_constraint){any, false});
     }
   }

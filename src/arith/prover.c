@@ -7,7 +7,7 @@
 
 /* A step is about one row of a linear system. */
 enum { SIDE_STEPS = 1500, CLAIM_STEPS = 30000, BOUND_STEPS = 4000 };
-enum { MAX_SEARCH_DEPTH = 40, MAX_LEMMA_ROUNDS = 12, MAX_FACTOR_SPLITS = 3, MAX_BOUND_RETRIES = 8 };
+enum { MAX_SEARCH_DEPTH = 64, MAX_LEMMA_ROUNDS = 32, MAX_FACTOR_SPLITS = 3, MAX_BOUND_RETRIES = 8 };
 
 /* How one path through the search has gone so far. */
 typedef struct {
@@ -114,13 +114,21 @@ static tl_wide search(tl_problem *problem, path here) {
     if (place >= 0) return split_choice(problem, here, place);
     const tl_atom *product = tl_broken_product(problem);
     if (!product || here.lemma_rounds == MAX_LEMMA_ROUNDS) break;
-    if (tl_finds_witness(problem, here.floor)) break;
+    if (tl_solution_is_witness(problem, here.floor)) break;
     /* One split usually finds the counterexample to a false claim, so it comes before widening. */
     if (tl_add_product_lemmas(problem, here.factor_splits == 1)) continue;
     if (here.factor_splits++ == MAX_FACTOR_SPLITS) break;
     return split_factor(problem, here, product);
   }
   return here.floor;
+}
+
+static tl_wide search_all(tl_problem *problem, tl_wide floor) {
+  tl_problem_add_facts(problem);
+  unsigned kinds = 0;
+  for (int i = 1; i < problem->size.columns; i++) kinds |= problem->columns[i]->kinds;
+  if ((kinds & TL_KIND(PRODUCT)) && tl_samples_witness(problem, floor)) return floor;
+  return search(problem, (path){.floor = floor, .enough = TL_HUGE});
 }
 
 static bool refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b, int64_t steps) {
@@ -132,8 +140,7 @@ static bool refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b, int64_t steps) 
   tl_problem_start(&problem, analyzer, steps);
   tl_problem_assert(&problem, a);
   tl_problem_assert(&problem, b);
-  tl_problem_add_facts(&problem);
-  return search(&problem, (path){.floor = -TL_HUGE, .enough = TL_HUGE}) == TL_HUGE;
+  return search_all(&problem, -TL_HUGE) == TL_HUGE;
 }
 
 bool tl_refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b) {
@@ -205,6 +212,5 @@ tl_wide tl_lower_bound(tl_analyzer *analyzer, tl_poly *poly, tl_wide known) {
   tl_problem_start(&problem, analyzer, BOUND_STEPS);
   if (!tl_problem_add_atoms(&problem, poly)) return known;
   problem.objective = poly;
-  tl_problem_add_facts(&problem);
-  return tl_most(known, search(&problem, (path){.floor = known, .enough = TL_HUGE}));
+  return search_all(&problem, known);
 }

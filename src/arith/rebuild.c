@@ -209,7 +209,8 @@ static tl_poly *place(tl_analyzer *analyzer, tl_poly *poly, tl_atom *atom) {
     if (other.poly && other.dividend) other = absorb(analyzer, other, atom);
     bool valid = other.poly && other.dividend && tl_fits(other.dividend->constant);
     /* A tie goes to the mirror only if it spares a sum that would begin with a minus. */
-    if (valid && (poly->count == 1 ? !is_cheaper(best, other) : is_cheaper(other, best))) best = other;
+    if (valid && (poly->count == 1 ? !is_cheaper(best, other) : is_cheaper(other, best)))
+      best = other;
   }
   if (best.dividend == plain.dividend) return poly;
   tl_poly *moved = tl_poly_binary(analyzer, atom->kind, best.dividend, atom->args[1]);

@@ -1,4 +1,5 @@
-/* Simplification beyond the canonical form, by guessing a smaller polynomial and proving it equal. */
+/* Simplification beyond the canonical form, by guessing a smaller polynomial and proving it equal.
+ */
 #include "arith/views.h"
 
 enum { MAX_SIZE = 40, MAX_CHOICES = 4, MAX_ROUNDS = 4 };
@@ -51,7 +52,8 @@ static bool try_one_side(champion *best, const tl_atom *choice) {
   tl_analyzer *analyzer = best->analyzer;
   tl_cond side = choice->conds[0];
   if (choice->kind != TL_ATOM_SELECT &&
-      !tl_cond_nonnegative(analyzer, tl_poly_sub(analyzer, choice->args[0], choice->args[1]), &side)) {
+      !tl_cond_nonnegative(analyzer, tl_poly_sub(analyzer, choice->args[0], choice->args[1]),
+                           &side)) {
     return false;
   }
   for (int i = 0; i < 2; i++, side = tl_cond_not(side)) {
@@ -59,7 +61,8 @@ static bool try_one_side(champion *best, const tl_atom *choice) {
     tl_assume_cond(analyzer, side);
     tl_poly *guess = tl_canonical(analyzer, best->expr, TL_QUICK).poly;
     tl_leave_scope(analyzer);
-    if (guess != best->poly && are_equal(analyzer, guess, best->poly) && keep_if_smaller(best, guess)) {
+    if (guess != best->poly && are_equal(analyzer, guess, best->poly) &&
+        keep_if_smaller(best, guess)) {
       return true;
     }
   }
@@ -80,7 +83,8 @@ static bool try_as_quotient(champion *best, tl_atom *select, tl_poly *slack, tl_
   tl_analyzer *analyzer = best->analyzer;
   if (!modulus || tl_poly_range(analyzer, modulus).low < 1 ||
       !tl_shows_nonnegative(analyzer, tl_poly_add(analyzer, modulus, slack), TL_THOROUGH) ||
-      !tl_shows_nonnegative(analyzer, tl_poly_combine(analyzer, modulus, -1, slack, -1), TL_THOROUGH)) {
+      !tl_shows_nonnegative(analyzer, tl_poly_combine(analyzer, modulus, -1, slack, -1),
+                            TL_THOROUGH)) {
     return false;
   }
   tl_poly *step = tl_poly_sub(analyzer, select->args[0], select->args[1]);
@@ -91,7 +95,8 @@ static bool try_as_quotient(champion *best, tl_atom *select, tl_poly *slack, tl_
 
 static bool try_without_select(champion *best, tl_atom *select) {
   tl_analyzer *analyzer = best->analyzer;
-  tl_poly *slack = select->kind == TL_ATOM_SELECT ? slack_of(analyzer, select->conds[0].atom) : NULL;
+  tl_poly *slack =
+      select->kind == TL_ATOM_SELECT ? slack_of(analyzer, select->conds[0].atom) : NULL;
   if (!slack) return false;
   tl_atom *quotients[TL_MAX_TERMS];
   int count = tl_poly_factors(slack, TL_KIND(DIV) | TL_KIND(TRUNCDIV), quotients);
@@ -117,7 +122,8 @@ static bool try_without_rounding(champion *best, const tl_atom *like) {
   }
   if (rounded.count < 2) return false;
   dividends.constant = 0;
-  tl_poly *exact = tl_poly_exact_quotient(analyzer, tl_sum_finish(analyzer, &dividends), like->args[1]);
+  tl_poly *exact =
+      tl_poly_exact_quotient(analyzer, tl_sum_finish(analyzer, &dividends), like->args[1]);
   tl_poly *error = tl_poly_sub(analyzer, tl_sum_finish(analyzer, &rounded), exact);
   tl_wide least = tl_lower_bound(analyzer, error, -TL_HUGE);
   return tl_is_finite(least) && are_equal(analyzer, error, tl_poly_constant(analyzer, least)) &&

@@ -51,15 +51,12 @@ typedef struct {
 
 static void learn_cond(lesson *news, tl_cond cond);
 
-/* Records `poly >= 0` in the bounds of its direction. Returns whether that is news. */
-static bool narrow(lesson *news, tl_poly *poly) {
+/* Records `sign * direction + limit >= 0`. Returns whether that is news. */
+static bool narrow_direction(lesson *news, tl_poly *direction, tl_wide sign, tl_wide limit) {
   tl_analyzer *analyzer = news->analyzer;
-  tl_wide scale;
-  tl_poly *direction = tl_poly_direction(analyzer, poly, &scale);
-  tl_wide limit = tl_floor(poly->constant, tl_magnitude(scale));
   struct tl_assumed assumed = direction->assumed;
-  if (scale > 0 ? -limit <= assumed.low : limit >= assumed.high) return false;
-  *(scale > 0 ? &assumed.low : &assumed.high) = scale > 0 ? -limit : limit;
+  if (sign > 0 ? -limit <= assumed.low : limit >= assumed.high) return false;
+  *(sign > 0 ? &assumed.low : &assumed.high) = sign > 0 ? -limit : limit;
   if (assumed.low > assumed.high) {
     analyzer->contradictory = true;
     return false;
@@ -67,12 +64,18 @@ static bool narrow(lesson *news, tl_poly *poly) {
   TL_SCOPED_SET(analyzer, direction->assumed, assumed);
   tl_restamp(analyzer);
   if (direction->count == 1) news->narrowed |= direction->support.mask;
-  if (assumed.low == assumed.high) {
-    tl_atom *merged =
-        tl_merge_classes(analyzer, tl_poly_affine(analyzer, 1, direction, -assumed.low));
-    if (merged) news->merged |= merged->support.mask;
-  }
+  tl_poly *zero = NULL;
+  if (assumed.low == assumed.high) zero = tl_poly_affine(analyzer, 1, direction, -assumed.low);
+  tl_atom *merged = zero ? tl_merge_classes(analyzer, zero) : NULL;
+  if (merged) news->merged |= merged->support.mask;
   return true;
+}
+
+/* Records `poly >= 0`. */
+static void narrow(lesson *news, tl_poly *poly) {
+  tl_wide scale;
+  tl_poly *direction = tl_poly_direction(news->analyzer, poly, &scale);
+  narrow_direction(news, direction, scale, tl_floor(poly->constant, tl_magnitude(scale)));
 }
 
 static void learn_atom_bound(lesson *news, tl_atom *atom, tl_wide sign, tl_wide limit);
@@ -116,15 +119,17 @@ static void learn_atom_bound(lesson *news, tl_atom *atom, tl_wide sign, tl_wide 
   tl_analyzer *analyzer = news->analyzer;
   tl_range range = tl_atom_range(analyzer, atom);
   if (!tl_is_finite(limit) || (sign > 0 ? range.low >= -limit : range.high <= limit)) return;
-  tl_poly *bound = tl_poly_affine(analyzer, sign, tl_poly_term(analyzer, 1, atom), limit);
-  if (!narrow(news, bound) || ++news->splits > MAX_REVISITS) return;
+  tl_poly *alone = tl_poly_term(analyzer, 1, atom);
+  if (!narrow_direction(news, alone, sign, limit) || ++news->splits > MAX_REVISITS) return;
   if (atom->kind == TL_ATOM_PRODUCT) learn_factor_bounds(news, atom, sign, limit);
+  if (atom->kind != TL_ATOM_DIV || atom->args[1]->count) return;
   tl_cond cond;
-  if (atom->kind == TL_ATOM_DIV && !atom->args[1]->count &&
-      tl_compare_nonnegative(analyzer, bound, TL_QUICK, &cond) && cond.atom &&
+  tl_poly *bound = tl_poly_affine(analyzer, sign, alone, limit), *slack = NULL;
+  if (tl_compare_nonnegative(analyzer, bound, TL_QUICK, &cond) && cond.atom &&
       cond.atom->depth <= atom->depth) {
-    propagate(news, tl_cond_slack(analyzer, cond));
+    slack = tl_cond_slack(analyzer, cond);
   }
+  if (slack) propagate(news, slack);
 }
 
 static void record(lesson *news, tl_cond cond) {
@@ -226,21 +231,40 @@ static void revisit(lesson *news, size_t count) {
   }
 }
 
-/* Returns the variables whose class changed. */
-static uint64_t learn(tl_analyzer *analyzer, tl_cond cond) {
+void tl_assume_cond(tl_analyzer *analyzer, tl_cond cond) {
   lesson news = {.analyzer = analyzer};
   size_t older = analyzer->facts.count;
   learn_cond(&news, cond);
   revisit(&news, older);
+}
+
+/* The commonest assumption, a literal bound on a variable, needs no canonical form. */
+static bool learn_literal_bound(lesson *news, const tl_node *node) {
+  if (node->kind != TL_EXPR_LT && node->kind != TL_EXPR_LE) return false;
+  const tl_node *low = tl_node_of(news->analyzer, node->args[0]);
+  const tl_node *high = tl_node_of(news->analyzer, node->args[1]);
+  tl_wide sign = low->kind == TL_EXPR_INT ? 1 : -1;
+  const tl_node *var = sign > 0 ? high : low, *literal = sign > 0 ? low : high;
+  if (var->kind != TL_EXPR_VAR || literal->kind != TL_EXPR_INT || var->atom->parent) return false;
+  narrow_direction(news, tl_poly_term(news->analyzer, 1, var->atom), sign,
+                   -sign * literal->value - (node->kind == TL_EXPR_LT));
+  return true;
+}
+
+/* Returns the variables whose class changed. */
+static uint64_t learn(tl_analyzer *analyzer, tl_expr condition) {
+  lesson news = {.analyzer = analyzer};
+  size_t older = analyzer->facts.count;
+  if (!learn_literal_bound(&news, tl_node_of(analyzer, condition))) {
+    learn_cond(&news, tl_canonical(analyzer, condition, TL_QUICK).cond);
+  }
+  revisit(&news, older);
   return news.merged;
 }
 
-void tl_assume_cond(tl_analyzer *analyzer, tl_cond cond) { learn(analyzer, cond); }
-
 /* After a merge, the older assumptions about that class are read again in its new terms. */
 static void assume_at(tl_analyzer *analyzer, size_t place, int nesting, int *budget) {
-  tl_expr condition = analyzer->assumptions.items[place];
-  uint64_t merged = learn(analyzer, tl_canonical(analyzer, condition, TL_QUICK).cond);
+  uint64_t merged = learn(analyzer, analyzer->assumptions.items[place]);
   size_t count = analyzer->assumptions.count;
   size_t first = count > MAX_FACTS_SCANNED ? count - MAX_FACTS_SCANNED : 0;
   for (size_t i = first; merged && nesting < MAX_NESTING && i < count; i++) {

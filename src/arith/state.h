@@ -104,7 +104,7 @@ struct tl_analyzer {
   tl_stamp stamp, last_stamp;
   bool contradictory;
 
-  bool prefers_short; /* to a select, even at the price of a new division */
+  bool prefers_short;     /* to a select, even at the price of a new division */
   bool forgetful;         /* no memo outlives a question */
   int guard_depth;        /* scopes entered to simplify one operand under another */
   void *scratch;          /* for the rows of one linear system */

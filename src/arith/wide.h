@@ -19,17 +19,19 @@ static inline tl_wide tl_most(tl_wide a, tl_wide b) { return a > b ? a : b; }
 
 /* Once saturated, always saturated: the result is finite only if it is exact. */
 static inline tl_wide tl_plus(tl_wide a, tl_wide b) {
+  if (__builtin_expect(tl_fits(a) && tl_fits(b), true)) return a + b;
   if (!tl_is_finite(a)) return a;
   if (!tl_is_finite(b)) return b;
   return tl_most(-TL_HUGE, tl_least(a + b, TL_HUGE));
 }
 
+tl_wide tl_times_large(tl_wide a, tl_wide b);
+
 static inline tl_wide tl_times(tl_wide a, tl_wide b) {
-  bool small = tl_fits(a) && tl_fits(b);
-  if (small || !a || tl_magnitude(b) <= TL_HUGE / tl_magnitude(a)) {
-    return tl_most(-TL_HUGE, tl_least(a * b, TL_HUGE));
-  }
-  return (a < 0) == (b < 0) ? TL_HUGE : -TL_HUGE;
+  int64_t product;
+  bool small =
+      tl_fits(a) && tl_fits(b) && !__builtin_mul_overflow((int64_t)a, (int64_t)b, &product);
+  return __builtin_expect(small, true) ? product : tl_times_large(a, b);
 }
 
 /* Rounds toward zero. Dividing in 64 bits is several times faster. */
@@ -46,16 +48,7 @@ static inline tl_wide tl_floor(tl_wide a, tl_wide b) {
 static inline tl_wide tl_ceiling(tl_wide a, tl_wide b) { return -tl_floor(-a, b); }
 static inline tl_wide tl_residue(tl_wide a, tl_wide b) { return a - tl_floor(a, b) * b; }
 
-static inline tl_wide tl_gcd(tl_wide a, tl_wide b) {
-  a = tl_magnitude(a);
-  b = tl_magnitude(b);
-  while (b) {
-    if (a == 1 || b == 1) return 1;
-    tl_wide rest = a - tl_quotient(a, b) * b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
+/* Never negative; the gcd of 0 and `b` is the size of `b`. */
+tl_wide tl_gcd(tl_wide a, tl_wide b);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { TRIALS = 10 };
+enum { TRIALS = 6 };
 
 typedef struct {
   tl_problem *problem;
@@ -33,7 +33,8 @@ static tl_wide atom_value(point *at, const tl_atom *atom) {
   if (!column || (at->known >> column & 1) || atom->expr.index) return at->values[column];
   tl_wide value = 1;
   if (atom->kind == TL_ATOM_PRODUCT) {
-    for (int i = 0; i < atom->degree; i++) value = tl_times(value, atom_value(at, atom->factors[i]));
+    for (int i = 0; i < atom->degree; i++)
+      value = tl_times(value, atom_value(at, atom->factors[i]));
   } else {
     tl_wide a = value_of(at, atom->args[0]), b = value_of(at, atom->args[1]);
     switch (atom->kind) {
@@ -82,12 +83,12 @@ static tl_wide pick(point *at, tl_wide low, tl_wide high) {
 }
 
 /* Gives a variable a value that the constraints on it and the assigned variables allow. */
-static void assign(point *at, int column, int constraints) {
+static void assign(point *at, int column) {
   const tl_atom *var = at->problem->columns[column];
   tl_wide low = -TL_HUGE, high = TL_HUGE;
   at->assigned |= var->support.mask;
   at->values[column] = 0;
-  for (int i = 0; i < constraints; i++) {
+  for (int i = 0; i < at->problem->size.constraints; i++) {
     tl_constraint row = at->problem->constraints[i];
     tl_wide coeff = row.poly->support.mask & ~at->assigned ? 0 : sole_coefficient(row.poly, var);
     if (!coeff) continue;
@@ -99,12 +100,12 @@ static void assign(point *at, int column, int constraints) {
 }
 
 /* Sizes come before the indices that they bound. */
-static int order_variables(const tl_problem *problem, int constraints, int *out_columns) {
+static int order_variables(const tl_problem *problem, int *out_columns) {
   int count = 0;
   for (int i = 1; i < problem->size.columns; i++) {
     if (problem->columns[i]->kind != TL_ATOM_VAR) continue;
     bool is_index = false;
-    for (int k = 0; k < constraints && !is_index; k++) {
+    for (int k = 0; k < problem->size.constraints && !is_index; k++) {
       const tl_poly *poly = problem->constraints[k].poly;
       is_index = poly->count > 1 && !poly->depth && sole_coefficient(poly, problem->columns[i]) < 0;
     }
@@ -115,30 +116,34 @@ static int order_variables(const tl_problem *problem, int constraints, int *out_
   return count;
 }
 
-static bool is_solution(point *at, tl_problem_size size, tl_wide limit) {
+static bool is_solution(point *at, tl_wide limit) {
   const tl_problem *problem = at->problem;
-  for (int i = size.constraints - 1; i >= 0; i--) {
+  for (int i = problem->size.constraints - 1; i >= 0; i--) {
     tl_wide value = value_of(at, problem->constraints[i].poly);
-    if (value < 0 || value == TL_HUGE || (value && problem->constraints[i].is_equality)) return false;
+    if (value < 0 || value == TL_HUGE || (value && problem->constraints[i].is_equality))
+      return false;
   }
-  for (int i = 0; i < size.choices; i++) {
+  for (int i = 0; i < problem->size.choices; i++) {
     if (problem->choices[i].atom && !holds(at, problem->choices[i])) return false;
   }
   return !problem->objective || value_of(at, problem->objective) <= limit;
 }
 
-bool tl_finds_witness(tl_problem *problem, tl_wide limit) {
+bool tl_solution_is_witness(tl_problem *problem, tl_wide limit) {
   tl_wide values[TL_MAX_COLUMNS];
   memcpy(values, problem->system.values, (size_t)problem->size.columns * sizeof *values);
+  return is_solution(&(point){.problem = problem, .values = values}, limit);
+}
+
+bool tl_samples_witness(tl_problem *problem, tl_wide limit) {
+  tl_wide values[TL_MAX_COLUMNS];
+  memset(values, 0, (size_t)problem->size.columns * sizeof *values);
   point at = {.problem = problem, .values = values, .random = 1};
-  if (is_solution(&at, problem->size, limit)) return true;
-  if (problem->has_sampled) return false;
-  problem->has_sampled = true;
-  int order[TL_MAX_COLUMNS], count = order_variables(problem, problem->size.constraints, order);
+  int order[TL_MAX_COLUMNS], count = order_variables(problem, order);
   for (int trial = 0; trial < TRIALS; trial++) {
     at.known = at.assigned = 0;
-    for (int i = 0; i < count; i++) assign(&at, order[i], problem->size.constraints);
-    if (is_solution(&at, problem->size, limit)) return true;
+    for (int i = 0; i < count; i++) assign(&at, order[i]);
+    if (is_solution(&at, limit)) return true;
   }
   return false;
 }
