@@ -4,6 +4,7 @@
 #   make run    compiles a small model, runs it and times it
 #   make test   runs every test under the sanitizers; PYTEST="-k cache" picks some
 #   make lint   checks format, likely faults, Python's types and the layers
+#   make bench  compares speed with ONNX Runtime; MODELS=minilm picks some
 #
 # OPTIONS goes to CMake, as in OPTIONS=-DTENLO_ISL=ON.
 
@@ -16,7 +17,7 @@ CHECKED = build/sanitized
 EXAMPLE = examples/classifier.onnx
 C_FILES = $(shell find bench cli include runtime src tests -name '*.[ch]')
 
-.PHONY: all run test lint clean
+.PHONY: all run test lint bench clean
 
 all:
 	@cmake -S . -B build --log-level=WARNING $(OPTIONS)
@@ -47,6 +48,10 @@ lint: all $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/python tools/layers.py
+
+bench: all $(VENV)/ready
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
+	$(VENV)/bin/python bench/models.py $(MODELS)
 
 clean:
 	rm -rf build

@@ -1,10 +1,12 @@
 """The commands: usage, results, and the messages for inputs that do not fit."""
 
 import json
+import os
+import subprocess
 
 import numpy as np
 import pytest
-from harness import EXAMPLE, noise, parse
+from harness import EXAMPLE, ROOT, SANITIZE, TENLO, noise, oracle, parse
 
 PAIR = parse("g (float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Add(a, b) }")
 
@@ -93,3 +95,17 @@ def test_bench_profiles_each_kernel(tenlo):
     assert (result["runs"], result["threads"]) == (3, 2)
     assert sum(kernel["share"] for kernel in result["profile"]) == pytest.approx(1, abs=0.01)
     assert any(kernel["gflop_per_s"] > 0 for kernel in result["profile"])
+
+
+def test_the_c_example_in_the_docs_runs(tenlo):
+    source = (ROOT / "docs/c-api.md").read_text().split("```c\n")[1].split("```")[0]
+    (app := tenlo.folder / "app.c").write_text(source)
+    libraries = [TENLO.with_name("libtenlo.a"), "-lm", "-ldl", "-pthread"]
+    if "TENLO_ISL:BOOL=ON" in TENLO.with_name("CMakeCache.txt").read_text():
+        libraries.append("-lisl")
+    program = app.with_suffix("")
+    subprocess.run(["cc", *SANITIZE, "-Iinclude", app, *libraries, "-o", program], cwd=ROOT)
+    env = os.environ | {"TENLO_CACHE": str(tenlo.cache)}
+    want = oracle(EXAMPLE, {"tokens": np.array([[3, 1, 4]])})["classes"][0, 0]
+    printed = subprocess.check_output(program, cwd=ROOT, env=env)
+    assert float(printed) == pytest.approx(want, abs=1e-5)

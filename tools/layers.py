@@ -47,7 +47,9 @@ def faults_in(root: Path, file: Path) -> Iterator[str]:
     for number, line in enumerate((root / file).read_text().splitlines(), 1):
         if not (found := re.match(r'\s*#\s*include\s*["<](.+?)[">]', line)):
             continue
-        places = [Path(os.path.normpath(Path(b, found[1]))) for b in (file.parent, "include", "src", "")]
+        places = [
+            Path(os.path.normpath(Path(b, found[1]))) for b in (file.parent, "include", "src", "")
+        ]
         target = next((place for place in places if (root / place).is_file()), None)
         if target and not may_include(layer, layer_of(target)):
             yield f"{file}:{number}: {layer} may not include {target}"
