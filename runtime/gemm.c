@@ -63,6 +63,10 @@ static void tl_gemm_task(const void *job, const tl_rt_part *part) {
                            .epilogue = &args->epilogue,
                            .batch = part->batch,
                            .row = part->row};
+  /* After the first rows, a small B is in the cache and it is A that comes from memory. */
+  if (part->row > 0 && args->k * args->n <= TL_GEMM_SMALL_B)
+    product.next_a =
+        (uintptr_t)product.a + (uintptr_t)(part->rows * args->a.row_stride) * sizeof *a;
   if (args->packed)
     tl_rt_multiply_packed(&product, args->packed, part->column, part->column + part->columns);
   else
@@ -77,6 +81,5 @@ TL_RT void tl_rt_gemm(const tl_rt_machine *machine, const tl_rt_gemm_args *args)
                      .max_rows = tl_rt_max(tl_rt_rows_within(TL_GEMM_A_BUDGET, args->k), 66),
                      .row_cost = 4,
                      .column_cost = 8};
-  if (args->packed && args->k * args->n <= TL_GEMM_SMALL_B) work.max_rows = 24;
   tl_rt_split(machine, &work, tl_gemm_task, args);
 }

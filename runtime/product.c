@@ -21,70 +21,111 @@ enum {
 #define TL_PANELS_FOR(rows)                                                                        \
   ((TL_REGISTERS - 2) / (((rows) == 1 ? 1 : (rows) + 1) * TL_PANEL_VECTORS))
 
-/* One pass over part of the depth. Run r of row i is `starts[r * starts_stride + i] + offset`. */
+/* Hides a value's history. gcc would otherwise rebuild the addresses of the inner loop from shared
+ * parts, at the cost of a quarter more instructions. */
+#define TL_OPAQUE(x) __asm__("" : "+r"(x))
+
+/* One tile's pass over part of the depth. */
 typedef struct {
-  const float *const *starts;
-  int64_t starts_stride, offset, runs, length;
+  const float *const *starts; /* run r of row i ends at `starts[r * starts_stride + i] + end` */
+  int64_t starts_stride, end, runs, length;
   const float *b;
   int64_t panel_stride;
-  uintptr_t ahead, ahead_step; /* prefetched in each panel, a step per row of B */
+  uintptr_t ahead, ahead_step; /* memory to prefetch, a step for each row of B */
   float *sums;
   int64_t sums_stride;
   bool accumulate;
 } tl_tile_pass;
 
-TL_INLINE void tl_tile_multiply(const tl_tile_pass *pass, int rows, int panels) {
+typedef tl_vf tl_tile_row[TL_TILE_PANELS * TL_PANEL_VECTORS];
+
+/* The panels are addressed as two pairs, which takes three registers. */
+typedef struct {
+  const char *pairs[2];
+  int64_t apart;
+} tl_tile_cursor;
+
+TL_INLINE const float *tl_tile_panel(const tl_tile_cursor *b, int panel) {
+  return (const float *)(b->pairs[panel / 2] + panel % 2 * b->apart);
+}
+
+/* Adds the products of element k of each row of A with the next row of B. */
+TL_INLINE void tl_tile_step(tl_tile_row *sums, int rows, int panels, const float *const *a,
+                            int64_t k, tl_tile_cursor *b) {
   const int vectors = panels * TL_PANEL_VECTORS;
-  tl_vf sums[TL_TILE_ROWS][TL_TILE_PANELS * TL_PANEL_VECTORS];
+  tl_tile_row row;
+  TL_UNROLL
+  for (int j = 0; j < vectors; j++) {
+    const float *panel = tl_tile_panel(b, j / TL_PANEL_VECTORS);
+    row[j] = tl_vload(panel + j % TL_PANEL_VECTORS * TL_LANES, TL_LANES);
+  }
   TL_UNROLL
   for (int i = 0; i < rows; i++) {
+    tl_vf x = tl_vsplat(a[i][k]);
     TL_UNROLL
-    for (int j = 0; j < vectors; j++) sums[i][j] = (tl_vf){0};
+    for (int j = 0; j < vectors; j++) sums[i][j] += x * row[j];
   }
+  TL_UNROLL
+  for (int j = 0; j < panels; j += 2) {
+    b->pairs[j / 2] += TL_PANEL_ROW_BYTES;
+    TL_OPAQUE(b->pairs[j / 2]);
+  }
+  /* A wide tile reads B from the second-level cache faster than the hardware would prefetch it. */
+  if (panels <= 2) return;
+  TL_UNROLL
+  for (int j = 0; j < panels; j++)
+    __builtin_prefetch((const char *)tl_tile_panel(b, j) + 12 * TL_PANEL_ROW_BYTES);
+}
+
+TL_INLINE void tl_tile_multiply(const tl_tile_pass *pass, int rows, int panels) {
+  const int vectors = panels * TL_PANEL_VECTORS;
+  tl_tile_row sums[TL_TILE_ROWS];
   if (pass->accumulate) {
     const float *from = pass->sums;
     TL_UNROLL
     for (int i = 0; i < rows; i++) {
+      TL_OPAQUE(from);
       TL_UNROLL
-      for (int j = 0; j < vectors; j++)
-        sums[i][j] = tl_vload(from + i * pass->sums_stride + j * TL_LANES, TL_LANES);
+      for (int j = 0; j < vectors; j++) sums[i][j] = tl_vload(from + j * TL_LANES, TL_LANES);
+      from += pass->sums_stride;
+    }
+  } else {
+    TL_UNROLL
+    for (int i = 0; i < rows; i++) {
+      TL_UNROLL
+      for (int j = 0; j < vectors; j++) sums[i][j] = (tl_vf){0};
     }
   }
-  const float *b = pass->b;
+  const float *second = pass->b + (panels > 2 ? 2 * pass->panel_stride : 0);
+  tl_tile_cursor b = {{(const char *)pass->b, (const char *)second},
+                      pass->panel_stride * (int64_t)sizeof(float)};
   uintptr_t ahead = pass->ahead;
-  int64_t run = 0;
+  /* In memory, like the fields of `pass`, as the inner loop needs all the registers. */
+  volatile int64_t run = 0;
   do {
-    const float *const *a = pass->starts + run * pass->starts_stride;
-    int64_t k = pass->offset, end = k + pass->length;
+    const float *a[TL_TILE_ROWS], *const *starts = pass->starts + run * pass->starts_stride;
+    TL_UNROLL
+    for (int i = 0; i < rows; i++) {
+      a[i] = starts[i] + pass->end;
+      TL_OPAQUE(a[i]);
+    }
+    int64_t k = -pass->length;
     do {
-      tl_vf row[TL_TILE_PANELS * TL_PANEL_VECTORS];
-      TL_UNROLL
-      for (int j = 0; j < vectors; j++) {
-        const float *panel = b + j / TL_PANEL_VECTORS * pass->panel_stride;
-        row[j] = tl_vload(panel + j % TL_PANEL_VECTORS * TL_LANES, TL_LANES);
-      }
-      TL_UNROLL
-      for (int j = 0; j < panels; j++) {
-        if (panels > 2) __builtin_prefetch(b + j * pass->panel_stride + 128);
-        __builtin_prefetch((const float *)ahead + j * pass->panel_stride, 0, 2);
-      }
-      TL_UNROLL
-      for (int i = 0; i < rows; i++) {
-        tl_vf x = tl_vsplat(a[i][k]);
-        TL_UNROLL
-        for (int j = 0; j < vectors; j++) sums[i][j] += x * row[j];
-      }
-      b += TL_RT_PANEL;
+      tl_tile_step(sums, rows, panels, a, k, &b);
+      __builtin_prefetch((const void *)ahead, 0, 2);
       ahead += pass->ahead_step;
-    } while (++k < end);
+      TL_OPAQUE(k);
+    } while (++k);
+    __asm__("" ::: "memory");
   } while (++run < pass->runs);
   float *to = pass->sums;
   int64_t stride = pass->sums_stride;
   TL_UNROLL
   for (int i = 0; i < rows; i++) {
+    TL_OPAQUE(to);
     TL_UNROLL
-    for (int j = 0; j < vectors; j++)
-      tl_vstore(to + i * stride + j * TL_LANES, sums[i][j], TL_LANES);
+    for (int j = 0; j < vectors; j++) tl_vstore(to + j * TL_LANES, sums[i][j], TL_LANES);
+    to += stride;
   }
 }
 
@@ -95,25 +136,44 @@ TL_INLINE void tl_tile_multiply(const tl_tile_pass *pass, int rows, int panels) 
   }
 #define TL_NAME_TILE(rows, panels) tl_tile_##rows##_##panels,
 #define TL_EACH_WIDTH(f, rows) f(rows, 1) f(rows, 2) f(rows, 3) f(rows, 4)
-#define TL_EACH_TILE(f)                                                                            \
-  TL_EACH_WIDTH(f, 1)                                                                              \
-  TL_EACH_WIDTH(f, 2)                                                                              \
-  TL_EACH_WIDTH(f, 3) TL_EACH_WIDTH(f, 4) TL_EACH_WIDTH(f, 5) TL_EACH_WIDTH(f, 6)
+#define TL_THREE_HEIGHTS(f, a, b, c) TL_EACH_WIDTH(f, a) TL_EACH_WIDTH(f, b) TL_EACH_WIDTH(f, c)
+#define TL_EACH_TILE(f) TL_THREE_HEIGHTS(f, 1, 2, 3) TL_THREE_HEIGHTS(f, 4, 5, 6)
 
 TL_EACH_TILE(TL_DEFINE_TILE)
 
-/* Covers the panels with the widest tiles that exist for this many rows. */
-static void tl_tile_across(tl_tile_pass *pass, int64_t rows, int64_t panels) {
-  static void (*const tiles[])(const tl_tile_pass *) = {TL_EACH_TILE(TL_NAME_TILE)};
+static int64_t tl_tile_widest(int64_t rows) {
   static const int widest[] = {TL_PANELS_FOR(1), TL_PANELS_FOR(2), TL_PANELS_FOR(3),
                                TL_PANELS_FOR(4), TL_PANELS_FOR(5), TL_PANELS_FOR(6)};
-  for (;;) {
-    int64_t width = tl_rt_min(panels, tl_rt_min(widest[rows - 1], TL_TILE_PANELS));
+  return tl_rt_min(widest[rows - 1], TL_TILE_PANELS);
+}
+
+/* Shares out the prefetching of some panels among the tiles that run before their use, so that
+ * memory is busy all the time. A tile takes a stretch of one panel. */
+typedef struct {
+  uintptr_t next, step, panel_bytes, stretch_bytes;
+  int64_t panel, panels;
+} tl_product_fetcher;
+
+static uintptr_t tl_product_fetch(tl_product_fetcher *f) {
+  uintptr_t ahead = f->next + (uintptr_t)f->panel * f->panel_bytes;
+  if (++f->panel == f->panels) {
+    f->panel = 0;
+    f->next += f->stretch_bytes;
+  }
+  return ahead;
+}
+
+/* Covers the panels with the widest tiles that exist for this many rows. */
+static void tl_product_across(tl_tile_pass *pass, tl_product_fetcher *fetcher, int64_t rows,
+                              int64_t panels) {
+  static void (*const tiles[])(const tl_tile_pass *) = {TL_EACH_TILE(TL_NAME_TILE)};
+  for (int64_t widest = tl_tile_widest(rows);;) {
+    int64_t width = tl_rt_min(panels, widest);
+    pass->ahead = tl_product_fetch(fetcher);
     tiles[(rows - 1) * TL_TILE_PANELS + width - 1](pass);
     panels -= width;
     if (panels == 0) return;
     pass->b += width * pass->panel_stride;
-    pass->ahead += (uintptr_t)(width * pass->panel_stride) * sizeof(float);
     pass->sums += width * TL_RT_PANEL;
   }
 }
@@ -124,26 +184,46 @@ typedef struct {
   bool first, last;
 } tl_product_stretch;
 
+/* `passes` is how many tiles will run. Divisions are in 32 bits, where they are much quicker. */
+static tl_product_fetcher tl_product_plan_fetch(const tl_rt_product *p,
+                                                const tl_product_stretch *stretch, const float *b,
+                                                uint32_t passes) {
+  uintptr_t depth = (uintptr_t)(stretch->runs * stretch->length);
+  tl_product_fetcher f = {.next = (uintptr_t)b, .panels = 1};
+  if (p->next_b) {
+    f.next = stretch->last ? p->next_b : (uintptr_t)b + depth * TL_PANEL_ROW_BYTES;
+    f.panels = tl_rt_padded(p->columns) / TL_RT_PANEL;
+    f.panel_bytes = (uintptr_t)p->panel_stride * sizeof(float);
+    uint32_t shares = passes / (uint32_t)f.panels;
+    f.step = shares ? (TL_PANEL_ROW_BYTES + shares - 1) / shares : TL_PANEL_ROW_BYTES;
+  } else if (p->next_a) {
+    f.next = p->next_a + (uintptr_t)(stretch->offset * p->rows) * sizeof(float);
+    f.step = ((uint32_t)p->rows * (uint32_t)sizeof(float) + passes - 1) / passes;
+  }
+  f.stretch_bytes = f.step * depth;
+  return f;
+}
+
 /* Takes all rows through one stretch, whose part of B stays in the cache meanwhile. */
 static void tl_product_sweep(const tl_rt_product *p, const tl_product_stretch *stretch) {
   const float *b = p->b + (stretch->run * p->length + stretch->offset) * TL_RT_PANEL;
   const float *starts[TL_TILE_ROWS];
-  uintptr_t depth = (uintptr_t)(stretch->runs * stretch->length);
   /* Tiles of nearly equal height, as one with few rows would wait for its loads. */
   uint32_t tiles = (uint32_t)tl_rt_ceil_div(p->rows, TL_TILE_ROWS);
   uint32_t height = (uint32_t)p->rows / tiles, taller = (uint32_t)p->rows % tiles;
-  /* Each tile prefetches its share of the next stretch, so that memory is busy all the time. */
-  uintptr_t ahead = stretch->last ? p->next_b : (uintptr_t)b + depth * TL_PANEL_ROW_BYTES;
+  int64_t panels = tl_rt_padded(p->columns) / TL_RT_PANEL;
+  uint32_t widest = (uint32_t)tl_tile_widest(height + (taller > 0));
+  tl_product_fetcher fetcher =
+      tl_product_plan_fetch(p, stretch, b, tiles * (((uint32_t)panels + widest - 1) / widest));
   tl_tile_pass pass = {.starts = starts,
                        .starts_stride = p->rows,
-                       .offset = p->offset + stretch->offset,
+                       .end = p->offset + stretch->offset + stretch->length,
                        .runs = stretch->runs,
                        .length = stretch->length,
                        .panel_stride = p->panel_stride,
-                       .ahead_step = (TL_PANEL_ROW_BYTES + tiles - 1) / tiles,
+                       .ahead_step = fetcher.step,
                        .sums_stride = p->sums_stride,
                        .accumulate = p->accumulate || !stretch->first};
-  if (!p->next_b) ahead = (uintptr_t)b, pass.ahead_step = 0;
   bool finishes = p->epilogue && stretch->last;
   for (int64_t tile = 0, row = 0; tile < tiles; tile++) {
     int64_t rows = height + (tile < taller);
@@ -151,16 +231,15 @@ static void tl_product_sweep(const tl_rt_product *p, const tl_product_stretch *s
       pass.starts = p->starts + stretch->run * p->rows + row;
     else
       for (int i = 0; i < rows; i++) starts[i] = p->a + (row + i) * p->a_stride;
+    /* Sums that are finished in one pass can all use the same few cache lines. */
     float *sums = p->sums + (finishes && !pass.accumulate ? 0 : row * p->sums_stride);
     pass.b = b;
-    pass.ahead = ahead;
     pass.sums = sums;
-    tl_tile_across(&pass, rows, tl_rt_padded(p->columns) / TL_RT_PANEL);
+    tl_product_across(&pass, &fetcher, rows, panels);
     if (finishes) {
       tl_rt_tile done = {sums, p->sums_stride, p->batch, p->row + row, rows, p->column, p->columns};
       p->epilogue->finish(p->epilogue->args, &done);
     }
-    ahead += depth * pass.ahead_step;
     row += rows;
   }
 }
@@ -195,7 +274,7 @@ TL_RT void tl_rt_multiply_packed(tl_rt_product *p, const float *weights, int64_t
     p->columns = tl_rt_min(TL_RT_BLOCK_COLUMNS, end - p->column);
     p->b = weights + p->column * depth;
     /* After the last block this is where the next layer's weights are likely to be. */
-    p->next_b = (uintptr_t)(p->b + tl_rt_padded(p->columns) * depth);
+    if (!p->next_a) p->next_b = (uintptr_t)(p->b + tl_rt_padded(p->columns) * depth);
     tl_rt_multiply(p);
   }
 }

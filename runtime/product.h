@@ -18,9 +18,9 @@ typedef struct {
   int64_t a_stride;
   const float *b; /* panels, `panel_stride` floats apart */
   int64_t panel_stride;
-  /* Where the panels of the next product begin, if B is to be fetched from memory ahead of its
-   * use. Only a hint: the address need not be valid. */
-  uintptr_t next_b;
+  /* Hints, which need not be valid addresses: where the panels of the next product begin or, if
+   * those are in the cache already, where its dense rows of A do. */
+  uintptr_t next_b, next_a;
   float *sums; /* written up to a whole panel of columns */
   int64_t sums_stride;
   bool accumulate; /* add to `sums` */

@@ -8,8 +8,13 @@
 #include <string.h>
 
 #define TL_INLINE static inline __attribute__((always_inline, unused))
-/* At -O2 gcc keeps an array of vectors in registers only if the loops over it are unrolled. */
+/* An array of vectors stays in registers only if the loops over it are unrolled. Given a count,
+ * clang would unroll by it before inlining has made the bounds constant. */
+#ifdef __clang__
+#define TL_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define TL_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #define TL_FOUR_LANES(f, x, i) f(x, i), f(x, i + 1), f(x, i + 2), f(x, i + 3)
 #define TL_EIGHT_LANES(f, x, i) TL_FOUR_LANES(f, x, i), TL_FOUR_LANES(f, x, i + 4)
