@@ -122,22 +122,38 @@ tl_expr tl_simplify(tl_analyzer *analyzer, tl_expr expr) {
   return simple;
 }
 
-static tl_cond start_proof(tl_analyzer *analyzer, tl_expr condition) {
+static tl_cond form_of_claim(tl_analyzer *analyzer, tl_expr condition) {
   assert(tl_is_condition(analyzer, condition));
-  start_question(analyzer);
   if (analyzer->contradictory) return tl_cond_constant(true);
   return tl_canonical(analyzer, condition, TL_QUICK).cond;
 }
 
+/* Each part of a conjunction gets a budget of its own, and a problem with only its own atoms. */
+static bool proves(tl_analyzer *analyzer, tl_expr condition) {
+  tl_cond whole = form_of_claim(analyzer, condition);
+  if (!whole.atom || tl_kind_of(analyzer, condition) != TL_EXPR_AND) {
+    return tl_proves_cond(analyzer, whole);
+  }
+  tl_expr_list parts = {0};
+  tl_conjuncts(analyzer, condition, &parts);
+  while (parts.count && tl_proves_cond(analyzer, form_of_claim(analyzer, TL_LAST(&parts)))) {
+    parts.count--;
+  }
+  bool all = !parts.count;
+  TL_LIST_FREE(analyzer->context, &parts);
+  return all;
+}
+
 bool tl_proves(tl_analyzer *analyzer, tl_expr condition) {
-  tl_cond cond = start_proof(analyzer, condition);
-  return tl_proves_cond(analyzer, cond) ||
-         (cond.atom && plugins_decide(analyzer, condition) == TL_TRUE);
+  start_question(analyzer);
+  return proves(analyzer, condition) || plugins_decide(analyzer, condition) == TL_TRUE;
 }
 
 tl_truth tl_decide(tl_analyzer *analyzer, tl_expr condition) {
-  tl_truth truth = tl_decide_cond(analyzer, start_proof(analyzer, condition));
-  return truth == TL_UNKNOWN ? plugins_decide(analyzer, condition) : truth;
+  start_question(analyzer);
+  if (proves(analyzer, condition)) return TL_TRUE;
+  if (tl_proves_cond(analyzer, tl_cond_not(form_of_claim(analyzer, condition)))) return TL_FALSE;
+  return plugins_decide(analyzer, condition);
 }
 
 bool tl_proves_equal(tl_analyzer *analyzer, tl_expr a, tl_expr b) {

@@ -25,7 +25,8 @@ static uint64_t atom_hash(const tl_atom *key) {
   return hash;
 }
 
-static void inherit(tl_atom *atom, tl_support support, unsigned kinds, int depth) {
+static void inherit(tl_atom *atom, tl_support support, unsigned kinds, int depth, unsigned weight) {
+  atom->weight = tl_add_weights(atom->weight, weight);
   atom->support = tl_support_union(atom->support, support);
   atom->kinds |= (uint16_t)kinds;
   if (depth > atom->depth) atom->depth = (uint8_t)depth;
@@ -33,16 +34,18 @@ static void inherit(tl_atom *atom, tl_support support, unsigned kinds, int depth
 
 static void summarise(const tl_analyzer *analyzer, tl_atom *atom) {
   atom->kinds = (uint16_t)(1U << atom->kind);
-  if (atom->expr.index) atom->support = tl_node_of(analyzer, atom->expr)->support;
+  atom->weight = 1;
+  const tl_node *leaf = tl_node_of(analyzer, atom->expr);
+  if (leaf) inherit(atom, leaf->support, 0, 0, leaf->size);
   for (int i = 0; i < atom->degree; i++) {
     const tl_atom *factor = atom->factors[i];
-    inherit(atom, factor->support, factor->kinds, factor->depth);
+    inherit(atom, factor->support, factor->kinds, factor->depth, factor->weight);
   }
   for (int i = 0; i < 2; i++) {
     const tl_poly *arg = atom->args[i];
     const tl_atom *cond = atom->conds[i].atom;
-    if (arg) inherit(atom, arg->support, arg->kinds, arg->depth + 1);
-    if (cond) inherit(atom, cond->support, cond->kinds, cond->depth + 1);
+    if (arg) inherit(atom, arg->support, arg->kinds, arg->depth + 1, arg->weight);
+    if (cond) inherit(atom, cond->support, cond->kinds, cond->depth + 1, cond->weight);
   }
 }
 

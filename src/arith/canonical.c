@@ -118,9 +118,19 @@ static tl_poly *remainder_of(tl_analyzer *analyzer, tl_poly *a, tl_poly *b, tl_p
   return tl_poly_sub(analyzer, a, tl_poly_mul(analyzer, b, quotient));
 }
 
+static bool is_heavy(const tl_node *node, const tl_form *args) {
+  unsigned weight = 0;
+  for (int i = 0; i < node->arity; i++) {
+    if (args[i].poly) weight += args[i].poly->weight;
+    if (args[i].cond.atom) weight += args[i].cond.atom->weight;
+  }
+  return weight > TL_MAX_WEIGHT;
+}
+
 static tl_poly *integer_form(tl_analyzer *analyzer, const tl_node *node, const tl_form *args,
                              tl_effort effort) {
   tl_poly *a = args[0].poly, *b = args[1].poly;
+  if (node->kind >= TL_EXPR_DIV && is_heavy(node, args)) return NULL;
   switch (node->kind) {
   case TL_EXPR_INT: return tl_poly_constant(analyzer, node->value);
   case TL_EXPR_VAR: return tl_poly_term(analyzer, 1, node->atom);
@@ -140,6 +150,7 @@ static tl_poly *integer_form(tl_analyzer *analyzer, const tl_node *node, const t
 static bool condition_form(tl_analyzer *analyzer, const tl_node *node, const tl_form *args,
                            tl_effort effort, tl_cond *out_cond) {
   tl_cond a = args[0].cond, b = args[1].cond;
+  if (is_heavy(node, args)) effort = TL_QUICK;
   switch (node->kind) {
   case TL_EXPR_BOOL: *out_cond = tl_cond_constant(node->value); return true;
   case TL_EXPR_NOT: *out_cond = tl_cond_not(a); return true;

@@ -66,7 +66,7 @@ static tl_poly *open_remainder(divider *work, tl_poly *dividend, tl_poly *diviso
 static tl_poly *common_factor(tl_analyzer *analyzer, tl_poly *dividend, tl_term term,
                               tl_poly *divisor) {
   for (int i = 0; divisor->count + !!divisor->constant > 1 && i < term.atom->degree; i++) {
-    if (term.atom->factors[i]->support.mask & divisor->support.mask) continue;
+    if (!tl_poly_is(tl_poly_cofactor(analyzer, divisor, term.atom->factors[i]), 0)) continue;
     tl_poly *stride = tl_poly_cofactor(analyzer, dividend, term.atom->factors[i]);
     if (stride->count && tl_poly_exact_quotient(analyzer, divisor, stride)) return stride;
   }

@@ -80,6 +80,7 @@ static tl_poly *new_poly(tl_analyzer *analyzer, const tl_sum *sum) {
     poly->terms[i] = sum->terms[i];
     poly->support = tl_support_union(poly->support, atom->support);
     poly->kinds |= atom->kinds;
+    poly->weight = tl_add_weights(poly->weight, atom->weight);
     if (atom->depth > poly->depth) poly->depth = atom->depth;
   }
   return poly;

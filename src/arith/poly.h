@@ -8,8 +8,9 @@
 #include "arith/state.h"
 
 /* An expression beyond these limits is treated as a variable with bounds. Every recursion over
- * atoms is bounded by the depth. */
-enum { TL_MAX_TERMS = 32, TL_MAX_DEGREE = 8, TL_MAX_DEPTH = 32 };
+ * atoms is bounded by the depth, and the work on one operator by the weight: the number of atoms
+ * when written out as a tree. */
+enum { TL_MAX_TERMS = 32, TL_MAX_DEGREE = 8, TL_MAX_DEPTH = 32, TL_MAX_WEIGHT = 600 };
 
 typedef enum {
   TL_ATOM_VAR,      /* expr */
@@ -32,6 +33,7 @@ struct tl_atom {
   uint8_t kind, degree, depth;
   uint8_t column; /* in the running proof, if that column holds this atom */
   uint16_t kinds; /* a bit for each kind in or under this atom */
+  uint16_t weight;
   tl_expr expr;
   tl_poly *args[3];
   tl_cond conds[2];
@@ -53,7 +55,7 @@ typedef struct {
 struct tl_poly {
   uint32_t id;
   uint8_t count, depth;
-  uint16_t kinds;
+  uint16_t kinds, weight;
   tl_support support;
   struct tl_folded {
     tl_stamp stamp;
@@ -69,6 +71,10 @@ struct tl_poly {
 
 #define TL_KIND(name) (1U << TL_ATOM_##name)
 #define TL_CHOICES (TL_KIND(MIN) | TL_KIND(MAX) | TL_KIND(SELECT))
+
+static inline uint16_t tl_add_weights(uint64_t a, uint64_t b) {
+  return a + b < UINT16_MAX ? (uint16_t)(a + b) : UINT16_MAX;
+}
 
 /* A polynomial being collected. Start one with tl_sum_start. */
 typedef struct {

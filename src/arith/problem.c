@@ -1,7 +1,9 @@
 /* Writes conditions, and what is known of their atoms, as linear constraints and choices. */
 #include "arith/problem.h"
 
-enum { MAX_FACT_ROUNDS = 4, MAX_FACTS_SCANNED = 512, MAX_VISITS = 20000 };
+#include <string.h>
+
+enum { MAX_FACT_ROUNDS = 24, MAX_FACTS_SCANNED = 512, MAX_VISITS = 20000 };
 
 void tl_problem_start(tl_problem *problem, tl_analyzer *analyzer, int64_t steps) {
   if (!analyzer->scratch) analyzer->scratch = tl_alloc(analyzer->context, TL_SCRATCH_SIZE, 1);
@@ -172,19 +174,29 @@ void tl_problem_assert(tl_problem *problem, tl_cond cond) {
   }
 }
 
+/* A bound on one product was passed on to its factors, so alone it only adds columns. */
+static bool is_idle(const tl_problem *problem, tl_cond fact) {
+  if (fact.atom->kind != TL_ATOM_GE || fact.atom->args[0]->count != 1) return false;
+  const tl_atom *atom = fact.atom->args[0]->terms[0].atom;
+  return atom->degree > 1 && (atom->support.mask & ~problem->variables);
+}
+
 /* Nearer facts go first, and of those the innermost, in case there is not room for all. */
 void tl_problem_add_facts(tl_problem *problem) {
   const tl_analyzer *analyzer = problem->analyzer;
-  size_t count = analyzer->facts.count;
-  size_t first = count > MAX_FACTS_SCANNED ? count - MAX_FACTS_SCANNED : 0;
-  uint64_t done = 0;
-  for (int round = 0; round < MAX_FACT_ROUNDS && done != problem->variables; round++) {
-    uint64_t wanted = problem->variables;
-    for (size_t i = count; i-- > first && problem->size.columns < TL_MAX_COLUMNS * 3 / 4;) {
-      uint64_t mask = analyzer->facts.items[i].atom->support.mask;
-      if ((mask & wanted) && !(mask & done)) tl_problem_assert(problem, analyzer->facts.items[i]);
+  size_t count =
+      analyzer->facts.count < MAX_FACTS_SCANNED ? analyzer->facts.count : MAX_FACTS_SCANNED;
+  bool added[MAX_FACTS_SCANNED];
+  memset(added, false, count);
+  uint64_t wanted = 0;
+  for (int round = 0; round < MAX_FACT_ROUNDS && wanted != problem->variables; round++) {
+    wanted = problem->variables;
+    for (size_t i = 0; i < count && problem->size.columns < TL_MAX_COLUMNS * 3 / 4; i++) {
+      const tl_fact *fact = &analyzer->facts.items[analyzer->facts.count - 1 - i];
+      if (added[i] || !(fact->subjects & wanted) || is_idle(problem, fact->cond)) continue;
+      added[i] = true;
+      tl_problem_assert(problem, fact->cond);
     }
-    done = wanted;
   }
 }
 

@@ -115,9 +115,11 @@ static tl_wide search(tl_problem *problem, path here) {
     const tl_atom *product = tl_broken_product(problem);
     if (!product || here.lemma_rounds == MAX_LEMMA_ROUNDS) break;
     if (tl_solution_is_witness(problem, here.floor)) break;
+    /* The exact minimum of a product is dear, and rarely needed. */
+    if (problem->objective && (here.lemma_rounds == 2 || problem->size.columns > 8)) break;
     /* One split usually finds the counterexample to a false claim, so it comes before widening. */
     if (tl_add_product_lemmas(problem, here.factor_splits == 1)) continue;
-    if (here.factor_splits++ == MAX_FACTOR_SPLITS) break;
+    if (problem->objective || here.factor_splits++ == MAX_FACTOR_SPLITS) break;
     return split_factor(problem, here, product);
   }
   return here.floor;
@@ -127,13 +129,18 @@ static tl_wide search_all(tl_problem *problem, tl_wide floor) {
   tl_problem_add_facts(problem);
   unsigned kinds = 0;
   for (int i = 1; i < problem->size.columns; i++) kinds |= problem->columns[i]->kinds;
-  if ((kinds & TL_KIND(PRODUCT)) && tl_samples_witness(problem, floor)) return floor;
+  if ((kinds & TL_KIND(PRODUCT)) && !problem->objective && tl_samples_witness(problem, floor))
+    return floor;
   return search(problem, (path){.floor = floor, .enough = TL_HUGE});
 }
 
 static bool refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b, int64_t steps) {
   if (analyzer->contradictory || tl_cond_by_ranges(analyzer, a) == TL_FALSE ||
       tl_cond_by_ranges(analyzer, b) == TL_FALSE) {
+    return true;
+  }
+  if (a.atom && a.atom->kind == TL_ATOM_GE && (a.atom->kinds & TL_KIND(PRODUCT)) &&
+      tl_holds_at_extremes(analyzer, tl_cond_slack(analyzer, tl_cond_not(a)))) {
     return true;
   }
   tl_problem problem;
@@ -171,7 +178,7 @@ static bool range_is_tight(tl_analyzer *analyzer, tl_poly *poly) {
   uint64_t seen = 0;
   if (analyzer->facts.count > TL_MAX_CONSTRAINTS) return false;
   for (size_t i = 0; i < analyzer->facts.count; i++) {
-    seen |= analyzer->facts.items[i].atom->support.mask;
+    seen |= analyzer->facts.items[i].subjects;
   }
   return is_independent(poly, &seen);
 }
@@ -188,7 +195,7 @@ bool tl_shows_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort
 
 static bool is_fact(const tl_analyzer *analyzer, tl_cond cond) {
   for (size_t i = 0; cond.atom->kind == TL_ATOM_OPAQUE && i < analyzer->facts.count; i++) {
-    if (tl_cond_same(analyzer->facts.items[i], cond)) return true;
+    if (tl_cond_same(analyzer->facts.items[i].cond, cond)) return true;
   }
   return false;
 }
@@ -206,8 +213,20 @@ tl_truth tl_decide_cond(tl_analyzer *analyzer, tl_cond cond) {
   return tl_proves_cond(analyzer, tl_cond_not(cond)) ? TL_FALSE : TL_UNKNOWN;
 }
 
+/* The search bounds a product no better than intervals do, unless a fact speaks of it. */
+static bool has_free_product(const tl_analyzer *analyzer, const tl_poly *poly) {
+  const tl_atom *lead = poly->terms[0].atom;
+  if (lead->degree == 1 || analyzer->facts.count > TL_MAX_CONSTRAINTS) return lead->degree > 1;
+  for (size_t i = 0; i < analyzer->facts.count; i++) {
+    const tl_poly *fact = analyzer->facts.items[i].cond.atom->args[0];
+    if (fact && tl_poly_has_term(fact, lead)) return false;
+  }
+  return poly->count > 2;
+}
+
 tl_wide tl_lower_bound(tl_analyzer *analyzer, tl_poly *poly, tl_wide known) {
-  if (!poly || !poly->count || range_is_tight(analyzer, poly)) return known;
+  if (!poly || !poly->count || range_is_tight(analyzer, poly) || has_free_product(analyzer, poly))
+    return known;
   tl_problem problem;
   tl_problem_start(&problem, analyzer, BOUND_STEPS);
   if (!tl_problem_add_atoms(&problem, poly)) return known;

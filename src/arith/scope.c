@@ -133,7 +133,8 @@ static void learn_atom_bound(lesson *news, tl_atom *atom, tl_wide sign, tl_wide 
 }
 
 static void record(lesson *news, tl_cond cond) {
-  TL_PUSH(news->analyzer->context, &news->analyzer->facts, cond);
+  TL_PUSH(news->analyzer->context, &news->analyzer->facts,
+          (tl_fact){cond, cond.atom->support.mask});
   tl_restamp(news->analyzer);
 }
 
@@ -215,7 +216,7 @@ static void revisit(lesson *news, size_t count) {
     uint64_t narrowed = news->narrowed;
     news->narrowed = 0;
     for (size_t i = count; i-- > first && budget > 0;) {
-      tl_cond fact = analyzer->facts.items[i];
+      tl_cond fact = analyzer->facts.items[i].cond;
       if (!(fact.atom->support.mask & narrowed)) continue;
       budget--;
       if (fact.atom->kind == TL_ATOM_GE) {
@@ -263,45 +264,40 @@ static uint64_t learn(tl_analyzer *analyzer, tl_expr condition) {
 }
 
 /* After a merge, the older assumptions about that class are read again in its new terms. */
-static void assume_at(tl_analyzer *analyzer, size_t place, int nesting, int *budget) {
+static void assume_at(tl_analyzer *analyzer, size_t place, size_t count, int nesting, int *budget) {
   uint64_t merged = learn(analyzer, analyzer->assumptions.items[place]);
-  size_t count = analyzer->assumptions.count;
   size_t first = count > MAX_FACTS_SCANNED ? count - MAX_FACTS_SCANNED : 0;
   for (size_t i = first; merged && nesting < MAX_NESTING && i < count; i++) {
     const tl_node *other = tl_node_of(analyzer, analyzer->assumptions.items[i]);
     if (i != place && (other->support.mask & merged) && (*budget)-- > 0) {
-      assume_at(analyzer, i, nesting + 1, budget);
+      assume_at(analyzer, i, count, nesting + 1, budget);
     }
   }
 }
 
 void tl_assume(tl_analyzer *analyzer, tl_expr condition) {
   assert(tl_is_condition(analyzer, condition));
-  tl_expr_list *stack = &analyzer->stack;
-  tl_map seen = {0};
-  size_t floor = stack->count;
-  bool large = tl_node_of(analyzer, condition)->size > MAX_FACTS_SCANNED;
-  TL_PUSH(analyzer->context, stack, condition);
-  while (stack->count > floor) {
-    const tl_node *node = tl_node_of(analyzer, TL_POP(stack));
-    if (tl_map_get(&seen, node->self.index) || tl_is_int(analyzer, node->self, 1)) continue;
-    if (large) tl_map_put(analyzer->context, &seen, node->self.index, 1);
-    if (node->kind == TL_EXPR_AND) {
-      TL_PUSH(analyzer->context, stack, node->args[1]);
-      TL_PUSH(analyzer->context, stack, node->args[0]);
-      continue;
-    }
-    TL_PUSH(analyzer->context, &analyzer->assumptions, node->self);
+  tl_expr_list *all = &analyzer->assumptions;
+  size_t first = all->count;
+  tl_conjuncts(analyzer, condition, all);
+  for (size_t i = first; i < all->count; i++) {
     int budget = MAX_REVISITS;
-    assume_at(analyzer, analyzer->assumptions.count - 1, 0, &budget);
+    assume_at(analyzer, i, i + 1, 0, &budget);
   }
   if (analyzer->views.count) tl_restamp(analyzer);
-  tl_map_free(analyzer->context, &seen);
 }
 
 void tl_bind_range(tl_analyzer *analyzer, tl_expr var, tl_expr begin, tl_expr end) {
+  size_t first = analyzer->facts.count;
   tl_assume(analyzer, tl_le(analyzer, begin, var));
   tl_assume(analyzer, tl_lt(analyzer, var, end));
+  /* Beyond the bounds just learnt, a loop's range says little about its ends. Leaving it out of
+   * questions that lack its variable keeps those small. */
+  uint64_t own = tl_node_of(analyzer, var)->support.mask;
+  for (size_t i = first; i < analyzer->facts.count; i++) {
+    tl_fact *fact = &analyzer->facts.items[i];
+    if (fact->subjects & own) fact->subjects = own;
+  }
 }
 
 void tl_forget_answers(tl_analyzer *analyzer) {

@@ -27,8 +27,7 @@ static tl_wide weight_of(const tl_poly *poly, const tl_atom *quotient) {
 }
 
 /* Trades `scale * (dividend - modulus * quotient)` for `scale` times the remainder. */
-static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *scale,
-                     candidate *best) {
+static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *scale, bool cancels_dividend, candidate *best) {
   if (!scale || tl_poly_is(scale, 0)) return;
   tl_sum sum;
   tl_sum_start(&sum, 0);
@@ -44,10 +43,13 @@ static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *
   tl_sum_add(&sum, 1, poly);
   tl_sum_product(analyzer, &sum, 1, remainder, scale);
   tl_sum_add(&sum, -1, tl_poly_mul(analyzer, scale, meaning));
-  tl_poly *folded = sum.count <= best->poly->count ? tl_sum_finish(analyzer, &sum) : NULL;
+  /* A lone dividend always parts into its digits, even if a stride of several terms adds some. */
+  bool is_first = best->is_eager && best->weight == TL_HUGE;
+  bool is_short = sum.count <= best->poly->count || (is_first && view.dividend->count == 1 && cancels_dividend);
+  tl_poly *folded = is_short ? tl_sum_finish(analyzer, &sum) : NULL;
   if (!folded) return;
   tl_wide weight = weight_of(folded, view.quotient);
-  bool wins_tie = best->is_eager ? best->weight == TL_HUGE : weight < best->weight;
+  bool wins_tie = best->is_eager ? is_first : weight < best->weight;
   if (folded->count < best->poly->count || wins_tie) {
     *best = (candidate){folded, weight, best->is_eager};
   }
@@ -64,13 +66,13 @@ static void try_slice(tl_analyzer *analyzer, tl_poly *poly, slice view, candidat
     if (lead.coeff != 1) {
       first = tl_poly_exact_quotient(analyzer, first, tl_poly_constant(analyzer, lead.coeff));
     }
-    consider(analyzer, poly, view, first, best);
-    if (!best->weight) return;
+    consider(analyzer, poly, view, first, true, best);
+    if (!best->weight || (best->is_eager && best->weight < TL_HUGE)) return;
   }
   tl_poly *multiple =
       tl_poly_affine(analyzer, -1, tl_poly_cofactor(analyzer, poly, view.quotient), 0);
   tl_poly *second = tl_poly_exact_quotient(analyzer, multiple, view.modulus);
-  if (second != first) consider(analyzer, poly, view, second, best);
+  if (second != first) consider(analyzer, poly, view, second, false, best);
 }
 
 /* Sees `x // (a*b)` as `(x // a) // b`, where `finer` is the `x // a`. */
@@ -94,7 +96,7 @@ static slice through(tl_analyzer *analyzer, tl_atom *quotient, tl_atom *finer) {
 
 /* Outer divisions go first, since their dividends hold the inner ones; then low digits. */
 static bool folds_before(const tl_atom *a, const tl_atom *b) {
-  if (a->depth != b->depth) return a->depth > b->depth;
+  if (a->args[0]->depth != b->args[0]->depth) return a->args[0]->depth > b->args[0]->depth;
   const tl_poly *x = a->args[1], *y = b->args[1];
   if (!x->count || !y->count) return !x->count && (y->count || x->constant < y->constant);
   if (x->terms[0].atom->degree != y->terms[0].atom->degree) {

@@ -89,6 +89,11 @@ typedef struct {
   bool contradictory;
 } tl_scope;
 
+typedef struct {
+  tl_cond cond;
+  uint64_t subjects; /* a mask of the variables that it may help a question about */
+} tl_fact;
+
 struct tl_analyzer {
   tl_context *context;
   tl_arena arena;
@@ -100,7 +105,7 @@ struct tl_analyzer {
   TL_LIST(tl_scope) scopes;
   TL_LIST(unsigned char) undo;
   tl_expr_list assumptions; /* as given, with conjunctions taken apart */
-  TL_LIST(tl_cond) facts;   /* all that the variables' own bounds do not say */
+  TL_LIST(tl_fact) facts;   /* all that the variables' own bounds do not say */
   tl_stamp stamp, last_stamp;
   bool contradictory;
 
@@ -162,6 +167,9 @@ bool tl_apply_operator(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_val
 
 /* Builds an operator with the folding of its own builder. */
 tl_expr tl_build_expr(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args);
+
+/* Appends the distinct conditions that `condition` is the `and` of, in order; none for True. */
+void tl_conjuncts(tl_analyzer *analyzer, tl_expr condition, tl_expr_list *out);
 
 /* Computes a result for `root` and each subterm that lacks one, operands first and without
  * recursion. `compute` must make `is_done` true. */

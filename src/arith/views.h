@@ -63,6 +63,9 @@ tl_poly *tl_without_exact_quotients(tl_analyzer *analyzer, tl_poly *poly);
 /* scope.c */
 void tl_assume_cond(tl_analyzer *analyzer, tl_cond cond);
 
+/* extremes.c: a quick way to show that a polynomial with products is at least 0. */
+bool tl_holds_at_extremes(tl_analyzer *analyzer, tl_poly *poly);
+
 /* prover.c */
 bool tl_shows_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort);
 /* Whether `a` and `b` cannot both hold. */

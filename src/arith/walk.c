@@ -33,12 +33,33 @@ static void list_node(tl_analyzer *analyzer, tl_node *node, void *user) {
   TL_PUSH(analyzer->context, (tl_expr_list *)user, node->self);
 }
 
+static void start_visit(tl_analyzer *analyzer) {
+  if (++analyzer->visit) return;
+  for (size_t i = 1; i < analyzer->nodes.count; i++) analyzer->nodes.items[i]->visit = 0;
+  analyzer->visit = 1;
+}
+
 void tl_subterms(tl_analyzer *analyzer, tl_expr expr, tl_expr_list *out) {
-  if (!++analyzer->visit) {
-    for (size_t i = 1; i < analyzer->nodes.count; i++) analyzer->nodes.items[i]->visit = 0;
-    analyzer->visit = 1;
-  }
+  start_visit(analyzer);
   tl_bottom_up(analyzer, expr, is_listed, list_node, out);
+}
+
+void tl_conjuncts(tl_analyzer *analyzer, tl_expr condition, tl_expr_list *out) {
+  tl_expr_list *stack = &analyzer->stack;
+  size_t floor = stack->count;
+  start_visit(analyzer);
+  TL_PUSH(analyzer->context, stack, condition);
+  while (stack->count > floor) {
+    tl_node *node = tl_node_of(analyzer, TL_POP(stack));
+    if (node->visit == analyzer->visit || tl_is_int(analyzer, node->self, 1)) continue;
+    node->visit = analyzer->visit;
+    if (node->kind == TL_EXPR_AND) {
+      TL_PUSH(analyzer->context, stack, node->args[1]);
+      TL_PUSH(analyzer->context, stack, node->args[0]);
+    } else {
+      TL_PUSH(analyzer->context, out, node->self);
+    }
+  }
 }
 
 void tl_variables(tl_analyzer *analyzer, tl_expr expr, tl_expr_list *out) {
