@@ -36,6 +36,9 @@ TL_CHECKED(le, 0, a <= b)
 TL_CHECKED(eq, 0, a == b)
 TL_CHECKED(ne, 0, a != b)
 
+/* Whether a size is valid, and small enough to address on this machine. */
+static inline int tl_fits(int64_t size) { return size != TL_INVALID && size == (intptr_t)size; }
+
 /* These need only the operands that decide the result. */
 static inline int64_t tl_checked_and(int64_t a, int64_t b) {
   return a == 0 || b == 0 ? 0 : tl_index_min(a, b);

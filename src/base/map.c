@@ -78,6 +78,18 @@ void tl_dict_put(tl_context *context, tl_dict *dict, const void *key, size_t siz
   tl_map_put(context, &dict->by_hash, hash, (uint32_t)dict->entries.count);
 }
 
+const char *tl_dict_claim(tl_context *context, tl_dict *dict, tl_arena *arena, const char *wanted) {
+  /* Each name maps to the next number to try after it. */
+  const char *name = wanted;
+  uint32_t next = tl_dict_get(dict, wanted, strlen(wanted));
+  while (tl_dict_get(dict, name, strlen(name))) {
+    name = tl_arena_format(arena, "%s_%u", wanted, (unsigned)next++);
+  }
+  tl_dict_put(context, dict, name, strlen(name), 1);
+  if (next) tl_dict_put(context, dict, wanted, strlen(wanted), next);
+  return name;
+}
+
 void tl_dict_free(tl_context *context, tl_dict *dict) {
   tl_map_free(context, &dict->by_hash);
   TL_LIST_FREE(context, &dict->entries);

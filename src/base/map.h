@@ -30,6 +30,9 @@ typedef struct {
 
 uint32_t tl_dict_get(const tl_dict *dict, const void *key, size_t size);
 void tl_dict_put(tl_context *context, tl_dict *dict, const void *key, size_t size, uint32_t value);
+/* Treats the table as a set of names, and adds one that it lacks: `wanted`, or else that with a
+ * number after it, made in `arena`. */
+const char *tl_dict_claim(tl_context *context, tl_dict *dict, tl_arena *arena, const char *wanted);
 void tl_dict_free(tl_context *context, tl_dict *dict);
 
 #endif

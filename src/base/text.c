@@ -15,16 +15,21 @@ void tl_text_bytes(tl_text *text, const void *bytes, size_t size) {
 
 void tl_text_add(tl_text *text, const char *string) { tl_text_bytes(text, string, strlen(string)); }
 
+void tl_text_vformat(tl_text *text, const char *format, va_list args) {
+  va_list measured;
+  va_copy(measured, args);
+  size_t size = (size_t)vsnprintf(NULL, 0, format, measured);
+  va_end(measured);
+  TL_RESERVE(text->context, text, text->count + size + 1);
+  vsnprintf(text->items + text->count, size + 1, format, args);
+  text->count += size;
+}
+
 void tl_text_format(tl_text *text, const char *format, ...) {
   va_list args;
   va_start(args, format);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, args);
+  tl_text_vformat(text, format, args);
   va_end(args);
-  TL_RESERVE(text->context, text, text->count + size + 1);
-  va_start(args, format);
-  vsnprintf(text->items + text->count, size + 1, format, args);
-  va_end(args);
-  text->count += size;
 }
 
 const char *tl_text_string(const tl_text *text) { return text->count ? text->items : ""; }

@@ -4,6 +4,8 @@
 
 #include "base/arena.h"
 
+#include <stdarg.h>
+
 typedef struct {
   tl_context *context;
   char *items;
@@ -13,6 +15,7 @@ typedef struct {
 void tl_text_bytes(tl_text *text, const void *bytes, size_t size);
 void tl_text_add(tl_text *text, const char *string);
 void tl_text_format(tl_text *text, const char *format, ...) TL_PRINTF(2);
+void tl_text_vformat(tl_text *text, const char *format, va_list args);
 /* Always terminated, and valid until the text next changes. */
 const char *tl_text_string(const tl_text *text);
 void tl_text_free(tl_text *text);

@@ -17,7 +17,7 @@ typedef struct {
   tl_printer base;
   tl_arena arena;
   const char **names; /* by value */
-  tl_dict taken;      /* a name to how often it was wanted */
+  tl_dict taken;
   int depth;
 } printer;
 
@@ -28,13 +28,7 @@ static bool is_identifier(const char *name) {
 
 static const char *fresh_name(printer *self, const char *wanted) {
   tl_context *context = self->arena.context;
-  const char *name = wanted;
-  uint32_t tries = tl_dict_get(&self->taken, wanted, strlen(wanted));
-  while (tl_dict_get(&self->taken, name, strlen(name))) {
-    name = tl_arena_format(&self->arena, "%s_%" PRIu32, wanted, tries++);
-  }
-  tl_dict_put(context, &self->taken, name, strlen(name), 1);
-  if (tries) tl_dict_put(context, &self->taken, wanted, strlen(wanted), tries);
+  const char *name = tl_dict_claim(context, &self->taken, &self->arena, wanted);
   if (is_identifier(name)) return name;
   tl_text quoted = {.context = context};
   tl_text_add(&quoted, "%");

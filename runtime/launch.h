@@ -1,0 +1,62 @@
+/* What a model's generated functions stand on: checking a call, running its steps, and reporting.
+ */
+#ifndef TL_RT_LAUNCH_H
+#define TL_RT_LAUNCH_H
+
+#include "kernel.h"
+#include "model.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum { TL_RT_WEIGHTS_VERSION = 1 };
+
+/* The start of a weight file, little-endian. */
+typedef struct {
+  char magic[8];
+  uint64_t version;
+  uint64_t fingerprint; /* ties the file to the code that was compiled with it */
+  uint64_t size;        /* of the whole file */
+} tl_rt_weights_header;
+
+TL_RT tl_rt_weights_header tl_rt_header_for(uint64_t fingerprint, uint64_t size);
+
+/* One run of a model. */
+typedef struct {
+  const tl_model_call *call;
+  tl_model_error *error;
+  tl_rt_machine machine;
+  atomic_bool failed;
+} tl_rt_run;
+
+/* A step's arguments. The first is always the run. */
+typedef union {
+  tl_rt_run *run;
+  const void *in;
+  void *out;
+  int64_t index;
+} tl_rt_arg;
+
+typedef void tl_rt_launcher(const tl_rt_arg *args);
+typedef void tl_rt_range_body(const tl_rt_arg *args, int64_t begin, int64_t end);
+
+TL_RT int tl_rt_threads_of(const tl_model_call *call);
+/* Checks the weights and the workspace. The threads' scratch memory is at the end of the `needed`
+ * bytes. */
+TL_RT tl_model_status tl_rt_start(tl_rt_run *run, tl_rt_weights_header expected, size_t needed,
+                                  size_t scratch);
+/* Does nothing once a step has failed. */
+TL_RT void tl_rt_step(tl_rt_launcher *launch, const tl_rt_arg *args, const char *label,
+                      int64_t flops, int64_t bytes);
+/* Covers [0, count) with ranges that begin at multiples of `grain`. `cost` is about how many
+ * operations one index takes, and decides whether threads are worth waking. */
+TL_RT void tl_rt_ranges(tl_rt_range_body *body, const tl_rt_arg *args, int64_t count, int64_t cost,
+                        int64_t grain);
+/* Any thread may call this, and the first one's message is kept. */
+TL_RT void tl_rt_bad_index(const tl_rt_arg *args, const char *what, int64_t index, int64_t size);
+
+/* Sets the message, with each dimension's name and value after the cause. `error` may be NULL. */
+TL_RT tl_model_status tl_rt_bad_dims(tl_model_error *error, const char *cause,
+                                     const char *const *names, const int64_t *dims, int count);
+
+#endif

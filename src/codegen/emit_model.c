@@ -1,0 +1,201 @@
+/* NAME.c: the runtime that it needs, the kernels, and the functions that its header declares. */
+#include "codegen/emitter.h"
+#include "ir/function.h"
+#include "ir/regions.h"
+#include "runtime/model.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+_Static_assert((int)TL_MODEL_MAX_RANK == (int)TL_MAX_RANK, "a model's tensors must be describable");
+
+static void write_steps(tl_emitter *emitter, tl_text *out) {
+  tl_module *module = emitter->module;
+  tl_text_add(out, "static void tl_run_steps(tl_rt_run *run, const int64_t *sizes) {\n"
+                   "  const tl_model_call *call = run->call;\n"
+                   "  const char *weights = call->weights;\n"
+                   "  char *workspace = call->workspace;\n"
+                   "  (void)sizes, (void)weights, (void)workspace;\n");
+  TL_EACH_OP (module, tl_body(module, emitter->def), op) {
+    tl_opcode code = tl_code(module, op);
+    if (code == TL_OP_PARALLEL || code == TL_OP_ROUTINE) tl_emit_step(emitter, op, out);
+  }
+  tl_text_add(out, "}\n\n");
+}
+
+static void write_tensor(tl_emitter *emitter, const char *array, size_t position, const char *name,
+                         tl_value value, tl_text *out) {
+  const tl_type *type = tl_type_of(emitter->module, value);
+  tl_expr bytes = tl_bytes_of(emitter->module, type);
+  tl_need_size(emitter, bytes);
+  tl_text_format(out, "  if (%s) {\n    %s[%zu] = (tl_model_tensor){%s, %d, %d, {", array, array,
+                 position, tl_string_in_c(&emitter->arena, name), (int)type->dtype, type->rank);
+  for (int axis = 0; axis < type->rank; axis++) {
+    tl_need_size(emitter, type->dims[axis]);
+    tl_text_format(out, "%s%s", axis ? ", " : "", tl_size_in_c(emitter, type->dims[axis]));
+  }
+  tl_text_format(out, "%s}, (size_t)%s};\n  }\n", type->rank ? "" : "0",
+                 tl_size_in_c(emitter, bytes));
+}
+
+static void write_descriptions(tl_emitter *emitter, tl_text *out) {
+  tl_module *module = emitter->module;
+  tl_op def = emitter->def;
+  tl_text_add(out, "static void tl_describe(const int64_t *sizes, tl_model_tensor *inputs, "
+                   "tl_model_tensor *outputs) {\n"
+                   "  (void)sizes, (void)inputs, (void)outputs;\n");
+  for (size_t i = 0; i < tl_input_count(module, def); i++) {
+    tl_value input = tl_input(module, def, i);
+    write_tensor(emitter, "inputs", i, tl_name_of(module, input), input, out);
+  }
+  for (size_t i = 0; i < tl_output_count(module, def); i++) {
+    write_tensor(emitter, "outputs", i, tl_output_name(module, def, i), tl_output(module, def, i),
+                 out);
+  }
+  tl_text_add(out, "}\n\n");
+}
+
+static void write_refusal(tl_emitter *emitter, const char *condition, const char *cause,
+                          tl_text *out) {
+  tl_text_format(out, "  if (%s) {\n    return tl_rt_bad_dims(error, %s, names, dims, %zu);\n  }\n",
+                 condition, tl_string_in_c(&emitter->arena, cause),
+                 tl_dim_count(emitter->module, emitter->def));
+}
+
+static void write_checks(tl_emitter *emitter, tl_text *out) {
+  tl_module *module = emitter->module;
+  tl_arena *arena = &emitter->arena;
+  tl_op def = emitter->def;
+  for (size_t i = 0; i < tl_dim_count(module, def); i++) {
+    write_refusal(emitter, tl_arena_format(arena, "dims[%zu] < 0", i), "a dimension is negative",
+                  out);
+  }
+  for (size_t i = 0; i < tl_condition_count(module, def); i++) {
+    tl_expr condition = tl_condition(module, def, i);
+    write_refusal(emitter, tl_arena_format(arena, "%s != 1", tl_size_in_c(emitter, condition)),
+                  tl_arena_format(arena, "the input contract requires %s (%s)",
+                                  tl_show_index(module, condition),
+                                  tl_condition_reason(module, def, i)),
+                  out);
+  }
+  tl_expr workspace = tl_expr_fact(module, &tl_workspace_fact, def);
+  tl_text_format(out, "  *needed = tl_checked_add(%s, (int64_t)threads * %zu);\n",
+                 tl_size_in_c(emitter, workspace), emitter->scratch);
+  tl_text overflow = {.context = module->context};
+  tl_text_add(&overflow, "!tl_fits(*needed)");
+  for (size_t i = 0; i < emitter->needed_sizes.count; i++) {
+    tl_text_format(&overflow, " ||\n      !tl_fits(%s)",
+                   tl_size_in_c(emitter, emitter->needed_sizes.items[i]));
+  }
+  write_refusal(emitter, tl_text_finish(&overflow, arena), "a size is too large for this machine",
+                out);
+}
+
+/* It comes last, when all the sizes are known. */
+static void write_sizes(tl_emitter *emitter, tl_text *out) {
+  tl_module *module = emitter->module;
+  tl_text checks = {.context = module->context};
+  write_checks(emitter, &checks);
+  tl_text_format(out, "enum { TL_SIZE_COUNT = %" PRIu32 " };\n\n", emitter->slot_count + 1);
+  tl_text_add(
+      out,
+      "static tl_model_status tl_compute_sizes(const int64_t *dims, int threads, int64_t *sizes,\n"
+      "                                        int64_t *needed, tl_model_error *error) {\n"
+      "  const char *const names[] = {");
+  for (size_t i = 0; i < tl_dim_count(module, emitter->def); i++) {
+    const char *name = tl_name_of(module, tl_dim(module, emitter->def, i));
+    tl_text_format(out, "%s, ", tl_string_in_c(&emitter->arena, name));
+  }
+  tl_text_format(out, "NULL};\n  sizes[TL_SIZE_COUNT - 1] = 0;\n%s%s  return TL_MODEL_OK;\n}\n\n",
+                 tl_text_string(&emitter->sizes), tl_text_finish(&checks, &emitter->arena));
+}
+
+static void write_entry_points(const tl_emitter *emitter, const char *name, tl_text *out) {
+  tl_text_format(
+      out,
+      "tl_model_status %s_plan(const int64_t *dims, int threads, tl_model_tensor *out_inputs,\n"
+      "    tl_model_tensor *out_outputs, size_t *out_workspace_size, tl_model_error *error) {\n"
+      "  int64_t sizes[TL_SIZE_COUNT], needed = 0;\n"
+      "  tl_model_status status = tl_compute_sizes(dims, threads > 1 ? threads : 1, sizes, "
+      "&needed, error);\n"
+      "  if (status != TL_MODEL_OK) return status;\n"
+      "  tl_describe(sizes, out_inputs, out_outputs);\n"
+      "  if (out_workspace_size) *out_workspace_size = (size_t)needed;\n"
+      "  return TL_MODEL_OK;\n"
+      "}\n\n",
+      name);
+  tl_text_format(out,
+                 "tl_model_status %s_run(const tl_model_call *call, tl_model_error *error) {\n"
+                 "  int64_t sizes[TL_SIZE_COUNT], needed = 0;\n"
+                 "  tl_model_status status = tl_compute_sizes(call->dims, tl_rt_threads_of(call), "
+                 "sizes, &needed, error);\n"
+                 "  if (status != TL_MODEL_OK) return status;\n"
+                 "  tl_rt_run run = {.call = call, .error = error};\n"
+                 "  status = tl_rt_start(&run, tl_rt_header_for(0x%" PRIx64
+                 "U, %zuU), (size_t)needed, %zu);\n"
+                 "  if (status != TL_MODEL_OK) return status;\n"
+                 "  tl_run_steps(&run, sizes);\n"
+                 "  return atomic_load(&run.failed) ? TL_MODEL_BAD_INPUT : TL_MODEL_OK;\n"
+                 "}\n\n",
+                 name, emitter->weights->fingerprint, emitter->weights->size, emitter->scratch);
+  tl_text_format(out, "size_t %s_pool_size(int threads) { return tl_rt_pool_size(threads); }\n\n",
+                 name);
+  tl_text_format(out,
+                 "tl_parallel %s_pool_start(void *memory, int threads) {\n"
+                 "  return tl_rt_pool_start(memory, threads);\n}\n\n",
+                 name);
+  tl_text_format(out, "void %s_pool_stop(tl_parallel pool) { tl_rt_pool_stop(pool); }\n", name);
+}
+
+static void write_prelude(const tl_emitter *emitter, const char *name, tl_text *out) {
+  static const char *const in_header[] = {"parallel.h", "model.h"};
+  static const char *const always[] = {"launch.h", "index.h", "scalar.h", "maths.h", "pool.h"};
+  tl_text_format(
+      out,
+      "/* Written by tenlo. %s.h says how to call it. */\n"
+      "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
+      "#include \"%s.h\"\n\n"
+      "/* A model uses only part of the runtime, and may compare a value with itself. */\n"
+      "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
+      "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
+      "#define TL_RT static __attribute__((unused))\n\n",
+      name, name);
+  tl_dict pasted = {0};
+  for (size_t i = 0; i < TL_COUNT(in_header); i++)
+    tl_dict_put(out->context, &pasted, in_header[i], strlen(in_header[i]), 1);
+  for (size_t i = 0; i < TL_COUNT(always); i++) tl_paste_runtime(out, &pasted, always[i]);
+  for (size_t i = 0; i < emitter->headers.count; i++)
+    tl_paste_runtime(out, &pasted, emitter->headers.items[i]);
+  tl_dict_free(out->context, &pasted);
+}
+
+const char *tl_emit_source(tl_module *module, const char *name, tl_weights *weights) {
+  tl_context *context = module->context;
+  tl_emitter emitter = {module,
+                        module->analyzer,
+                        tl_main_function(module),
+                        {.context = context},
+                        weights,
+                        .functions = {.context = context},
+                        .sizes = {.context = context}};
+  tl_text model = {.context = context}, source = {.context = context};
+  tl_enter_region(module, tl_body(module, emitter.def));
+  write_steps(&emitter, &model);
+  write_descriptions(&emitter, &model);
+  write_sizes(&emitter, &model);
+  write_entry_points(&emitter, name, &model);
+  tl_leave_scope(module->analyzer);
+
+  write_prelude(&emitter, name, &source);
+  tl_text_format(&source, "/* The model itself. */\n\n%s%s", tl_text_string(&emitter.functions),
+                 tl_text_string(&model));
+  tl_text_free(&model);
+  tl_text_free(&emitter.functions);
+  tl_text_free(&emitter.sizes);
+  TL_LIST_FREE(context, &emitter.headers);
+  TL_LIST_FREE(context, &emitter.needed_sizes);
+  tl_dict_free(context, &emitter.function_of);
+  tl_map_free(context, &emitter.slot_of);
+  tl_arena_free(&emitter.arena);
+  return tl_text_finish(&source, &module->arena);
+}

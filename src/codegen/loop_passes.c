@@ -1,0 +1,44 @@
+/* What several of the loop passes ask of an op. */
+#include "codegen/loop_passes.h"
+
+bool tl_stride_along(tl_module *module, tl_op op, tl_expr counter, tl_expr *out_stride) {
+  tl_expr base;
+  return tl_linear_form(module->analyzer, tl_expr_of(module, op, 0), &counter, 1, out_stride,
+                        &base);
+}
+
+bool tl_op_mentions(tl_module *module, tl_op op, tl_expr var) {
+  tl_op_parts parts = tl_parts(module, op);
+  for (size_t i = 0; i < parts.expr_count; i++) {
+    if (tl_mentions(module->analyzer, parts.exprs[i], var)) return true;
+  }
+  return false;
+}
+
+bool tl_is_inner_loop(const tl_module *module, tl_op op) {
+  if (tl_code(module, op) != TL_OP_FOR) return false;
+  TL_EACH_OP (module, tl_region_of(module, op, 0), inner) {
+    if (tl_code(module, inner) == TL_OP_FOR) return false;
+  }
+  return true;
+}
+
+void tl_print_expr_fact(const tl_printer *printer, const void *fact) {
+  tl_print_index(printer, *(const tl_expr *)fact);
+}
+
+void tl_set_expr_fact(tl_module *module, const tl_fact_key *key, tl_op op, tl_expr expr) {
+  tl_set_fact(module, key, op.index, TL_COPY(&module->arena, &expr, 1));
+}
+
+tl_expr tl_expr_fact(const tl_module *module, const tl_fact_key *key, tl_op op) {
+  const tl_expr *fact = tl_get_fact(module, key, op.index);
+  return fact ? *fact : (tl_expr){0};
+}
+
+tl_expr tl_bytes_of(tl_module *module, const tl_type *type) {
+  tl_analyzer *analyzer = module->analyzer;
+  tl_expr size = tl_int(analyzer, (int64_t)tl_dtype_of(type->dtype)->size);
+  return tl_simplify(analyzer,
+                     tl_mul(analyzer, tl_product(analyzer, type->dims, type->rank), size));
+}
