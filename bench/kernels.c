@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { WEIGHT_BYTES = 96 << 20, ACTIVATION_BYTES = 32 << 20, SCRATCH_BYTES = 8 << 20 };
+enum { WEIGHT_BYTES = 96 << 20, ACTIVATION_BYTES = 16 << 20, SCRATCH_BYTES = 8 << 20 };
 
 typedef enum { PACKED, ROW_MAJOR, TRANSPOSED } operand;
 

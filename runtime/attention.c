@@ -51,7 +51,7 @@ static void tl_attention_weigh(const tl_attention_state *s, int64_t row, int64_t
   int64_t count = (s->key_count + TL_LANES - 1) & -TL_LANES;
   float largest[TL_RT_SCORE_ROWS];
   for (int64_t i = 0; i < rows; i++) {
-    float *scores = s->scores + i * TL_RT_KEY_BLOCK, *last = scores + count - TL_LANES;
+    float *scores = s->scores + i * TL_RT_SCORE_STRIDE, *last = scores + count - TL_LANES;
     tl_vi real = tl_vfirst(s->key_count - (count - TL_LANES));
     tl_vstore(last, tl_vselect(real, tl_vload(last, TL_LANES), tl_vsplat(-__builtin_inff())),
               TL_LANES);
@@ -59,7 +59,7 @@ static void tl_attention_weigh(const tl_attention_state *s, int64_t row, int64_t
     largest[i] = tl_attention_largest(scores, count, s->key ? s->maxima[row + i] : -__FLT_MAX__);
   }
   for (int64_t i = 0; i < rows; i++) {
-    float *scores = s->scores + i * TL_RT_KEY_BLOCK, before = 0;
+    float *scores = s->scores + i * TL_RT_SCORE_STRIDE, before = 0;
     if (s->key) {
       float factor = tl_attention_exp(tl_vsplat(s->maxima[row + i] - largest[i]))[0];
       tl_attention_scale(s->sums + (row + i) * s->width, s->width, factor);
@@ -76,39 +76,49 @@ static void tl_attention_weigh(const tl_attention_state *s, int64_t row, int64_t
   }
 }
 
+/* Multiplies the product's A by `columns` columns of panels, a block of them at a time. */
+static void tl_attention_multiply(tl_rt_product *p, int64_t columns) {
+  p->runs = 1;
+  p->panel_stride = p->length * TL_RT_PANEL;
+  for (;;) {
+    p->columns = tl_rt_min(columns, TL_RT_BLOCK_COLUMNS);
+    tl_rt_multiply(p);
+    columns -= p->columns;
+    if (columns == 0) return;
+    p->b += TL_RT_BLOCK_COLUMNS * p->length;
+    p->sums += TL_RT_BLOCK_COLUMNS;
+  }
+}
+
 static void tl_attention_score(const tl_attention_state *s, int64_t row, int64_t rows) {
   const tl_rt_attention_args *args = s->args;
   if (args->key_size == 0) {
-    memset(s->scores, 0, (size_t)rows * TL_RT_KEY_BLOCK * sizeof(float));
+    memset(s->scores, 0, (size_t)rows * TL_RT_SCORE_STRIDE * sizeof(float));
   } else {
-    tl_rt_multiply(&(tl_rt_product){.rows = rows,
-                                    .columns = s->key_count,
-                                    .runs = 1,
-                                    .length = args->key_size,
-                                    .a = s->q + (s->part->row + row) * args->q.row_stride,
-                                    .a_stride = args->q.row_stride,
-                                    .b = s->keys,
-                                    .panel_stride = args->key_size * TL_RT_PANEL,
-                                    .sums = s->scores,
-                                    .sums_stride = TL_RT_KEY_BLOCK});
+    tl_rt_product product = {.rows = rows,
+                             .length = args->key_size,
+                             .a = s->q + (s->part->row + row) * args->q.row_stride,
+                             .a_stride = args->q.row_stride,
+                             .b = s->keys,
+                             .sums = s->scores,
+                             .sums_stride = TL_RT_SCORE_STRIDE};
+    tl_attention_multiply(&product, s->key_count);
   }
-  tl_rt_tile tile = {s->scores, TL_RT_KEY_BLOCK, s->part->batch, s->part->row + row,
-                     rows,      s->key,          s->key_count};
+  tl_rt_tile tile = {s->scores, TL_RT_SCORE_STRIDE, s->part->batch, s->part->row + row, rows,
+                     s->key,    s->key_count};
   if (args->scores.finish) args->scores.finish(args->scores.args, &tile);
 }
 
 static void tl_attention_gather(const tl_attention_state *s, int64_t row, int64_t rows) {
-  tl_rt_multiply(&(tl_rt_product){.rows = rows,
-                                  .columns = s->width,
-                                  .runs = 1,
-                                  .length = s->key_count,
-                                  .a = s->scores,
-                                  .a_stride = TL_RT_KEY_BLOCK,
-                                  .b = s->values,
-                                  .panel_stride = s->key_count * TL_RT_PANEL,
-                                  .sums = s->sums + row * s->width,
-                                  .sums_stride = s->width,
-                                  .accumulate = s->key > 0});
+  tl_rt_product product = {.rows = rows,
+                           .length = s->key_count,
+                           .a = s->scores,
+                           .a_stride = TL_RT_SCORE_STRIDE,
+                           .b = s->values,
+                           .sums = s->sums + row * s->width,
+                           .sums_stride = s->width,
+                           .accumulate = s->key > 0};
+  tl_attention_multiply(&product, s->width);
 }
 
 static void tl_attention_hand_over(const tl_attention_state *s, int64_t row, int64_t rows) {

@@ -22,7 +22,7 @@ static inline tl_rt_window_layout tl_rt_lay_out_windows(const tl_rt_filter *f, b
     at.span = f->size[1];
   at.runs = f->size[0] * f->size[1] / at.span;
   int64_t length = at.span * f->in_channels;
-  at.max_rows = tl_rt_max(tl_rt_rows_within(128 * 1024, at.runs * length), 66);
+  at.max_rows = tl_rt_block_rows(at.runs * length);
   if (depthwise) at.max_rows = 48;
   if (!depthwise && f->groups > 1) at.sums_stride = tl_rt_padded(f->out_channels) + TL_RT_PANEL;
   at.sums = tl_rt_reserve(&at.size, at.max_rows * at.sums_stride, sizeof(float));
@@ -54,7 +54,9 @@ static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f
   at.points = (at.side + 2) * (at.side + 2);
   at.input_stride = tl_rt_padded(f->in_channels);
   int64_t per_tile = at.points * (at.input_stride + TL_RT_BLOCK_COLUMNS);
-  at.max_tiles = tl_rt_max(tl_rt_rows_within(128 * 1024, per_tile), 30);
+  /* Each block of tiles reads all weights, so large weights call for large blocks. */
+  bool large = at.points * f->in_channels * f->out_channels > 2 * TL_RT_CACHED_FLOATS;
+  at.max_tiles = tl_rt_rows_that_fit(per_tile, large ? 54 : 30);
   /* An odd number of cache lines, so that the planes fall into different cache sets. */
   at.input_plane = at.max_tiles * at.input_stride + TL_RT_PANEL;
   at.sums_plane = at.max_tiles * TL_RT_BLOCK_COLUMNS + TL_RT_PANEL;

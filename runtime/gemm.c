@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-/* In floats. A task's rows of A are read again for each block of columns, so they should stay in
- * the second-level cache. Weights below the other limit stay there too. */
-enum { TL_GEMM_A_BUDGET = 96 * 1024, TL_GEMM_SMALL_B = 64 * 1024 };
-
 static void tl_gemm_zeros(const tl_rt_gemm_args *args, const tl_rt_part *part, float *sums) {
   memset(sums, 0, (size_t)part->rows * TL_RT_BLOCK_COLUMNS * sizeof(float));
   for (int64_t j = 0; j < part->columns; j += TL_RT_BLOCK_COLUMNS) {
@@ -64,7 +60,7 @@ static void tl_gemm_task(const void *job, const tl_rt_part *part) {
                            .batch = part->batch,
                            .row = part->row};
   /* After the first rows, a small B is in the cache and it is A that comes from memory. */
-  if (part->row > 0 && args->k * args->n <= TL_GEMM_SMALL_B)
+  if (part->row > 0 && args->k * args->n <= TL_RT_CACHED_FLOATS / 2)
     product.next_a =
         (uintptr_t)product.a + (uintptr_t)(part->rows * args->a.row_stride) * sizeof *a;
   if (args->packed)
@@ -78,7 +74,7 @@ TL_RT void tl_rt_gemm(const tl_rt_machine *machine, const tl_rt_gemm_args *args)
                      .rows = args->m,
                      .columns = args->n,
                      .depth = args->k,
-                     .max_rows = tl_rt_max(tl_rt_rows_within(TL_GEMM_A_BUDGET, args->k), 66),
+                     .max_rows = tl_rt_block_rows(args->k),
                      .row_cost = 4,
                      .column_cost = 8};
   tl_rt_split(machine, &work, tl_gemm_task, args);

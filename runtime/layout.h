@@ -9,10 +9,11 @@
 
 enum {
   TL_RT_PANEL = 16,
-  TL_RT_BLOCK_COLUMNS = 64, /* of one product */
-  TL_RT_BLOCK_ROWS = 192,   /* at most, in one task */
-  TL_RT_BLOCK_DEPTH = 512,  /* at most, between visits to the sums */
-  TL_RT_ROW_UNIT = 6,       /* tasks take rows in multiples of this */
+  TL_RT_BLOCK_COLUMNS = 64,         /* of one product */
+  TL_RT_BLOCK_ROWS = 192,           /* at most, in one task */
+  TL_RT_BLOCK_DEPTH = 512,          /* at most, between visits to the sums */
+  TL_RT_ROW_UNIT = 6,               /* tasks take rows in multiples of this */
+  TL_RT_CACHED_FLOATS = 112 * 1024, /* what a task counts on keeping in the second-level cache */
 };
 
 static inline int64_t tl_rt_min(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -20,11 +21,15 @@ static inline int64_t tl_rt_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t tl_rt_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t tl_rt_padded(int64_t n) { return (n + TL_RT_PANEL - 1) & -TL_RT_PANEL; }
 
-/* How many rows of `floats` each fit in `budget` floats, as a multiple of TL_RT_ROW_UNIT. */
-static inline int64_t tl_rt_rows_within(int64_t budget, int64_t floats) {
-  int64_t units = budget / (TL_RT_ROW_UNIT * tl_rt_max(floats, 1));
-  return tl_rt_min(tl_rt_max(units, 1) * TL_RT_ROW_UNIT, TL_RT_BLOCK_ROWS);
+/* How many rows of `floats` each a task should take: what stays in the cache, but `at_least` so
+ * many. Both are multiples of TL_RT_ROW_UNIT. */
+static inline int64_t tl_rt_rows_that_fit(int64_t floats, int64_t at_least) {
+  int64_t units = TL_RT_CACHED_FLOATS / (TL_RT_ROW_UNIT * tl_rt_max(floats, 1));
+  return tl_rt_min(tl_rt_max(units * TL_RT_ROW_UNIT, at_least), TL_RT_BLOCK_ROWS);
 }
+
+/* The rows of A are read again for each block of columns, and all of B for each block of rows. */
+static inline int64_t tl_rt_block_rows(int64_t depth) { return tl_rt_rows_that_fit(depth, 66); }
 
 /* Reserves whole cache lines at the end of a scratch area of `*size` bytes. Returns the offset. */
 static inline size_t tl_rt_reserve(size_t *size, int64_t count, size_t element_size) {
@@ -40,7 +45,12 @@ typedef struct {
 
 /* Attention keeps the state of a block of queries while blocks of keys pass by, and holds the
  * scores of a few of those queries at a time. */
-enum { TL_RT_KEY_BLOCK = 512, TL_RT_SCORE_ROWS = 6, TL_RT_QUERY_BLOCK = 516 };
+enum {
+  TL_RT_QUERY_BLOCK = 516,
+  TL_RT_KEY_BLOCK = 256,
+  TL_RT_SCORE_ROWS = 24,
+  TL_RT_SCORE_STRIDE = TL_RT_KEY_BLOCK + TL_RT_PANEL, /* puts the rows in different cache sets */
+};
 
 typedef struct {
   size_t keys, values, scores, sums, maxima, totals, size;
@@ -51,7 +61,8 @@ static inline tl_rt_attention_layout tl_rt_lay_out_attention(int64_t key_size, i
   int64_t width = tl_rt_padded(value_size);
   at.keys = tl_rt_reserve(&at.size, key_size * TL_RT_KEY_BLOCK, sizeof(float));
   at.values = tl_rt_reserve(&at.size, width * TL_RT_KEY_BLOCK, sizeof(float));
-  at.scores = tl_rt_reserve(&at.size, (int64_t)TL_RT_SCORE_ROWS * TL_RT_KEY_BLOCK, sizeof(float));
+  at.scores =
+      tl_rt_reserve(&at.size, (int64_t)TL_RT_SCORE_ROWS * TL_RT_SCORE_STRIDE, sizeof(float));
   at.sums = tl_rt_reserve(&at.size, width * TL_RT_QUERY_BLOCK, sizeof(float));
   at.maxima = tl_rt_reserve(&at.size, TL_RT_QUERY_BLOCK, sizeof(float));
   at.totals = tl_rt_reserve(&at.size, TL_RT_QUERY_BLOCK, sizeof(float));
