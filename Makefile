@@ -38,7 +38,7 @@ test: $(VENV)/ready
 	@cmake -S . -B $(CHECKED) --log-level=WARNING -DTENLO_SANITIZE=ON -DTENLO_TESTS=ON $(OPTIONS)
 	@cmake --build $(CHECKED) --parallel $(JOBS)
 	cd $(CHECKED) && ctest --output-on-failure --parallel $(JOBS)
-	TENLO=$(CHECKED)/tenlo TENLO_CC="$(CC) -fsanitize=address,undefined -fno-sanitize-recover=all" \
+	TENLO=$(CHECKED)/tenlo TENLO_CC="'$(CURDIR)/tests/sanitized-cc'" \
 	  $(VENV)/bin/pytest --numprocesses $(JOBS) $(PYTEST)
 
 lint: all $(VENV)/ready

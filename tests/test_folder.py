@@ -85,7 +85,7 @@ def test_it_builds_for_another_architecture(tenlo):
 
 def test_two_threads_of_a_cpp_program_run_it_at_once(tenlo):
     folder = compiled(tenlo, EXAMPLE)
-    call(folder, "make", "model.o", "CC=gcc", "CFLAGS=" + " ".join(SANITIZE))
+    call(folder, "make", "model.o", "CC=gcc", "CFLAGS=-O0 " + " ".join(SANITIZE))
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-pthread", "-iquote."]
     call(folder, "g++", *flags, *SANITIZE, ROOT / "tests/two_threads.cpp", "model.o")
     assert not call(folder, "./a.out").stderr
