@@ -72,7 +72,7 @@ def test_it_builds_without_warnings_and_the_example_runs(tenlo, compiler):
     assert all(name.startswith("model_") for name, kind, _ in symbols if kind in "TR")
 
     (folder / "model.weights").write_bytes((folder / "model.weights").read_bytes()[:-1])
-    assert "weights" in call(folder, "./example", status=1).stderr
+    assert "truncated" in call(folder, "./example", status=1).stderr
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it is a cross build from x86")
