@@ -129,6 +129,16 @@ static void tl_attention_hand_over(const tl_attention_state *s, int64_t row, int
   args->epilogue.finish(args->epilogue.args, &tile);
 }
 
+/* A row whose keys are all masked has a total of 0, and so becomes NaN. */
+static void tl_attention_normalise(const tl_attention_state *s, int64_t row) {
+  float *sums = s->sums + row * s->width, total = s->totals[row];
+  if (total > 0 || !s->args->clears_nan) {
+    tl_attention_scale(sums, s->width, 1 / total);
+  } else if (total != 0) {
+    memset(sums, 0, (size_t)s->width * sizeof(float));
+  }
+}
+
 static void tl_attention_key_block(const tl_attention_state *s) {
   const tl_rt_attention_args *args = s->args;
   if (args->key_size > 0) {
@@ -145,9 +155,7 @@ static void tl_attention_key_block(const tl_attention_state *s) {
     tl_attention_weigh(s, row, rows);
     tl_attention_gather(s, row, rows);
     if (s->key + s->key_count < args->keys) continue;
-    /* A row whose keys are all masked has a total of 0, and so becomes NaN. */
-    for (int64_t i = row; i < row + rows; i++)
-      tl_attention_scale(s->sums + i * s->width, s->width, 1 / s->totals[i]);
+    for (int64_t i = row; i < row + rows; i++) tl_attention_normalise(s, i);
     tl_attention_hand_over(s, row, rows);
   }
 }

@@ -14,6 +14,7 @@ typedef struct {
    * `finish` may be NULL. */
   tl_rt_epilogue scores;
   tl_rt_epilogue epilogue;
+  int clears_nan; /* weights that the softmax makes NaN count as 0 */
 } tl_rt_attention_args;
 
 TL_RT void tl_rt_attention(const tl_rt_machine *machine, const tl_rt_attention_args *args);

@@ -218,7 +218,7 @@ static void write_to_index(tl_function_writer *writer, tl_op op) {
   const char *position = tl_local_name(writer, tl_operand(module, op, 0));
   tl_value result = tl_result(module, op, 0);
   if (has_flag(writer, &tl_in_range_fact, op.index)) {
-    set_name(writer, result.index, position);
+    tl_write_line(writer, "(void)%s;", set_name(writer, result.index, position));
     return;
   }
   const char *size = tl_index_in_c(writer, op, tl_expr_of(module, op, 0));
@@ -227,9 +227,10 @@ static void write_to_index(tl_function_writer *writer, tl_op op) {
   tl_write_line(writer, "  tl_rt_bad_index(args, %s, %s, %s);", what, position, size);
   tl_write_line(writer, "  return;");
   tl_write_line(writer, "}");
-  tl_write_line(writer, "const int64_t %s = %s < 0 ? %s + %s : %s;",
-                set_name(writer, result.index, tl_new_local(writer, "i")), position, position, size,
+  const char *name = set_name(writer, result.index, tl_new_local(writer, "i"));
+  tl_write_line(writer, "const int64_t %s = %s < 0 ? %s + %s : %s;", name, position, position, size,
                 position);
+  tl_write_line(writer, "(void)%s;", name);
 }
 
 /* Control flow. */
@@ -377,7 +378,10 @@ static const char *take_parameters(tl_function_writer *writer, tl_region region)
     set_name(writer, tl_param(writer->module, region, i).index,
              is_range ? range_names[i] : tile_names[i]);
   }
-  if (is_range) return "const tl_rt_arg *args, int64_t begin, int64_t end";
+  if (is_range) {
+    tl_text_add(&writer->declarations, "  (void)begin, (void)end;\n");
+    return "const tl_rt_arg *args, int64_t begin, int64_t end";
+  }
   tl_text_add(&writer->declarations, "  const tl_rt_arg *args = step;\n"
                                      "  const tl_rt_tile tile = *finished;\n"
                                      "  float *restrict values = (float *)tile.values;\n"

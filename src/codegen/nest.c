@@ -9,7 +9,7 @@
 #include "ir/regions.h"
 #include "passes/fuse_ops.h"
 
-enum { SHORTEST_PIECE = 4, TYPICAL_WINDOW = 3 };
+enum { SHORTEST_PIECE = 4, SHORTEST_ROW = 8, TYPICAL_WINDOW = 3 };
 
 static tl_value read_operand(void *user, tl_builder *at, tl_value tensor, const tl_expr *index) {
   return tl_nest_element(user, at, tensor, index);
@@ -48,24 +48,34 @@ tl_value tl_nest_element(tl_nest *nest, tl_builder *at, tl_value value, const tl
 
 void tl_nest_free(tl_nest *nest) { tl_dict_free(nest->lowering->module->context, &nest->built); }
 
-/* A row is the axes from `first_axis` on, or one of the pieces of `piece` elements of that. */
+/* A row is the axes from `first_axis` on, or one of the pieces of `piece` elements of that. If
+ * `rotated`, the loops take the last axis first, and `first_axis` counts in that order. */
 typedef struct {
   int first_axis;
   int64_t piece;
+  bool rotated;
 } schedule;
+
+static void dims_in_loop_order(const tl_type *type, bool rotated, tl_expr *out_dims) {
+  for (int axis = 0; axis < type->rank; axis++) {
+    out_dims[(axis + rotated) % type->rank] = type->dims[axis];
+  }
+}
 
 static tl_op build_nest(tl_lowering *self, const tl_group *group, const tl_strided *destination,
                         schedule plan) {
   tl_module *module = self->module;
   tl_analyzer *analyzer = self->analyzer;
   const tl_type *type = tl_type_of(module, group->root);
-  const tl_expr *row_dims = type->dims + plan.first_axis;
+  tl_expr dims[TL_MAX_RANK];
+  dims_in_loop_order(type, plan.rotated, dims);
+  const tl_expr *row_dims = dims + plan.first_axis;
   int row_rank = type->rank - plan.first_axis;
   tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1);
   tl_expr whole = tl_product(analyzer, row_dims, row_rank);
   tl_expr length = plan.piece ? tl_int(analyzer, plan.piece) : whole;
   tl_expr pieces = plan.piece ? tl_simplify(analyzer, tl_div(analyzer, whole, length)) : one;
-  tl_expr rows = tl_mul(analyzer, tl_product(analyzer, type->dims, plan.first_axis), pieces);
+  tl_expr rows = tl_mul(analyzer, tl_product(analyzer, dims, plan.first_axis), pieces);
   bool one_row = tl_is_int(analyzer, rows, 1);
 
   tl_region region = tl_new_region(module);
@@ -74,10 +84,12 @@ static tl_op build_nest(tl_lowering *self, const tl_group *group, const tl_strid
   tl_builder at = tl_build_in(module, region);
   tl_expr row = one_row ? zero : tl_begin_loop(&at, "row", begin, end);
   tl_expr column = tl_begin_loop(&at, "column", one_row ? begin : zero, one_row ? end : length);
-  tl_expr index[TL_MAX_RANK];
-  tl_unflatten(analyzer, tl_div(analyzer, row, pieces), type->dims, plan.first_axis, index);
+  tl_expr looped[TL_MAX_RANK], index[TL_MAX_RANK];
+  tl_unflatten(analyzer, tl_div(analyzer, row, pieces), dims, plan.first_axis, looped);
   tl_expr along = tl_add(analyzer, tl_mul(analyzer, tl_mod(analyzer, row, pieces), length), column);
-  tl_unflatten(analyzer, along, row_dims, row_rank, index + plan.first_axis);
+  tl_unflatten(analyzer, along, row_dims, row_rank, looped + plan.first_axis);
+  for (int axis = 0; axis < type->rank; axis++)
+    index[axis] = looped[(axis + plan.rotated) % type->rank];
 
   tl_nest nest = {.lowering = self, .root = group->ops.count ? group->root : (tl_value){0}};
   tl_value element = tl_nest_element(&nest, &at, group->root, index);
@@ -177,37 +189,63 @@ static tl_expr cost_of(tl_module *module, tl_region region, tl_region kernel) {
   return tl_simplify(analyzer, cost);
 }
 
-/* Cuts the last axis into pieces, if its counter is divided by a number that divides its size. */
-static tl_op nest_of_pieces(tl_lowering *self, const tl_group *group, const tl_strided *destination,
-                            schedule plan) {
-  tl_analyzer *analyzer = self->analyzer;
-  if (plan.piece < SHORTEST_PIECE) return (tl_op){0};
-  tl_expr size = tl_type_of(self->module, group->root)->dims[plan.first_axis];
-  tl_expr rest = tl_mod(analyzer, size, tl_int(analyzer, plan.piece));
-  if (!tl_proves_equal(analyzer, rest, tl_int(analyzer, 0))) return (tl_op){0};
+/* The nest, if all its offsets are linear. Otherwise none. */
+static tl_op regular_nest(tl_lowering *self, const tl_group *group, const tl_strided *destination,
+                          schedule plan, int64_t *out_divisor) {
   tl_op kernel = build_nest(self, group, destination, plan);
-  if (!simplify_and_inspect(self->module, kernel).is_irregular) return kernel;
+  inspection found = simplify_and_inspect(self->module, kernel);
+  *out_divisor = found.divisor;
+  if (!found.is_irregular) return kernel;
   tl_erase(self->module, kernel);
   return (tl_op){0};
+}
+
+static bool is_short(tl_analyzer *analyzer, tl_expr size) {
+  return tl_bounds_of(analyzer, size).high < SHORTEST_ROW;
+}
+
+static bool suits_pieces(tl_analyzer *analyzer, tl_expr size, int64_t piece) {
+  return piece >= SHORTEST_PIECE &&
+         tl_proves_equal(analyzer, tl_mod(analyzer, size, tl_int(analyzer, piece)),
+                         tl_int(analyzer, 0));
+}
+
+/* The regular nest with the longest rows in one order of the axes, or none. */
+static tl_op longest_rows(tl_lowering *self, const tl_group *group, const tl_strided *destination,
+                          bool rotated) {
+  tl_analyzer *analyzer = self->analyzer;
+  const tl_type *type = tl_type_of(self->module, group->root);
+  tl_expr dims[TL_MAX_RANK], size = {0};
+  dims_in_loop_order(type, rotated, dims);
+  schedule plan = {.rotated = rotated};
+  int64_t divisor = 0;
+  for (int axis = 0; axis < type->rank; axis++) {
+    if (tl_is_int(analyzer, dims[axis], 1)) continue;
+    size = tl_product(analyzer, dims + axis, type->rank - axis);
+    if (is_short(analyzer, size)) return (tl_op){0};
+    plan.first_axis = axis;
+    tl_op kernel = regular_nest(self, group, destination, plan, &divisor);
+    if (kernel.index) return kernel;
+  }
+  /* A counter that is divided by a number runs through pieces of that size in a regular way. */
+  if (!size.index || !suits_pieces(analyzer, size, divisor)) return (tl_op){0};
+  plan.piece = divisor;
+  return regular_nest(self, group, destination, plan, &divisor);
 }
 
 static tl_op best_nest(tl_lowering *self, const tl_group *group, const tl_strided *destination) {
   const tl_type *type = tl_type_of(self->module, group->root);
   int last = type->rank ? type->rank - 1 : 0;
-  while (last && tl_is_int(self->analyzer, type->dims[last], 1)) last--;
-  for (int axis = 0;; axis++) {
-    if (axis < last && tl_is_int(self->analyzer, type->dims[axis], 1)) continue;
-    tl_op kernel = build_nest(self, group, destination, (schedule){.first_axis = axis});
-    inspection found = simplify_and_inspect(self->module, kernel);
-    if (!found.is_irregular) return kernel;
-    if (axis < last) {
-      tl_erase(self->module, kernel);
-      continue;
-    }
-    tl_op pieces = nest_of_pieces(self, group, destination, (schedule){axis, found.divisor});
-    if (pieces.index) tl_erase(self->module, kernel);
-    return pieces.index ? pieces : kernel;
+  tl_op kernel = longest_rows(self, group, destination, false);
+  /* A short last axis, such as the colours of an image, cannot fill a vector. */
+  if (!kernel.index && last && is_short(self->analyzer, type->dims[last])) {
+    kernel = longest_rows(self, group, destination, true);
   }
+  if (kernel.index) return kernel;
+  while (last && tl_is_int(self->analyzer, type->dims[last], 1)) last--;
+  kernel = build_nest(self, group, destination, (schedule){.first_axis = last});
+  tl_simplify_kernel(self->module, kernel);
+  return kernel;
 }
 
 void tl_lower_to_nest(tl_lowering *self, const tl_group *group, const tl_strided *destination) {

@@ -267,7 +267,9 @@ static void lower_attention(routine *self, tl_call *first, tl_call *second,
   set_matrix(self, "k", first, 1, batch_rank);
   set_matrix(self, "v", second, 1, batch_rank);
   tl_value product = tl_result(module, first->op, 0);
-  tl_value masked = tl_softmax_input(module, tl_arg_value(second, 0));
+  tl_value weights = tl_arg_value(second, 0), plain = tl_before_clearing_nan(module, weights);
+  set_number(self, "clears_nan", tl_int(self->analyzer, !tl_same_value(plain, weights)));
+  tl_value masked = tl_softmax_input(module, plain);
   if (!tl_same_value(masked, product)) {
     add_epilogue(self, (epilogue){"scores", product, .batch_rank = batch_rank, .result = masked});
   }

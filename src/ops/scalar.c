@@ -114,6 +114,13 @@ tl_value tl_from_index(tl_builder *at, tl_expr expr) {
 
 tl_expr tl_to_index(tl_builder *at, tl_value position, tl_expr size, const char *what) {
   tl_value operand = tl_convert(at, position, TL_I64);
+  /* Several loops of one row may each ask for the same position. */
+  TL_EACH_OP (at->module, at->frame->region, op) {
+    if (tl_code(at->module, op) == TL_OP_TO_INDEX && tl_same(tl_expr_of(at->module, op, 0), size) &&
+        tl_same_value(tl_operand(at->module, op, 0), operand)) {
+      return tl_var_of(at->module, tl_result(at->module, op, 0));
+    }
+  }
   tl_attr attr = tl_string_attr(at->module, "what", what);
   tl_op op = add_op(at, (tl_op_parts){TL_OP_TO_INDEX, .operand_count = 1, .operands = &operand,
                                       .expr_count = 1, .exprs = &size, .attr_count = 1,

@@ -244,6 +244,16 @@ tl_value tl_softmax_input(tl_module *module, tl_value value) {
   return matches ? x : (tl_value){0};
 }
 
+tl_value tl_before_clearing_nan(tl_module *module, tl_value value) {
+  tl_value x = input_of(module, value, TL_Where, 2);
+  tl_value tested = input_of(module, input_of(module, value, TL_Where, 0), TL_IsNaN, 0);
+  const tl_tensor *zero = tl_constant_of(module, input_of(module, value, TL_Where, 1));
+  bool matches = zero && tl_same_value(tested, x) && tl_element_count(zero) == 1 &&
+                 zero->rank <= tl_type_of(module, x)->rank &&
+                 tl_load_number(zero->dtype, zero->data, 0).real == 0;
+  return matches ? x : value;
+}
+
 static bool is_fixed(const graph *self, tl_expr dim) {
   int64_t size;
   return tl_as_int(self->module->analyzer, dim, &size);
@@ -266,13 +276,15 @@ static bool suit_attention(const graph *self, const node *first, const node *sec
 }
 
 static void fuse_attention(graph *self, node *second) {
-  enum { SOFTMAX_OPS = 5 };
+  enum { SOFTMAX_OPS = 5, CLEARING_OPS = 2 };
   tl_module *module = self->module;
   if (!tl_is_operator(module, second->op, TL_MatMul)) return;
   tl_value weights = tl_operand(module, second->op, 0);
   node *softmax = self->node_of[weights.index];
-  node *scores = self->node_of[tl_softmax_input(module, weights).index];
-  if (!scores || group_of(softmax) != softmax || softmax->ops != SOFTMAX_OPS) return;
+  tl_value plain = tl_before_clearing_nan(module, weights);
+  size_t ops = SOFTMAX_OPS + (tl_same_value(plain, weights) ? 0 : CLEARING_OPS);
+  node *scores = self->node_of[tl_softmax_input(module, plain).index];
+  if (!scores || group_of(softmax) != softmax || softmax->ops != ops) return;
   if (tl_users_of(&self->users, weights).count != 1) return;
   if (tl_users_of(&self->users, scores->value).count != 2) return;
   /* The scores come from a product and its epilogue, and not from another attention. */

@@ -15,5 +15,8 @@ bool tl_is_inline(const tl_module *module, tl_op op);
 /* The input, if `value` is its softmax along the last axis and all its steps are spelled out.
  * Otherwise none. */
 tl_value tl_softmax_input(tl_module *module, tl_value value);
+/* `x`, if `value` is `Where(IsNaN(x), 0, x)`, as exporters write after a softmax whose rows may be
+ * wholly masked. Otherwise `value`. */
+tl_value tl_before_clearing_nan(tl_module *module, tl_value value);
 
 #endif

@@ -1,0 +1,143 @@
+"""Fusion, views and loop nests keep results, and do what they are for."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import noise, parse
+from random_graphs import random_model
+
+ATTENTION = """
+attention (float[b, s, 32] x, float[b, s] mask) => (float[b, s, 32] y)
+<int64[4] heads = {0, 0, 2, 16}, int64[3] joined = {0, 0, 32}, int64[2] axes = {1, 2},
+ float zero = {0}> {
+  split = Reshape(x, heads)
+  q = Transpose<perm = [0, 2, 1, 3]>(split)
+  k = Transpose<perm = [0, 2, 3, 1]>(split)
+  scores = MatMul(q, k)
+  wide = Unsqueeze(mask, axes)
+  masked = Add(scores, wide)
+  soft = Softmax(masked)
+  undefined = IsNaN(soft)
+  cleared = Where(undefined, zero, soft)
+  mixed = MatMul(WEIGHTS, q)
+  back = Transpose<perm = [0, 2, 1, 3]>(mixed)
+  y = Reshape(back, joined)
+}"""
+
+
+def lowered(tenlo, model, *flags):
+    """The loops, as the emitter gets them."""
+    folder = tenlo.folder / "out"
+    done = tenlo("compile", model, "-o", folder, "--print-after", "plan-memory", *flags)
+    return done.stdout + done.stderr
+
+
+def kernels(text):
+    return re.findall(r'label="([^ ]*)', text)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_graphs_agree_with_onnx_runtime(tenlo, seed):
+    model, feeds = random_model(seed, chains=10, length=8)
+    tenlo.agrees(model, *feeds, atol=2e-4)
+
+
+@pytest.mark.parametrize("weights", ["soft", "cleared"])
+def test_attention_is_one_kernel_and_keeps_masked_rows(tenlo, weights):
+    model = parse(ATTENTION.replace("WEIGHTS", weights))
+    assert len(kernels(lowered(tenlo, model))) == 1
+    mask = np.zeros((3, 21), np.float32)
+    mask[1, 5:] = mask[2] = -np.inf
+    tenlo.agrees(model, {"x": noise(3, 21, 32), "mask": mask})
+
+
+def test_normalisation_is_one_kernel_of_vector_loops(tenlo):
+    model = parse("""
+    norm (float[b, s, n] x, float[n] scale) => (float[b, s, n] y) {
+      normal = LayerNormalization(x, scale)
+      y = Softmax(normal)
+    }""")
+    text = lowered(tenlo, model)
+    assert len(kernels(text)) == 1
+    assert len(re.findall(r"reduce_.*@vector", text)) == text.count("reduce_") == 4
+
+
+def test_shape_arithmetic_and_reshapes_cost_no_kernel(tenlo):
+    model = parse("""
+    flat (float[a, b, 6] x) => (float[?, ?] y) <int64[1] rest = {-1}> {
+      first = Shape<end = 1>(x)
+      target = Concat<axis = 0>(first, rest)
+      active = Relu(x)
+      y = Reshape(active, target)
+    }""")
+    assert kernels(lowered(tenlo, model)) == ["Relu+Reshape"]
+
+
+def test_a_value_that_is_broadcast_is_computed_once(tenlo):
+    model = parse("""
+    gate (float[n, c] x, float[c] g) => (float[n, c] y) {
+      open = Sigmoid(g)
+      y = Mul(x, open)
+    }""")
+    assert kernels(lowered(tenlo, model)) == ["Sigmoid", "Mul"]
+
+
+def test_inner_loops_hold_no_division_and_no_branch(tenlo):
+    model = parse("""
+    merge (float[b, 4, s, 16] x, float[b, s, 8] z) => (float[b, s, 64] y, float[b, s, 16] both)
+    <int64[3] joined = {0, 0, 64}> {
+      active = Relu(x)
+      moved = Transpose<perm = [0, 2, 1, 3]>(active)
+      y = Reshape(moved, joined)
+      both = Concat<axis = 2>(z, z)
+    }""")
+    text = lowered(tenlo, model)
+    accesses = re.findall(r"(?:load|store)\(.*", text)
+    assert accesses
+    assert all("@stride(1)" in access for access in accesses)
+    assert "if(" not in text
+
+
+def test_indices_narrow_only_where_they_are_proved_to_fit(tenlo):
+    model = parse("double (float[n, 384] x, float[384] w) => (float[n, 384] y) { y = Mul(x, w) }")
+
+    def store_is_narrow(*flags):
+        return "@narrow" in re.search(r"store\(.*", lowered(tenlo, model, *flags))[0]
+
+    assert not store_is_narrow()
+    assert store_is_narrow("--assume", f"n <= {2**31 // 384 - 1}")
+    assert not store_is_narrow("--assume", f"n <= {2**31 // 384 + 1}")
+
+
+def test_positions_past_32_bits_are_computed_rightly(tenlo, engine):
+    """The expanded tensor has over 2^32 elements, of which only the last few are ever made."""
+    model = parse("""
+    far (float[n, 1] x, float[m] w) => (float[?] y)
+    <int64[1] flat = {-1}, int64[1] start = {-5}, int64[1] end = {9223372036854775807}> {
+      size = Shape(w)
+      wide = Expand(x, size)
+      line = Reshape(wide, flat)
+      y = Slice(line, start, end)
+    }""")
+    feed = {"x": noise(70_000, 1), "w": noise(70_000)}
+    if "--interpret" in engine:  # which makes every tensor whole
+        feed = {"x": noise(70, 1), "w": noise(70)}
+    np.testing.assert_array_equal(tenlo.run(model, feed, *engine)["y"], [feed["x"][-1, 0]] * 5)
+
+
+def test_only_positions_that_may_be_out_of_range_are_checked(tenlo, engine):
+    model = parse("""
+    lookup (float[n, 4] table, int64[k] ids) => (float[?, 4] all, float[k, 2] only)
+    <int64 zero = {0}, int64 one = {1}, float[1, 2] row = {1, 2}> {
+      shape = Shape(table)
+      rows = Gather(shape, zero)
+      each = Range(zero, rows, one)
+      all = Gather(table, each)
+      only = Gather(row, ids)
+    }""")
+    checks = re.findall(r"to_index\(.*", lowered(tenlo, model))
+    assert ["@in_range" in check for check in checks] == [True, False]
+    feed = {"table": noise(3, 4), "ids": np.array([0, -1, 1])}
+    message = tenlo.refusal("run", model, "--inputs", feed, *engine)
+    assert "index 1 is out of range for an axis of size 1" in message
