@@ -3,16 +3,20 @@
 
 #include "vector.h"
 
-#if TL_LANES == 16 || defined(__aarch64__)
-#define TL_REGISTERS 32
+#if TL_LANES == 16
+enum { TL_REGISTERS = 32, TL_TILE_ROWS = 6 };
+#elif TL_LANES == 8
+enum { TL_REGISTERS = 16, TL_TILE_ROWS = 6 };
+#elif defined(__aarch64__)
+enum { TL_REGISTERS = 32, TL_TILE_ROWS = 5 }; /* gcc loads all of A first, and would spill at 6 */
 #else
-#define TL_REGISTERS 16
+enum { TL_REGISTERS = 16, TL_TILE_ROWS = 2 };
 #endif
 
 enum {
   TL_PANEL_VECTORS = TL_RT_PANEL / TL_LANES,
   TL_TILE_PANELS = TL_RT_BLOCK_COLUMNS / TL_RT_PANEL,
-  TL_TILE_ROWS = TL_REGISTERS / TL_PANEL_VECTORS < 8 ? 2 : TL_RT_ROW_UNIT,
+  TL_HAND_OVER = 320, /* the fewest sums that are worth a call of the epilogue */
   TL_PANEL_ROW_BYTES = TL_RT_PANEL * sizeof(float),
 };
 
@@ -225,22 +229,23 @@ static void tl_product_sweep(const tl_rt_product *p, const tl_product_stretch *s
                        .sums_stride = p->sums_stride,
                        .accumulate = p->accumulate || !stretch->first};
   bool finishes = p->epilogue && stretch->last;
-  for (int64_t tile = 0, row = 0; tile < tiles; tile++) {
+  for (int64_t tile = 0, row = 0, handed = 0; tile < tiles; tile++) {
     int64_t rows = height + (tile < taller);
     if (p->starts)
       pass.starts = p->starts + stretch->run * p->rows + row;
     else
       for (int i = 0; i < rows; i++) starts[i] = p->a + (row + i) * p->a_stride;
     /* Sums that are finished in one pass can all use the same few cache lines. */
-    float *sums = p->sums + (finishes && !pass.accumulate ? 0 : row * p->sums_stride);
+    float *waiting = p->sums + (finishes && !pass.accumulate ? 0 : handed * p->sums_stride);
     pass.b = b;
-    pass.sums = sums;
+    pass.sums = waiting + (row - handed) * p->sums_stride;
     tl_product_across(&pass, &fetcher, rows, panels);
-    if (finishes) {
-      tl_rt_tile done = {sums, p->sums_stride, p->batch, p->row + row, rows, p->column, p->columns};
-      p->epilogue->finish(p->epilogue->args, &done);
-    }
     row += rows;
+    if (!finishes || (row < p->rows && (row - handed) * p->columns < TL_HAND_OVER)) continue;
+    tl_rt_tile done = {waiting,      p->sums_stride, p->batch,  p->row + handed,
+                       row - handed, p->column,      p->columns};
+    p->epilogue->finish(p->epilogue->args, &done);
+    handed = row;
   }
 }
 
