@@ -25,7 +25,10 @@ static bool define(verifier *self, tl_op op, tl_value value) {
 }
 
 static bool check_use(const verifier *self, tl_op op, tl_value value) {
-  return self->in_scope[value.index] || complain(self, op, "it uses a value out of scope", value);
+  const tl_value_node *node = &self->module->values.items[value.index];
+  bool is_free = !node->op.index && !node->region.index;
+  return is_free || self->in_scope[value.index] ||
+         complain(self, op, "it uses a value out of scope", value);
 }
 
 static bool check_uses(verifier *self, tl_op op) {
@@ -66,7 +69,6 @@ static bool check_region(verifier *self, tl_op op, tl_region region) {
   for (size_t i = 0; i < params; i++) {
     if (!define(self, op, tl_param(module, region, i))) return false;
   }
-  if (flow->scopes_exprs && !check_uses(self, op)) return false;
   TL_EACH_OP (module, region, inner) {
     if (!check_op(self, inner)) return false;
   }
@@ -81,7 +83,7 @@ static bool check_op(verifier *self, tl_op op) {
   if (flow->regions != TL_ANY_COUNT && parts.region_count != (size_t)flow->regions) {
     return complain(self, op, "it has the wrong number of regions", (tl_value){0});
   }
-  if (!flow->scopes_exprs && !check_uses(self, op)) return false;
+  if (!check_uses(self, op)) return false;
   for (size_t i = 0; i < parts.region_count; i++) {
     if (!check_region(self, op, parts.regions[i])) return false;
   }

@@ -199,6 +199,12 @@ tl_expr tl_eq(tl_analyzer *analyzer, tl_expr a, tl_expr b) {
 }
 
 tl_expr tl_ne(tl_analyzer *analyzer, tl_expr a, tl_expr b) {
+  /* A condition that was stored as 1 or 0, and is tested again. */
+  const tl_node *node = tl_node_of(analyzer, a);
+  if (node->kind == TL_EXPR_SELECT && tl_is_int(analyzer, b, 0) &&
+      tl_is_int(analyzer, node->args[1], 1) && tl_is_int(analyzer, node->args[2], 0)) {
+    return node->args[0];
+  }
   return tl_same(a, b) ? tl_bool(analyzer, false) : fold(analyzer, TL_EXPR_NE, a, b);
 }
 

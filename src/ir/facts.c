@@ -22,7 +22,23 @@ static void put_fact(tl_module *module, tl_fact_column *column, uint32_t id, con
   column->facts.items[id] = fact;
 }
 
+/* Has a value's facts follow the replacements so far. They mean what they meant. */
+static void refresh_facts(tl_module *module, uint32_t id) {
+  tl_cloner follower = {.module = module};
+  module->values.items[id].epoch = module->epoch;
+  for (size_t i = 0; i < module->facts.count; i++) {
+    tl_fact_column *column = &module->facts.items[i];
+    const tl_fact_key *key = column->key;
+    const void *fact = key->anchor == TL_ON_VALUES && key->rename ? fact_at(column, id) : NULL;
+    if (fact) column->facts.items[id] = key->rename(&follower, fact);
+  }
+}
+
 const void *tl_get_fact(const tl_module *module, const tl_fact_key *key, uint32_t id) {
+  if (module->epoch && key->rename && key->anchor == TL_ON_VALUES &&
+      module->values.items[id].epoch != module->epoch) {
+    refresh_facts((tl_module *)module, id);
+  }
   return fact_at(find_column(module, key), id);
 }
 
@@ -31,6 +47,7 @@ void tl_set_fact(tl_module *module, const tl_fact_key *key, uint32_t id, const v
     TL_PUSH(module->context, &module->facts, (tl_fact_column){.key = key});
   }
   put_fact(module, find_column(module, key), id, fact);
+  if (key->rename && key->anchor == TL_ON_VALUES) module->values.items[id].epoch = 0;
 }
 
 void tl_drop_facts(tl_module *module, tl_fact_anchor anchor, uint32_t id) {
@@ -82,16 +99,13 @@ void tl_print_number_fact(const tl_printer *printer, const void *fact) {
 }
 
 static const void *rename_type(tl_cloner *cloner, const void *fact) {
-  tl_type type = *(const tl_type *)fact;
-  if (!type.rank) return fact;
-  type.dims = tl_clone_exprs(cloner, type.dims, (size_t)type.rank);
-  return TL_COPY(&cloner->module->arena, &type, 1);
+  return tl_clone_type(cloner, fact);
 }
 
 static const void *rename_symbolic(tl_cloner *cloner, const void *fact) {
-  tl_symbolic symbolic = *(const tl_symbolic *)fact;
-  symbolic.elements = tl_clone_exprs(cloner, symbolic.elements, symbolic.count);
-  return TL_COPY(&cloner->module->arena, &symbolic, 1);
+  const tl_symbolic *old = fact;
+  tl_symbolic symbolic = {old->count, tl_clone_exprs(cloner, old->elements, old->count)};
+  return symbolic.elements == old->elements ? old : TL_COPY(&cloner->module->arena, &symbolic, 1);
 }
 
 static void print_symbolic(const tl_printer *printer, const void *fact) {
@@ -105,6 +119,14 @@ const tl_fact_key tl_origin_fact = {"origin", TL_ON_OPS, TL_ANNOTATION, NULL, NU
 const tl_fact_key tl_constant_fact = {"constant", TL_ON_VALUES, TL_INTRINSIC, NULL, NULL};
 const tl_fact_key tl_symbolic_fact = {"symbolic", TL_ON_VALUES, TL_INTRINSIC, print_symbolic,
                                       rename_symbolic};
+
+static void print_nothing(const tl_printer *printer, const void *fact) {
+  (void)printer;
+  (void)fact;
+}
+
+const tl_fact_key tl_stop_fusion_fact = {"stop_fusion", TL_ON_VALUES, TL_ANNOTATION, print_nothing,
+                                         NULL};
 
 void tl_set_name(tl_module *module, tl_value value, const char *name) {
   tl_set_fact(module, &tl_name_fact, value.index,

@@ -19,13 +19,14 @@ typedef enum {
 
 struct tl_cloner;
 
-typedef struct {
+typedef struct tl_fact_key {
   const char *name;
   tl_fact_anchor anchor;
   tl_fact_policy policy;
   /* NULL for a fact that the printed program shows in its own way. */
   void (*print)(const tl_printer *printer, const void *fact);
-  /* For a fact that mentions values: the same fact about their clones. */
+  /* For a fact that mentions values: the same fact about their clones, or `fact` itself if nothing
+   * changes. */
   const void *(*rename)(struct tl_cloner *cloner, const void *fact);
 } tl_fact_key;
 
@@ -56,6 +57,8 @@ extern const tl_fact_key tl_name_fact;     /* a string: the name that the user g
 extern const tl_fact_key tl_origin_fact;   /* a string on an op: its place in the user's file */
 extern const tl_fact_key tl_constant_fact; /* tl_tensor: the value itself */
 extern const tl_fact_key tl_symbolic_fact; /* tl_symbolic */
+/* Any pointer: the value is computed in full, and fuses with none of its users. */
+extern const tl_fact_key tl_stop_fusion_fact;
 
 /* Each element of a small tensor of integers or bools, as an index expression or a condition. */
 typedef struct {

@@ -1,16 +1,40 @@
-/* Functions. The parameters of one are its dimensions, which are ints of at least 0, and then its
- * inputs, whose types name them. Its input contract is a list of conditions on the dimensions. */
+/* Functions. The parameters of one are its generics, and then its inputs, whose types name them.
+ * Most generics are dimensions, which are ints of at least 0, so tl_dim gives them all; tl_sort_of
+ * tells them apart. Its input contract is a list of conditions on its dimensions and its int and
+ * bool inputs, which whoever calls it makes sure of.
+ *
+ * A function from text yields one value unless it names its outputs; one that yields another number
+ * returns a tuple of them. A file that is one block is a "main" without parameters. */
 #ifndef TL_IR_FUNCTION_H
 #define TL_IR_FUNCTION_H
 
 #include "ir/facts.h"
 
-/* Adds a definition to the module. `body` has its parameters and yields; `output_names` has a name
- * for each yield. */
+/* Adds a private definition to the module. `body` has its parameters and yields; `output_names` has
+ * a name for each yield, or is NULL. */
 tl_op tl_add_function(tl_module *module, const char *name, tl_region body, size_t dim_count,
                       const char *const *output_names);
-/* The function called "main", or none. */
+/* Adds a definition that is in no region, such as a clone, under a name that no other has. */
+void tl_place_function(tl_module *module, tl_op def, const char *name);
+/* `wanted`, or that with a number after it if a definition has the name. */
+const char *tl_fresh_function_name(tl_module *module, const char *wanted);
+/* None if there is none. */
+tl_op tl_find_function(const tl_module *module, const char *name);
 tl_op tl_main_function(const tl_module *module);
+/* The definition that a CALL or a GLOBAL names. */
+tl_op tl_callee(const tl_module *module, tl_op op);
+
+/* "main" always is. */
+bool tl_is_public(const tl_module *module, tl_op def);
+void tl_make_public(tl_module *module, tl_op def);
+/* Whether it has a generic that is no dimension. Its operators are then typed only in outline: to
+ * run it, clone it with an instantiation and infer the clone. */
+bool tl_is_polymorphic(const tl_module *module, tl_op def);
+/* The type of a call's result, which mentions only the parameters. Inference stores it; without
+ * that it is made from the yields' types. */
+const tl_type *tl_result_type(tl_module *module, tl_op def);
+/* Its type as a value: a function, under a forall if it has generics. */
+const tl_type *tl_signature(tl_module *module, tl_op def);
 
 static inline tl_region tl_body(const tl_module *module, tl_op def) {
   return tl_region_of(module, def, 0);
@@ -18,10 +42,12 @@ static inline tl_region tl_body(const tl_module *module, tl_op def) {
 const char *tl_function_name(const tl_module *module, tl_op def);
 size_t tl_dim_count(const tl_module *module, tl_op def);
 tl_value tl_dim(const tl_module *module, tl_op def, size_t position);
+const tl_value *tl_generics(const tl_module *module, tl_op def);
 size_t tl_input_count(const tl_module *module, tl_op def);
 tl_value tl_input(const tl_module *module, tl_op def, size_t position);
 size_t tl_output_count(const tl_module *module, tl_op def);
 tl_value tl_output(tl_module *module, tl_op def, size_t position);
+/* NULL if it does not name its outputs. */
 const char *tl_output_name(const tl_module *module, tl_op def, size_t position);
 
 /* `reason` says who asks for the condition, and why; it must last as long as the module. */

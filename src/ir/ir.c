@@ -1,6 +1,6 @@
 #include "ir/ir.h"
 
-#include "base/map.h"
+#include "ir/clone.h"
 #include "ir/facts.h"
 
 #include <assert.h>
@@ -32,13 +32,42 @@ static tl_value new_value(tl_module *module, tl_op op, tl_region region) {
   return (tl_value){(uint32_t)module->values.count - 1};
 }
 
+tl_value tl_new_variable(tl_module *module) {
+  return new_value(module, (tl_op){0}, (tl_region){0});
+}
+
+static tl_op_parts copy_parts(tl_module *module, const tl_op_parts *parts) {
+  tl_op_parts copy = *parts;
+  copy.operands = TL_COPY(&module->arena, parts->operands, parts->operand_count);
+  copy.exprs = TL_COPY(&module->arena, parts->exprs, parts->expr_count);
+  copy.attrs = TL_COPY(&module->arena, parts->attrs, parts->attr_count);
+  copy.regions = TL_COPY(&module->arena, parts->regions, parts->region_count);
+  copy.types = tl_copy_types(module, parts->types, parts->type_count);
+  return copy;
+}
+
+void tl_change_op(tl_module *module, tl_op op, const tl_op_parts *parts) {
+  tl_op_node *node = op_node(module, op);
+  tl_op_parts copy = copy_parts(module, parts);
+  copy.result_count = node->parts.result_count;
+  copy.region_count = node->parts.region_count;
+  copy.regions = node->parts.regions;
+  node->parts = copy;
+  node->epoch = 0;
+}
+
+void tl_refresh_op(const tl_module *module, tl_op op) {
+  tl_cloner follower = {.module = (tl_module *)module};
+  tl_op_node *node = op_node(module, op);
+  node->epoch = module->epoch;
+  node->parts.exprs = tl_clone_exprs(&follower, node->parts.exprs, node->parts.expr_count);
+  node->parts.types = tl_clone_types(&follower, node->parts.types, node->parts.type_count);
+}
+
 tl_op tl_new_op(tl_module *module, const tl_op_parts *parts) {
   tl_op op = {(uint32_t)module->ops.count};
-  tl_op_node node = {.parts = *parts, .first_result = (uint32_t)module->values.count};
-  node.parts.operands = TL_COPY(&module->arena, parts->operands, parts->operand_count);
-  node.parts.exprs = TL_COPY(&module->arena, parts->exprs, parts->expr_count);
-  node.parts.attrs = TL_COPY(&module->arena, parts->attrs, parts->attr_count);
-  node.parts.regions = TL_COPY(&module->arena, parts->regions, parts->region_count);
+  tl_op_node node = {.parts = copy_parts(module, parts),
+                     .first_result = (uint32_t)module->values.count};
   TL_PUSH(module->context, &module->ops, node);
   for (size_t i = 0; i < parts->result_count; i++) new_value(module, op, (tl_region){0});
   for (size_t i = 0; i < parts->region_count; i++) {
@@ -103,8 +132,8 @@ void tl_erase(tl_module *module, tl_op op) {
   op_node(module, op)->erased = true;
 }
 
-/* Follows replacements, and shortens the path for the next reader. */
-static tl_value resolve(tl_module *module, tl_value value) {
+/* Shortens the path for the next reader. */
+tl_value tl_resolve(tl_module *module, tl_value value) {
   tl_value_node *nodes = module->values.items;
   tl_value end = value;
   while (nodes[end.index].replacement.index) end = nodes[end.index].replacement;
@@ -119,7 +148,7 @@ static tl_value resolve(tl_module *module, tl_value value) {
 tl_value tl_operand(tl_module *module, tl_op op, size_t position) {
   const tl_op_parts *parts = &op_node(module, op)->parts;
   if (position >= parts->operand_count) return (tl_value){0};
-  return resolve(module, parts->operands[position]);
+  return tl_resolve(module, parts->operands[position]);
 }
 
 tl_value tl_result(const tl_module *module, tl_op op, size_t position) {
@@ -134,8 +163,8 @@ tl_region tl_region_of(const tl_module *module, tl_op op, size_t position) {
 }
 
 tl_expr tl_expr_of(const tl_module *module, tl_op op, size_t position) {
-  const tl_op_parts *parts = &op_node(module, op)->parts;
-  return position < parts->expr_count ? parts->exprs[position] : (tl_expr){0};
+  tl_op_parts parts = tl_parts(module, op);
+  return position < parts.expr_count ? parts.exprs[position] : (tl_expr){0};
 }
 
 void tl_set_operand(tl_module *module, tl_op op, size_t position, tl_value value) {
@@ -148,6 +177,14 @@ void tl_set_exprs(tl_module *module, tl_op op, const tl_expr *exprs, size_t coun
   tl_op_parts *parts = &op_node(module, op)->parts;
   parts->exprs = TL_COPY(&module->arena, exprs, count);
   parts->expr_count = count;
+  op_node(module, op)->epoch = 0;
+}
+
+void tl_set_types(tl_module *module, tl_op op, const tl_type *const *types, size_t count) {
+  tl_op_parts *parts = &op_node(module, op)->parts;
+  parts->types = tl_copy_types(module, types, count);
+  parts->type_count = count;
+  op_node(module, op)->epoch = 0;
 }
 
 const tl_attr *tl_find_attr(const tl_module *module, tl_op op, const char *name) {
@@ -202,18 +239,30 @@ tl_region tl_home(const tl_module *module, tl_value value) {
   return node->op.index ? tl_parent(module, node->op) : node->region;
 }
 
+static bool can_be_mentioned(const tl_module *module, tl_value value) {
+  const tl_type *type = tl_type_of(module, value);
+  return tl_var_of(module, value).index || !type || type->kind == TL_TYPE_KIND ||
+         type->kind == TL_TYPE_SHAPE;
+}
+
 void tl_replace(tl_module *module, tl_value old, tl_value replacement) {
-  replacement = resolve(module, replacement);
-  assert(!tl_same_value(old, replacement) && !tl_var_of(module, old).index);
+  replacement = tl_resolve(module, replacement);
+  assert(!tl_same_value(old, replacement));
   tl_merge_facts(module, old, replacement);
+  if (can_be_mentioned(module, old)) module->epoch++;
   module->values.items[old.index].replacement = replacement;
+}
+
+tl_expr tl_variable_for(tl_module *module, tl_value value) {
+  tl_expr *var = &module->values.items[value.index].var;
+  if (!var->index) *var = tl_var(module->analyzer, tl_name_of(module, value), value.index);
+  return *var;
 }
 
 tl_expr tl_define_int(tl_module *module, tl_value value, const char *name) {
   tl_set_type(module, value, &tl_int_type);
-  tl_set_name(module, value, name);
-  tl_expr var = tl_var(module->analyzer, tl_name_of(module, value), value.index);
-  return module->values.items[value.index].var = var;
+  if (name) tl_set_name(module, value, name);
+  return tl_variable_for(module, value);
 }
 
 tl_op tl_new_constant(tl_module *module, const tl_tensor *tensor) {
@@ -238,6 +287,13 @@ tl_value tl_add_param(tl_module *module, tl_region region) {
   return param;
 }
 
+void tl_move_last_param(tl_module *module, tl_region region, size_t position) {
+  tl_value_list *params = &region_node(module, region)->params;
+  tl_value last = TL_LAST(params);
+  for (size_t i = params->count - 1; i > position; i--) params->items[i] = params->items[i - 1];
+  params->items[position] = last;
+}
+
 void tl_add_yield(tl_module *module, tl_region region, tl_value value) {
   TL_PUSH(module->context, &region_node(module, region)->yields, value);
 }
@@ -249,7 +305,7 @@ void tl_set_yield(tl_module *module, tl_region region, size_t position, tl_value
 
 tl_value tl_yield(tl_module *module, tl_region region, size_t position) {
   assert(position < tl_yield_count(module, region));
-  return resolve(module, region_node(module, region)->yields.items[position]);
+  return tl_resolve(module, region_node(module, region)->yields.items[position]);
 }
 
 bool tl_encloses(const tl_module *module, tl_region outer, tl_region inner) {
@@ -265,62 +321,4 @@ void tl_nested_ops(const tl_module *module, tl_region region, tl_op_list *out) {
     tl_op_parts parts = tl_parts(module, op);
     for (size_t i = 0; i < parts.region_count; i++) tl_nested_ops(module, parts.regions[i], out);
   }
-}
-
-static void add_mentions(tl_module *module, const tl_expr *exprs, size_t count,
-                         tl_value_list *out) {
-  tl_expr_list vars = {0};
-  for (size_t i = 0; i < count; i++) {
-    if (tl_kind_of(module->analyzer, exprs[i]) == TL_EXPR_INT) continue;
-    tl_variables(module->analyzer, exprs[i], &vars);
-  }
-  for (size_t i = 0; i < vars.count; i++) {
-    TL_PUSH(module->context, out, tl_value_of(module, vars.items[i]));
-  }
-  TL_LIST_FREE(module->context, &vars);
-}
-
-void tl_uses(tl_module *module, tl_op op, tl_value_list *out) {
-  tl_op_parts parts = tl_parts(module, op);
-  for (size_t i = 0; i < parts.operand_count; i++) {
-    tl_value operand = tl_operand(module, op, i);
-    if (operand.index) TL_PUSH(module->context, out, operand);
-  }
-  add_mentions(module, parts.exprs, parts.expr_count, out);
-  for (size_t i = 0; i < parts.result_count; i++) {
-    const tl_type *type = tl_type_of(module, tl_result(module, op, i));
-    if (type) add_mentions(module, type->dims, (size_t)type->rank, out);
-  }
-}
-
-/* Appends the uses of `op` and of all inside it, and marks what they define. */
-static void walk_uses(tl_module *module, tl_op op, tl_value_list *uses, tl_map *defined) {
-  tl_op_parts parts = tl_parts(module, op);
-  tl_uses(module, op, uses);
-  for (size_t i = 0; i < parts.result_count; i++) {
-    tl_map_put(module->context, defined, tl_result(module, op, i).index, 1);
-  }
-  for (size_t r = 0; r < parts.region_count; r++) {
-    tl_region region = parts.regions[r];
-    for (size_t i = 0; i < tl_param_count(module, region); i++) {
-      tl_map_put(module->context, defined, tl_param(module, region, i).index, 1);
-    }
-    TL_EACH_OP (module, region, inner) walk_uses(module, inner, uses, defined);
-    for (size_t i = 0; i < tl_yield_count(module, region); i++) {
-      TL_PUSH(module->context, uses, tl_yield(module, region, i));
-    }
-  }
-}
-
-void tl_captures(tl_module *module, tl_op op, tl_value_list *out) {
-  tl_value_list uses = {0};
-  tl_map skipped = {0};
-  walk_uses(module, op, &uses, &skipped);
-  for (size_t i = 0; i < uses.count; i++) {
-    if (tl_map_get(&skipped, uses.items[i].index)) continue;
-    tl_map_put(module->context, &skipped, uses.items[i].index, 1);
-    TL_PUSH(module->context, out, uses.items[i]);
-  }
-  TL_LIST_FREE(module->context, &uses);
-  tl_map_free(module->context, &skipped);
 }

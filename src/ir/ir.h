@@ -6,9 +6,14 @@
 #define TL_IR_IR_H
 
 #include "arith/analyzer.h"
+#include "base/map.h"
 #include "base/tensor.h"
 
+/* How deep regions, expressions and types may nest. All that recurses does so along these. */
+enum { TL_MAX_NESTING = 200 };
+
 typedef struct tl_module tl_module;
+typedef struct tl_type tl_type;
 typedef struct {
   uint32_t index;
 } tl_op;
@@ -27,6 +32,13 @@ typedef enum {
 #include "ir/opcodes.def"
 #undef OPCODE
 } tl_opcode;
+
+typedef enum {
+#define SIGN(code, ...) TL_SIGN_##code,
+#include "ir/signs.def"
+#undef SIGN
+  TL_SIGN_COUNT
+} tl_sign;
 
 typedef enum {
   TL_ATTR_INT,
@@ -57,11 +69,12 @@ typedef struct {
   tl_opcode code;
   int variant; /* the row of a table, for the codes that have one */
   int version; /* the ONNX opset that gives an operator its meaning */
-  size_t operand_count, expr_count, attr_count, result_count, region_count;
+  size_t operand_count, expr_count, attr_count, result_count, region_count, type_count;
   const tl_value *operands;
   const tl_expr *exprs;
   const tl_attr *attrs;
   const tl_region *regions; /* not yet part of any op */
+  const tl_type *const *types;
 } tl_op_parts;
 
 typedef struct {
@@ -69,14 +82,17 @@ typedef struct {
   uint32_t first_result;
   tl_region parent;
   tl_op previous, next;
+  uint32_t place; /* see ir/source.h */
+  uint32_t epoch; /* the module's, when its exprs and types last followed replacements */
   bool erased;
 } tl_op_node;
 
 typedef struct {
   tl_op op;         /* that gives it as a result, or */
   tl_region region; /* that takes it as a parameter */
-  tl_expr var;      /* how index expressions name it, if it is an int */
+  tl_expr var;      /* how index expressions name it, if it is an int or a bool */
   tl_value replacement;
+  uint32_t place, epoch; /* as for an op */
 } tl_value_node;
 
 typedef struct {
@@ -93,6 +109,10 @@ struct tl_module {
   TL_LIST(tl_value_node) values;
   TL_LIST(tl_region_node) regions;
   TL_LIST(struct tl_fact_column) facts;
+  tl_dict functions;        /* a name to its definition */
+  uint32_t epoch;           /* counts the replacements of values that types and exprs can mention */
+  const tl_type *lone_type; /* all that a file `type T` holds */
+  struct tl_source *source; /* the text that it was parsed from, or NULL */
 };
 
 tl_module *tl_new_module(tl_context *context);
@@ -110,8 +130,14 @@ void tl_splice_before(tl_module *module, tl_op next, tl_region region);
 void tl_erase(tl_module *module, tl_op op);
 void tl_erase_region(tl_module *module, tl_region region);
 
+/* Makes an op another one with the same results, regions and place. */
+void tl_change_op(tl_module *module, tl_op op, const tl_op_parts *parts);
+
+/* Has the op's exprs and types follow the replacements so far. Its meaning stays as it is. */
+void tl_refresh_op(const tl_module *module, tl_op op);
 /* Read operands through tl_operand, which follows replacements. */
 static inline tl_op_parts tl_parts(const tl_module *module, tl_op op) {
+  if (module->ops.items[op.index].epoch != module->epoch) tl_refresh_op(module, op);
   return module->ops.items[op.index].parts;
 }
 static inline tl_opcode tl_code(const tl_module *module, tl_op op) {
@@ -134,6 +160,7 @@ tl_region tl_region_of(const tl_module *module, tl_op op, size_t position);
 tl_expr tl_expr_of(const tl_module *module, tl_op op, size_t position);
 void tl_set_operand(tl_module *module, tl_op op, size_t position, tl_value value);
 void tl_set_exprs(tl_module *module, tl_op op, const tl_expr *exprs, size_t count);
+void tl_set_types(tl_module *module, tl_op op, const tl_type *const *types, size_t count);
 
 /* Attributes. */
 
@@ -155,13 +182,22 @@ static inline bool tl_same_value(tl_value a, tl_value b) { return a.index == b.i
 static inline tl_op tl_definer(const tl_module *module, tl_value value) {
   return module->values.items[value.index].op;
 }
-/* The region whose parameter or op defines the value. */
+/* The region whose parameter or op defines the value. None for a free variable. */
 tl_region tl_home(const tl_module *module, tl_value value);
-/* Makes every use of `old` a use of the equal value `replacement`, in constant time. */
+/* A value that no op or region defines: a free variable, or a binder of a forall type. */
+tl_value tl_new_variable(tl_module *module);
+/* Makes every use of `old` a use of the equal value `replacement`, in constant time. Mentions in
+ * index expressions, types and facts follow too, when they are next read. */
 void tl_replace(tl_module *module, tl_value old, tl_value replacement);
+/* What stands for `value` after all replacements. */
+tl_value tl_resolve(tl_module *module, tl_value value);
 
-/* Makes `value` an int, and returns the variable by which index expressions name it. */
+/* Makes `value` an int, and returns the variable by which index expressions name it. `name` may be
+ * NULL. */
 tl_expr tl_define_int(tl_module *module, tl_value value, const char *name);
+/* The variable of a value, made if it has none yet. That of a bool is 0 or 1. */
+tl_expr tl_variable_for(tl_module *module, tl_value value);
+/* None if nothing has asked for one; but every int parameter of a typed program has one. */
 static inline tl_expr tl_var_of(const tl_module *module, tl_value value) {
   return module->values.items[value.index].var;
 }
@@ -176,6 +212,8 @@ tl_op tl_new_constant(tl_module *module, const tl_tensor *tensor);
 
 tl_region tl_new_region(tl_module *module);
 tl_value tl_add_param(tl_module *module, tl_region region);
+/* Moves the last parameter to `position`. */
+void tl_move_last_param(tl_module *module, tl_region region, size_t position);
 void tl_add_yield(tl_module *module, tl_region region, tl_value value);
 void tl_set_yield(tl_module *module, tl_region region, size_t position, tl_value value);
 tl_value tl_yield(tl_module *module, tl_region region, size_t position);
@@ -212,10 +250,14 @@ bool tl_encloses(const tl_module *module, tl_region outer, tl_region inner);
 /* Appends every op of `region` and of the regions inside it, each before its own regions' ops. */
 void tl_nested_ops(const tl_module *module, tl_region region, tl_op_list *out);
 
-/* The one operand iterator. Appends what `op` itself uses, with repeats: its operands, the ints in
- * its index expressions, and the ints that its results' types mention. */
+/* The one operand iterator. Appends what `op` itself uses, with repeats: its operands, and the
+ * values that its index expressions, its types and the types of its results and its regions'
+ * parameters mention. Leaves out what the op itself defines. */
 void tl_uses(tl_module *module, tl_op op, tl_value_list *out);
-/* Appends the values defined outside `op` that it or anything inside it uses, once each. */
+/* Appends the values defined outside `op` that it or anything inside it uses, once each, in
+ * post-order. */
 void tl_captures(tl_module *module, tl_op op, tl_value_list *out);
+/* Appends the values that index expressions mention, from left to right, perhaps with repeats. */
+void tl_expr_mentions(tl_module *module, const tl_expr *exprs, size_t count, tl_value_list *out);
 
 #endif

@@ -4,7 +4,19 @@
 
 #include "ir/ir.h"
 
-enum { TL_PURE = 0, TL_READS = 1, TL_WRITES = 2 };
+enum {
+  TL_PURE = 0,
+  TL_READS = 1,
+  TL_WRITES = 2,
+  TL_ALLOCATES = 4, /* two such ops give different results, but an unused one may go */
+  TL_MAY_NOT_END = 8,
+  TL_ANY_EFFECT = 15,
+  /* No effect, but what follows in its region relies on it: it stays while that region does, and
+   * no later op moves ahead of it. Of the ops around it only a dataflow block inherits this. */
+  TL_GUARDS = 16,
+  /* An op with one of these stays even if nobody uses its results. */
+  TL_KEPT = TL_WRITES | TL_MAY_NOT_END | TL_GUARDS
+};
 enum { TL_ANY_COUNT = -1 };
 /* Every target's number of lanes divides this, and tiles are cut at its multiples. */
 enum { TL_WIDEST_VECTOR = 16 };
@@ -21,6 +33,9 @@ enum {
   TL_TILE_PARAMS
 };
 
+/* How often a region runs when its op does. */
+typedef enum { TL_ONCE, TL_AT_MOST_ONCE, TL_REPEATEDLY, TL_WHEN_CALLED } tl_region_runs;
+
 /* How values enter and leave one kind of region. */
 typedef struct {
   int regions, params; /* or TL_ANY_COUNT */
@@ -28,6 +43,11 @@ typedef struct {
   bool scopes_exprs;   /* the op's index expressions may mention the region's parameters */
   /* Tells the Analyzer what holds inside region `which` of the op. */
   void (*assume)(tl_module *module, tl_op op, size_t which);
+  tl_region_runs runs;
+  /* The op's operands, and then the last region's yields, go to each region's parameters from
+   * `first_state` on, and to the op's results. Any region before the last yields one bool. */
+  bool carries_state;
+  size_t first_state;
 } tl_region_flow;
 
 typedef struct {
@@ -37,9 +57,14 @@ typedef struct {
 } tl_opcode_info;
 
 const tl_opcode_info *tl_opcode_of(tl_opcode code);
-/* Those of the op and of all inside it. */
+/* Those of the op, and of all that runs when it does. */
 int tl_effects(const tl_module *module, tl_op op);
 
+/* On a definition, as a number: the effects of calling it. One without the fact may have any. */
+extern const struct tl_fact_key tl_effects_fact;
+
+/* Tells the Analyzer what holds once the op has run, for the rest of its region. */
+void tl_assume_after(tl_module *module, tl_op op);
 /* Opens an Analyzer scope with what holds inside the region. Close it with tl_leave_scope. */
 void tl_enter_region(tl_module *module, tl_region region);
 

@@ -1,8 +1,94 @@
 #include "ir/types.h"
 
+#include "ir/facts.h"
+
 #include <assert.h>
 
-const tl_type tl_int_type = {.kind = TL_TYPE_INT};
+const tl_type tl_int_type = {.kind = TL_TYPE_INT}, tl_bool_type = {.kind = TL_TYPE_BOOL},
+              tl_unit_type = {.kind = TL_TYPE_TUPLE}, tl_hole_type = {.kind = TL_TYPE_HOLE};
+
+const tl_type *tl_sort_type(tl_sort sort) {
+  static const tl_type kinds[] = {{.kind = TL_TYPE_KIND, .sort = TL_SORT_TYPE},
+                                  {.kind = TL_TYPE_KIND, .sort = TL_SORT_DTYPE},
+                                  {.kind = TL_TYPE_KIND, .sort = TL_SORT_SHAPE}};
+  return sort == TL_SORT_DIM ? &tl_int_type : &kinds[sort];
+}
+
+tl_sort tl_sort_of(const tl_module *module, tl_value generic) {
+  const tl_type *type = tl_type_of(module, generic);
+  return type && type->kind == TL_TYPE_KIND ? type->sort : TL_SORT_DIM;
+}
+
+const char *tl_sort_name(tl_sort sort) {
+  static const char *const names[] = {"type", "dtype", "shape", "dim"};
+  return names[sort];
+}
+
+static void measure(tl_type *whole, const tl_type *part) {
+  if (!part) return;
+  uint64_t parts = (uint64_t)whole->parts + part->parts + 1;
+  whole->parts = parts < UINT32_MAX ? (uint32_t)parts : UINT32_MAX;
+  if (part->depth >= whole->depth) whole->depth = part->depth + 1;
+}
+
+const tl_type *tl_new_type(tl_module *module, tl_type type) {
+  type.parts = type.depth = 0;
+  for (size_t i = 0; tl_has_items(&type) && i < type.count; i++) measure(&type, type.items[i]);
+  measure(&type, type.element);
+  measure(&type, type.shape);
+  measure(&type, type.result);
+  return TL_COPY(&module->arena, &type, 1);
+}
+
+const tl_type *const *tl_copy_types(tl_module *module, const tl_type *const *types, size_t count) {
+  return count ? tl_arena_copy(&module->arena, types, count, sizeof(const tl_type *)) : NULL;
+}
+
+const tl_type *tl_shape_type(tl_module *module, const tl_expr *extents, size_t count) {
+  tl_expr length = tl_int(module->analyzer, (int64_t)count);
+  return tl_new_type(module, (tl_type){TL_TYPE_SHAPE, TL_I64, 1, .count = count,
+                                       .dims = TL_COPY(&module->arena, &length, 1),
+                                       .extents = TL_COPY(&module->arena, extents, count)});
+}
+
+const tl_type *tl_tuple_type(tl_module *module, const tl_type *const *fields, size_t count) {
+  if (!count) return &tl_unit_type;
+  return tl_new_type(module, (tl_type){TL_TYPE_TUPLE, .count = count,
+                                       .items = tl_copy_types(module, fields, count)});
+}
+
+const tl_type *tl_ref_type(tl_module *module, const tl_type *held) {
+  return tl_new_type(module,
+                     (tl_type){TL_TYPE_REF, .count = 1, .items = tl_copy_types(module, &held, 1)});
+}
+
+const tl_type *tl_function_type(tl_module *module, const tl_type *const *params, size_t count,
+                                const tl_type *result) {
+  return tl_new_type(module, (tl_type){TL_TYPE_FUNCTION, .count = count, .result = result,
+                                       .items = tl_copy_types(module, params, count)});
+}
+
+const tl_type *tl_forall_type(tl_module *module, const tl_value *binders, size_t count,
+                              const tl_type *body) {
+  if (!count) return body;
+  return tl_new_type(module, (tl_type){TL_TYPE_FORALL, .count = count, .result = body,
+                                       .binders = TL_COPY(&module->arena, binders, count)});
+}
+
+const tl_type *tl_variable_type(tl_module *module, tl_value variable) {
+  return tl_new_type(module, (tl_type){TL_TYPE_VARIABLE, .variable = variable});
+}
+
+bool tl_is_plain_tensor(const tl_type *type) {
+  if (type->kind != TL_TYPE_TENSOR && type->kind != TL_TYPE_SHAPE) return false;
+  for (int axis = 0; axis < type->rank; axis++) {
+    if (!type->dims[axis].index) return false;
+  }
+  for (size_t i = 0; i < type->count; i++) {
+    if (!type->extents[i].index) return false;
+  }
+  return !type->element && !type->shape;
+}
 
 const tl_type *tl_element_type(tl_dtype dtype) {
 #define ELEMENT(of) [of] = {.kind = TL_TYPE_ELEMENT, .dtype = (of) }
@@ -18,8 +104,8 @@ const tl_type *tl_element_type(tl_dtype dtype) {
 
 const tl_type *tl_tensor_type(tl_module *module, tl_dtype dtype, int rank, const tl_expr *dims) {
   assert(rank >= 0 && rank <= TL_MAX_RANK);
-  tl_type type = {TL_TYPE_TENSOR, dtype, rank, TL_COPY(&module->arena, dims, (size_t)rank)};
-  return TL_COPY(&module->arena, &type, 1);
+  return tl_new_type(module, (tl_type){TL_TYPE_TENSOR, dtype, rank,
+                                       .dims = TL_COPY(&module->arena, dims, (size_t)rank)});
 }
 
 const tl_type *tl_type_of_tensor(tl_module *module, const tl_tensor *tensor) {
@@ -32,7 +118,7 @@ const tl_type *tl_type_of_tensor(tl_module *module, const tl_tensor *tensor) {
 }
 
 bool tl_same_shape(tl_module *module, const tl_type *a, const tl_type *b) {
-  if (a->rank != b->rank) return false;
+  if (a->rank != b->rank || !tl_is_plain_tensor(a) || !tl_is_plain_tensor(b)) return false;
   for (int axis = 0; axis < a->rank; axis++) {
     if (!tl_proves_equal(module->analyzer, a->dims[axis], b->dims[axis])) return false;
   }
@@ -42,6 +128,7 @@ bool tl_same_shape(tl_module *module, const tl_type *a, const tl_type *b) {
 bool tl_fixed_shape(const tl_module *module, const tl_type *type, int64_t *out_shape,
                     int64_t *out_count) {
   size_t bytes;
+  if (!type->dtype || type->shape) return false;
   for (int axis = 0; axis < type->rank; axis++) {
     if (!tl_as_int(module->analyzer, type->dims[axis], &out_shape[axis])) return false;
   }
@@ -77,40 +164,4 @@ void tl_unflatten(tl_analyzer *analyzer, tl_expr flat, const tl_expr *dims, int 
     flat = tl_div(analyzer, flat, extent);
   }
   if (rank) out_index[outermost] = flat;
-}
-
-static const char *name_of_var(void *user, tl_expr var) {
-  const tl_printer *printer = user;
-  return printer->name(printer, tl_value_of(printer->module, var));
-}
-
-void tl_print_index(const tl_printer *printer, tl_expr expr) {
-  tl_print_expr(printer->text, printer->module->analyzer, expr, printer->name ? name_of_var : NULL,
-                (void *)printer);
-}
-
-void tl_print_indices(const tl_printer *printer, const tl_expr *exprs, size_t count) {
-  tl_text_add(printer->text, "[");
-  for (size_t i = 0; i < count; i++) {
-    if (i) tl_text_add(printer->text, ", ");
-    tl_print_index(printer, exprs[i]);
-  }
-  tl_text_add(printer->text, "]");
-}
-
-void tl_print_type(const tl_printer *printer, const tl_type *type) {
-  tl_text_add(printer->text, type->kind == TL_TYPE_INT ? "int" : tl_dtype_of(type->dtype)->name);
-  if (type->kind == TL_TYPE_TENSOR) tl_print_indices(printer, type->dims, (size_t)type->rank);
-}
-
-const char *tl_show_type(tl_module *module, const tl_type *type) {
-  tl_text text = {.context = module->context};
-  tl_print_type(&(tl_printer){module, &text, NULL}, type);
-  return tl_text_finish(&text, &module->arena);
-}
-
-const char *tl_show_index(tl_module *module, tl_expr expr) {
-  tl_text text = {.context = module->context};
-  tl_print_index(&(tl_printer){module, &text, NULL}, expr);
-  return tl_text_finish(&text, &module->arena);
 }

@@ -6,18 +6,87 @@
 
 typedef enum {
   TL_TYPE_INT,     /* an index, conceptually unbounded */
-  TL_TYPE_ELEMENT, /* one element of a tensor, inside a formula or a loop */
-  TL_TYPE_TENSOR
+  TL_TYPE_ELEMENT, /* one element of a tensor in a formula or a loop; a dtype, as an argument */
+  TL_TYPE_TENSOR,
+  TL_TYPE_BOOL,
+  TL_TYPE_SHAPE,    /* held as, and usable as, the i64 list that dtype, rank and dims describe */
+  TL_TYPE_TUPLE,    /* of the items; with none it is unit */
+  TL_TYPE_REF,      /* to items[0] */
+  TL_TYPE_FUNCTION, /* from the items to `result` */
+  TL_TYPE_FORALL,   /* `result`, for all binders */
+  TL_TYPE_VARIABLE, /* `variable`: a generic that is no dimension, or a value that is a shape */
+  TL_TYPE_KIND,     /* the type of such a generic, which says its `sort` */
+  TL_TYPE_HOLE      /* not inferred yet, or not determined by an open term */
 } tl_type_kind;
 
-typedef struct {
-  tl_type_kind kind;
-  tl_dtype dtype;
-  int rank;
-  const tl_expr *dims;
-} tl_type;
+/* The kinds of generics. One of kind dim is simply an int. */
+typedef enum { TL_SORT_TYPE, TL_SORT_DTYPE, TL_SORT_SHAPE, TL_SORT_DIM } tl_sort;
 
-extern const tl_type tl_int_type;
+/* Types share their parts, so one that is small in memory could take for ever to walk. */
+enum { TL_MAX_TYPE_PARTS = 1 << 14 };
+
+struct tl_type {
+  tl_type_kind kind;
+  tl_dtype dtype; /* 0 if `element` is set */
+  int rank;       /* 0 if `shape` is set */
+  uint32_t hole;  /* inference's own number for a hole, or 0 */
+  /* A dimension that is none is unknown: `?`. */
+  const tl_expr *dims;
+  /* A tensor's element type and shape where they are not spelled out: variables, in a well-kinded
+   * type. A shape that is a hole is an unknown rank. */
+  const tl_type *element, *shape;
+  size_t count; /* of items, binders or extents */
+  union {
+    const tl_type *const *items;
+    const tl_value *binders;
+    const tl_expr *extents; /* what a shape holds; these too may be unknown */
+  };
+  const tl_type *result;
+  tl_value variable;
+  tl_sort sort;
+  uint32_t parts, depth; /* of the types inside it, as a tree */
+};
+
+extern const tl_type tl_int_type, tl_bool_type, tl_unit_type, tl_hole_type;
+/* The type of a generic of that kind. */
+const tl_type *tl_sort_type(tl_sort sort);
+tl_sort tl_sort_of(const tl_module *module, tl_value generic);
+const char *tl_sort_name(tl_sort sort);
+
+/* Copies `type` into the module, but not its arrays, and measures it. */
+const tl_type *tl_new_type(tl_module *module, tl_type type);
+const tl_type *const *tl_copy_types(tl_module *module, const tl_type *const *types, size_t count);
+const tl_type *tl_shape_type(tl_module *module, const tl_expr *extents, size_t count);
+const tl_type *tl_tuple_type(tl_module *module, const tl_type *const *fields, size_t count);
+const tl_type *tl_ref_type(tl_module *module, const tl_type *held);
+const tl_type *tl_function_type(tl_module *module, const tl_type *const *params, size_t count,
+                                const tl_type *result);
+const tl_type *tl_forall_type(tl_module *module, const tl_value *binders, size_t count,
+                              const tl_type *body);
+const tl_type *tl_variable_type(tl_module *module, tl_value variable);
+
+static inline bool tl_has_items(const tl_type *type) {
+  return type->kind >= TL_TYPE_TUPLE && type->kind <= TL_TYPE_FUNCTION;
+}
+/* Whether it is a tensor or a shape whose element type and every dimension are spelled out. */
+bool tl_is_plain_tensor(const tl_type *type);
+
+/* Appends the values that a type mentions and does not bind, from left to right, perhaps with
+ * repeats. `type` may be NULL. */
+void tl_type_mentions(tl_module *module, const tl_type *type, tl_value_list *out);
+
+/* The one way to make a type from another. `dim` maps each known dimension and extent, and may
+ * return none. `leaf` maps each variable and hole. Either may be NULL. A tensor whose element type
+ * or shape becomes known spells it out. What does not change is shared. */
+typedef struct tl_type_map {
+  tl_module *module;
+  void *user;
+  tl_expr (*dim)(void *user, tl_expr dim);
+  const tl_type *(*leaf)(void *user, const tl_type *leaf);
+} tl_type_map;
+
+const tl_type *tl_map_type(const tl_type_map *map, const tl_type *type);
+
 const tl_type *tl_element_type(tl_dtype dtype);
 const tl_type *tl_tensor_type(tl_module *module, tl_dtype dtype, int rank, const tl_expr *dims);
 const tl_type *tl_type_of_tensor(tl_module *module, const tl_tensor *tensor);
@@ -44,6 +113,8 @@ typedef struct tl_printer {
 
 void tl_print_index(const tl_printer *printer, tl_expr expr);
 void tl_print_indices(const tl_printer *printer, const tl_expr *exprs, size_t count);
+/* `<T: dtype, n: dim>`, or nothing. */
+void tl_print_generics(const tl_printer *printer, const tl_value *generics, size_t count);
 void tl_print_type(const tl_printer *printer, const tl_type *type);
 /* For messages. The text lasts as long as the module. */
 const char *tl_show_type(tl_module *module, const tl_type *type);

@@ -14,7 +14,7 @@ static bool is_needed(const sweeper *self, tl_op op) {
   for (size_t i = 0; i < tl_parts(self->module, op).result_count; i++) {
     if (self->used[tl_result(self->module, op, i).index]) return true;
   }
-  return tl_effects(self->module, op) & TL_WRITES;
+  return tl_effects(self->module, op) & TL_KEPT;
 }
 
 /* Backward, so that an op's users have been judged before it is. */

@@ -1,0 +1,65 @@
+#include "ir/ints.h"
+
+/* More than any shape needs, and few enough that asking about each link of a chain stays linear. */
+enum { MOST_UNFOLDED = 64 };
+
+tl_expr tl_condition_for(tl_module *module, tl_value value) {
+  return tl_ne(module->analyzer, tl_variable_for(module, value), tl_int(module->analyzer, 0));
+}
+
+static bool is_bool(const tl_module *module, tl_value value) {
+  const tl_type *type = tl_type_of(module, value);
+  return type && type->kind == TL_TYPE_BOOL;
+}
+
+tl_expr tl_expr_for(tl_module *module, tl_value value) {
+  return is_bool(module, value) ? tl_condition_for(module, value) : tl_variable_for(module, value);
+}
+
+tl_value tl_named_by(const tl_module *module, tl_expr expr) {
+  const tl_analyzer *analyzer = module->analyzer;
+  tl_expr_kind kind = tl_kind_of(analyzer, expr);
+  if (kind == TL_EXPR_VAR) return tl_value_of(module, expr);
+  if (kind != TL_EXPR_NE || !tl_is_int(analyzer, tl_arg(analyzer, expr, 1), 0) ||
+      tl_kind_of(analyzer, tl_arg(analyzer, expr, 0)) != TL_EXPR_VAR) {
+    return (tl_value){0};
+  }
+  tl_value value = tl_value_of(module, tl_arg(analyzer, expr, 0));
+  const tl_type *type = tl_type_of(module, value);
+  return type && type->kind == TL_TYPE_INT ? (tl_value){0} : value;
+}
+
+tl_op tl_new_index(tl_module *module, tl_expr expr) {
+  tl_op op = tl_new_op(
+      module, &(tl_op_parts){TL_OP_INDEX, .expr_count = 1, .exprs = &expr, .result_count = 1});
+  tl_set_type(module, tl_result(module, op, 0),
+              tl_is_condition(module->analyzer, expr) ? &tl_bool_type : &tl_int_type);
+  return op;
+}
+
+typedef struct {
+  tl_module *module;
+  int budget;
+} unfolder;
+
+static tl_expr unfold_var(void *user, tl_expr var) {
+  unfolder *self = user;
+  tl_module *module = self->module;
+  tl_analyzer *analyzer = module->analyzer;
+  tl_value value = tl_resolve(module, tl_value_of(module, var));
+  tl_op op = tl_definer(module, value);
+  tl_opcode code = tl_code(module, op);
+  if (!op.index || (code != TL_OP_INDEX && code != TL_OP_COPY) || self->budget <= 0) {
+    return tl_variable_for(module, value);
+  }
+  self->budget--;
+  tl_expr definition = code == TL_OP_INDEX ? tl_expr_of(module, op, 0)
+                                           : tl_variable_for(module, tl_operand(module, op, 0));
+  definition = tl_substitute(analyzer, definition, unfold_var, self);
+  if (!tl_is_condition(analyzer, definition)) return definition;
+  return tl_select(analyzer, definition, tl_int(analyzer, 1), tl_int(analyzer, 0));
+}
+
+tl_expr tl_unfold(tl_module *module, tl_expr expr) {
+  return tl_substitute(module->analyzer, expr, unfold_var, &(unfolder){module, MOST_UNFOLDED});
+}

@@ -1,0 +1,25 @@
+/* Ints and bools as values.
+ *
+ * Whatever defines an int (an INDEX op, a call, a loop's state), index expressions name it by its
+ * variable. They name a bool by `variable != 0`. The Analyzer is not told the definitions, which
+ * would make a long chain costly; unfold an expression before asking about it. */
+#ifndef TL_IR_INTS_H
+#define TL_IR_INTS_H
+
+#include "ir/facts.h"
+
+/* The condition that a bool is true. */
+tl_expr tl_condition_for(tl_module *module, tl_value value);
+/* That for a bool, and else the variable. */
+tl_expr tl_expr_for(tl_module *module, tl_value value);
+/* The int or the bool that an expression merely names, or none. */
+tl_value tl_named_by(const tl_module *module, tl_expr expr);
+
+/* A typed INDEX op, not yet placed. */
+tl_op tl_new_index(tl_module *module, tl_expr expr);
+
+/* An equal expression, with the definitions of INDEX and COPY ops in place of their results, as far
+ * as a fixed budget goes. It mentions only what is in scope wherever `expr` is. */
+tl_expr tl_unfold(tl_module *module, tl_expr expr);
+
+#endif

@@ -1,0 +1,103 @@
+/* Types and index expressions as text, for programs and for messages alike. */
+#include "ir/facts.h"
+
+static void add(const tl_printer *printer, const char *text) { tl_text_add(printer->text, text); }
+
+static const char *name_of(const tl_printer *printer, tl_value value) {
+  if (printer->name) return printer->name(printer, value);
+  const char *name = tl_name_of(printer->module, value);
+  return name ? name : "?";
+}
+
+static const char *name_of_var(void *user, tl_expr var) {
+  const tl_printer *printer = user;
+  return name_of(printer, tl_value_of(printer->module, var));
+}
+
+void tl_print_index(const tl_printer *printer, tl_expr expr) {
+  if (!expr.index) {
+    add(printer, "?");
+    return;
+  }
+  tl_print_expr(printer->text, printer->module->analyzer, expr, name_of_var, (void *)printer);
+}
+
+static void print_dims(const tl_printer *printer, const tl_expr *exprs, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (i) add(printer, ", ");
+    tl_print_index(printer, exprs[i]);
+  }
+}
+
+void tl_print_indices(const tl_printer *printer, const tl_expr *exprs, size_t count) {
+  add(printer, "[");
+  print_dims(printer, exprs, count);
+  add(printer, "]");
+}
+
+static void print_tensor(const tl_printer *printer, const tl_type *type) {
+  const tl_type *element = type->element ? type->element : tl_element_type(type->dtype);
+  bool is_short = !type->shape && (!type->element || element->kind == TL_TYPE_VARIABLE);
+  if (!is_short) add(printer, "Tensor[");
+  tl_print_type(printer, element);
+  add(printer, is_short ? "[" : type->shape ? ", " : ", (");
+  if (type->shape) tl_print_type(printer, type->shape);
+  print_dims(printer, type->dims, (size_t)type->rank);
+  add(printer, is_short || type->shape ? "]" : ")]");
+}
+
+static void print_items(const tl_printer *printer, const char *open, const tl_type *type,
+                        const char *close) {
+  add(printer, open);
+  for (size_t i = 0; i < type->count; i++) {
+    if (i) add(printer, ", ");
+    tl_print_type(printer, type->items[i]);
+  }
+  add(printer, close);
+  if (type->result) tl_print_type(printer, type->result);
+}
+
+void tl_print_generics(const tl_printer *printer, const tl_value *generics, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    tl_text_format(printer->text, "%s%s: %s", i ? ", " : "<", name_of(printer, generics[i]),
+                   tl_sort_name(tl_sort_of(printer->module, generics[i])));
+  }
+  if (count) add(printer, ">");
+}
+
+void tl_print_type(const tl_printer *printer, const tl_type *type) {
+  switch (type->kind) {
+  case TL_TYPE_INT: add(printer, "int"); break;
+  case TL_TYPE_BOOL: add(printer, "bool"); break;
+  case TL_TYPE_ELEMENT: add(printer, tl_dtype_of(type->dtype)->name); break;
+  case TL_TYPE_TENSOR: print_tensor(printer, type); break;
+  case TL_TYPE_SHAPE:
+    add(printer, "shape");
+    tl_print_indices(printer, type->extents, type->count);
+    break;
+  case TL_TYPE_TUPLE: print_items(printer, "(", type, type->count == 1 ? ",)" : ")"); break;
+  case TL_TYPE_REF: print_items(printer, "ref[", type, "]"); break;
+  case TL_TYPE_FUNCTION: print_items(printer, "fn(", type, ") -> "); break;
+  case TL_TYPE_FORALL:
+    add(printer, "forall");
+    tl_print_generics(printer, type->binders, type->count);
+    add(printer, " ");
+    tl_print_type(printer, type->result);
+    break;
+  case TL_TYPE_VARIABLE: add(printer, name_of(printer, type->variable)); break;
+  case TL_TYPE_KIND: add(printer, tl_sort_name(type->sort)); break;
+  case TL_TYPE_HOLE: add(printer, "?"); break;
+  }
+}
+
+const char *tl_show_type(tl_module *module, const tl_type *type) {
+  tl_text text = {.context = module->context};
+  tl_print_type(&(tl_printer){module, &text, NULL}, type);
+  return tl_text_finish(&text, &module->arena);
+}
+
+const char *tl_show_index(tl_module *module, tl_expr expr) {
+  tl_text text = {.context = module->context};
+  tl_print_index(&(tl_printer){module, &text, NULL}, expr);
+  return tl_text_finish(&text, &module->arena);
+}
