@@ -113,6 +113,7 @@ struct tl_module {
   uint32_t epoch;           /* counts the replacements of values that types and exprs can mention */
   const tl_type *lone_type; /* all that a file `type T` holds */
   struct tl_source *source; /* the text that it was parsed from, or NULL */
+  struct tl_attribute_column *operator_attributes; /* see ops/attributes.h */
 };
 
 tl_module *tl_new_module(tl_context *context);

@@ -5,17 +5,25 @@ typedef struct {
   tl_op user;
 } use;
 
-tl_users tl_find_users(tl_module *module, tl_region region) {
-  tl_context *context = module->context;
-  TL_LIST(use) uses = {0};
+typedef TL_LIST(use) use_list;
+
+static void gather(tl_module *module, tl_region region, use_list *uses) {
   TL_EACH_OP (module, region, op) {
-    for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
-      TL_PUSH(context, &uses, (use){tl_operand(module, op, i), op});
+    tl_op_parts parts = tl_parts(module, op);
+    for (size_t i = 0; i < parts.operand_count; i++) {
+      TL_PUSH(module->context, uses, (use){tl_operand(module, op, i), op});
     }
+    for (size_t i = 0; i < parts.region_count; i++) gather(module, parts.regions[i], uses);
   }
   for (size_t i = 0; i < tl_yield_count(module, region); i++) {
-    TL_PUSH(context, &uses, (use){tl_yield(module, region, i), {0}});
+    TL_PUSH(module->context, uses, (use){tl_yield(module, region, i), {0}});
   }
+}
+
+tl_users tl_find_users(tl_module *module, tl_region region) {
+  tl_context *context = module->context;
+  use_list uses = {0};
+  gather(module, region, &uses);
   /* A counting sort by value. */
   tl_users users = {module->values.count,
                     tl_alloc(context, module->values.count + 1, sizeof(size_t)),

@@ -6,7 +6,7 @@
 
 typedef struct {
   size_t count;     /* an op that takes the value twice counts twice */
-  const tl_op *ops; /* in order; none stands for a yield of the region */
+  const tl_op *ops; /* in order; none stands for a yield */
 } tl_user_list;
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
   tl_op *ops;
 } tl_users;
 
-/* Counts the operands of the region's own ops, and its yields. */
+/* Counts the operands and yields of the region and of all regions inside it. */
 tl_users tl_find_users(tl_module *module, tl_region region);
 /* A value that is newer than the table has none. */
 tl_user_list tl_users_of(const tl_users *users, tl_value value);

@@ -1,17 +1,10 @@
 /* convert-layout: runs convolutions with their channels last.
  *
- * Each converted op is followed by a Transpose back, which the next op undoes if it can work in
- * either layout. So the transposes sink to the edges of the graph, and dce removes the rest. */
-#include "base/map.h"
-#include "ir/function.h"
-#include "ops/compose.h"
+ * The Transpose back stays pending, and each op that can work in either layout passes it on. So
+ * transposes are left only at the edges of the graph. */
 #include "ops/families.h"
+#include "passes/forward_rewrite.h"
 #include "passes/passes.h"
-
-typedef struct {
-  tl_call call;
-  tl_map converted; /* a value to the same value with its channels last */
-} converter;
 
 /* Where an axis goes when the channels move last. */
 static int moved_axis(int axis, int rank) {
@@ -34,18 +27,26 @@ static tl_value transposed(tl_call *call, tl_value value, const int64_t *perm) {
   return moves ? tl_emit_transpose(call, value, joint) : value;
 }
 
-static bool is_converted(const converter *self, tl_value value) {
-  return tl_map_get(&self->converted, value.index);
+static tl_value channels_first(tl_rewrite *rewrite, const tl_pending *pending) {
+  int rank = tl_type_of(rewrite->call.module, pending->value)->rank;
+  int64_t perm[TL_MAX_RANK];
+  for (int axis = 0; axis < rank; axis++) perm[axis] = moved_axis(axis, rank);
+  return tl_emit_transpose(&rewrite->call, pending->value, perm);
+}
+
+static tl_pending converted(tl_value value) { return (tl_pending){value, channels_first, NULL}; }
+
+static bool is_converted(const tl_rewrite *rewrite, size_t input) {
+  return input < tl_arg_count(&rewrite->call) && rewrite->args[input].realise == channels_first;
 }
 
 /* Also adds the leading axes that broadcasting implies. */
-static tl_value channels_last(converter *self, tl_value value, int rank) {
-  tl_call *call = &self->call;
-  const tl_type *type = tl_type_of(call->module, value);
+static tl_value channels_last(tl_rewrite *rewrite, size_t input, int rank) {
+  tl_call *call = &rewrite->call;
+  tl_value value = tl_arg_value(call, input);
+  const tl_type *type = tl_in(call, input);
   if (!type->rank) return value;
-  if (type->rank == rank && is_converted(self, value)) {
-    return (tl_value){tl_map_get(&self->converted, value.index)};
-  }
+  if (type->rank == rank && is_converted(rewrite, input)) return rewrite->args[input].value;
   tl_expr dims[TL_MAX_RANK];
   int64_t perm[TL_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) {
@@ -57,60 +58,71 @@ static tl_value channels_last(converter *self, tl_value value, int rank) {
                     perm);
 }
 
-static tl_value channels_first(converter *self, tl_value value) {
-  int rank = tl_type_of(self->call.module, value)->rank;
-  int64_t perm[TL_MAX_RANK];
-  for (int axis = 0; axis < rank; axis++) perm[axis] = moved_axis(axis, rank);
-  tl_value back = tl_emit_transpose(&self->call, value, perm);
-  tl_map_put(self->call.module->context, &self->converted, back.index, value.index);
-  return back;
-}
-
 /* The same op, with its first `count` operands converted, and with `attr` if that has a name. */
-static tl_value convert_op(converter *self, size_t count, tl_attr attr) {
-  tl_call *call = &self->call;
+static tl_pending convert_op(tl_rewrite *rewrite, size_t count, tl_attr attr) {
+  tl_call *call = &rewrite->call;
   tl_module *module = call->module;
   tl_op_parts parts = tl_parts(module, call->op);
   tl_value *operands = TL_NEW(&module->arena, tl_value, parts.operand_count);
   for (size_t i = 0; i < parts.operand_count; i++) {
-    operands[i] = tl_arg_value(call, i);
-    if (i < count && operands[i].index)
-      operands[i] = channels_last(self, operands[i], tl_out(call)->rank);
+    bool converts = i < count && tl_has_arg(call, i);
+    operands[i] = converts ? channels_last(rewrite, i, tl_out(call)->rank) : tl_arg_value(call, i);
   }
   parts.operands = operands;
   tl_op op = tl_new_op(module, &parts);
   if (attr.name) tl_set_attr(module, op, attr);
-  return channels_first(self, tl_place_and_infer(call, op));
+  return converted(tl_place_and_infer(call, op));
 }
 
-static tl_value convert_reduction(converter *self) {
-  tl_call *call = &self->call;
+/* For an operator that has the attribute. Only one with weights is worth a Transpose of its own. */
+static tl_pending window_rule(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  bool wanted = is_converted(rewrite, 0) || (call->row->fusion == TL_ANCHOR && tl_has_arg(call, 1));
+  if (!wanted || tl_attr_int(call, "channels_last", 0)) return (tl_pending){0};
+  return convert_op(rewrite, 1, tl_int_attr(call->module, "channels_last", 1));
+}
+
+static tl_pending transpose_rule(tl_rewrite *rewrite) {
+  if (!is_converted(rewrite, 0)) return (tl_pending){0};
+  int rank = tl_out(&rewrite->call)->rank;
+  int64_t perm[TL_MAX_RANK] = {0};
+  tl_transpose_perm(&rewrite->call, perm);
+  for (int axis = 0; axis < rank; axis++) perm[axis] = moved_axis((int)perm[axis], rank);
+  return (tl_pending){.value = transposed(&rewrite->call, rewrite->args[0].value, perm)};
+}
+
+static tl_pending reduction_rule(tl_rewrite *rewrite) {
+  if (!is_converted(rewrite, 0)) return (tl_pending){0};
+  tl_call *call = &rewrite->call;
   int rank = tl_in(call, 0)->rank;
   unsigned axes = tl_reduced_axes(call), moved = 0;
   for (int axis = 0; axis < rank; axis++) moved |= (axes >> axis & 1) << moved_axis(axis, rank);
-  tl_value input = channels_last(self, tl_arg_value(call, 0), rank);
   tl_operator_id id = (tl_operator_id)tl_parts(call->module, call->op).variant;
-  tl_value result = channels_first(self, tl_emit_reduce(call, id, input, moved, true));
+  tl_pending result = converted(tl_emit_reduce(call, id, rewrite->args[0].value, moved, true));
   const tl_type *out = tl_out(call);
-  return out->rank == rank ? result : tl_emit_reshape(call, result, out->dims, out->rank);
+  if (out->rank == rank) return result;
+  tl_value kept = channels_first(rewrite, &result);
+  return (tl_pending){.value = tl_emit_reshape(call, kept, out->dims, out->rank)};
 }
 
-static tl_value convert_pad(converter *self) {
-  tl_call *call = &self->call;
+static tl_pending pad_rule(tl_rewrite *rewrite) {
+  if (!is_converted(rewrite, 0)) return (tl_pending){0};
+  tl_call *call = &rewrite->call;
   int rank = tl_out(call)->rank;
   tl_expr amounts[2 * TL_MAX_RANK] = {0}, moved[2 * TL_MAX_RANK];
   tl_pad_amounts(call, amounts);
   for (int i = 0; i < 2 * rank; i++) moved[i - i % rank + moved_axis(i % rank, rank)] = amounts[i];
-  tl_value input = channels_last(self, tl_arg_value(call, 0), rank), value = tl_arg_value(call, 2);
+  tl_value input = rewrite->args[0].value, value = tl_arg_value(call, 2);
   tl_value pads = tl_emit_list(call, moved, 2 * (size_t)rank);
   if (!value.index) value = tl_emit_number(call, input, tl_attr_float(call, "value", 0));
   tl_attr mode = tl_string_attr(call->module, "mode", tl_attr_string(call, "mode", "constant"));
-  return channels_first(
-      self, tl_emit(call, TL_Pad, (tl_op_parts){TL_OPERANDS(input, pads, value), TL_ATTRS(mode)}));
+  return converted(
+      tl_emit(call, TL_Pad, (tl_op_parts){TL_OPERANDS(input, pads, value), TL_ATTRS(mode)}));
 }
 
-static tl_value convert_slice(converter *self) {
-  tl_call *call = &self->call;
+static tl_pending slice_rule(tl_rewrite *rewrite) {
+  if (!is_converted(rewrite, 0)) return (tl_pending){0};
+  tl_call *call = &rewrite->call;
   int rank = tl_out(call)->rank, named[TL_MAX_RANK];
   tl_ints starts = tl_ints_of(call, "starts", 1), ends = tl_ints_of(call, "ends", 2);
   tl_ints axes = tl_ints_of(call, "axes", 3);
@@ -119,59 +131,54 @@ static tl_value convert_slice(converter *self) {
   for (size_t i = 0; i < starts.count; i++) {
     moved[i] = tl_int(call->analyzer, moved_axis(axes.present ? named[i] : (int)i, rank));
   }
-  tl_value input = channels_last(self, tl_arg_value(call, 0), rank);
   tl_value from = tl_emit_list(call, starts.items, starts.count);
-  tl_value to = tl_emit_list(call, ends.items, ends.count),
-           along = tl_emit_list(call, moved, starts.count);
-  return channels_first(self, TL_EMIT(call, Slice, input, from, to, along, tl_arg_value(call, 4)));
+  tl_value to = tl_emit_list(call, ends.items, ends.count);
+  tl_value along = tl_emit_list(call, moved, starts.count), steps = tl_arg_value(call, 4);
+  return converted(TL_EMIT(call, Slice, rewrite->args[0].value, from, to, along, steps));
 }
 
-static bool takes_converted(converter *self) {
-  for (size_t i = 0; i < tl_arg_count(&self->call); i++) {
-    if (is_converted(self, tl_arg_value(&self->call, i)) &&
-        tl_in(&self->call, i)->rank == tl_out(&self->call)->rank) {
-      return true;
-    }
+static bool takes_converted(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  for (size_t i = 0; i < tl_arg_count(call); i++) {
+    if (is_converted(rewrite, i) && tl_in(call, i)->rank == tl_out(call)->rank) return true;
   }
   return false;
 }
 
-/* The op's result, made another way, or none to leave it. */
-static tl_value convert(converter *self) {
-  tl_call *call = &self->call;
-  tl_module *module = call->module;
-  tl_operator_id id = (tl_operator_id)tl_parts(module, call->op).variant;
-  bool first_converted = is_converted(self, tl_arg_value(call, 0));
-  if (tl_understands(call->row, "channels_last")) {
-    bool wanted = first_converted || tl_has_arg(call, 1);
-    if (!wanted || tl_attr_int(call, "channels_last", 0)) return (tl_value){0};
-    return convert_op(self, 1, tl_int_attr(module, "channels_last", 1));
-  }
-  if (id == TL_Transpose && first_converted) {
-    int64_t perm[TL_MAX_RANK] = {0};
-    tl_transpose_perm(call, perm);
-    return transposed(call, tl_arg_value(call, 0), perm);
-  }
-  if (call->row->fusion == TL_REDUCTION && first_converted) return convert_reduction(self);
-  if (id == TL_Pad && first_converted) return convert_pad(self);
-  if (id == TL_Slice && first_converted) return convert_slice(self);
-  if (!takes_converted(self)) return (tl_value){0};
-  if (id == TL_Concat) {
-    int axis = moved_axis(tl_concat_axis(call), tl_out(call)->rank);
-    return convert_op(self, SIZE_MAX, tl_int_attr(module, "axis", axis));
-  }
-  bool is_pointwise = call->row->fusion <= TL_BROADCAST && id != TL_Expand;
-  return is_pointwise ? convert_op(self, SIZE_MAX, (tl_attr){0}) : (tl_value){0};
+static tl_pending concat_rule(tl_rewrite *rewrite) {
+  if (!takes_converted(rewrite)) return (tl_pending){0};
+  tl_call *call = &rewrite->call;
+  int axis = moved_axis(tl_concat_axis(call), tl_out(call)->rank);
+  return convert_op(rewrite, SIZE_MAX, tl_int_attr(call->module, "axis", axis));
 }
 
-void tl_convert_layout(tl_module *module, tl_op def, const tl_pass_options *options) {
-  (void)options;
-  converter self = {0};
-  TL_EACH_OP (module, tl_body(module, def), op) {
-    if (tl_code(module, op) != TL_OP_OPERATOR) continue;
-    self.call = tl_call_of(module, op);
-    tl_value result = convert(&self);
-    if (result.index) tl_replace(module, tl_result(module, op, 0), result);
+static tl_pending pointwise_rule(tl_rewrite *rewrite) {
+  return takes_converted(rewrite) ? convert_op(rewrite, SIZE_MAX, (tl_attr){0}) : (tl_pending){0};
+}
+
+static const tl_rewrite_rule *rule_of(tl_operator_id id) {
+  static const tl_rewrite_rule window = {window_rule}, transpose = {transpose_rule},
+                               reduction = {reduction_rule}, pad = {pad_rule}, slice = {slice_rule},
+                               concat = {concat_rule}, pointwise = {pointwise_rule};
+  const tl_operator *row = tl_operator_row(id);
+  if (tl_understands(row, "channels_last")) return &window;
+  switch (id) {
+  case TL_Transpose: return &transpose;
+  case TL_Pad: return &pad;
+  case TL_Slice: return &slice;
+  case TL_Concat: return &concat;
+  case TL_Expand: return NULL;
+  default: break;
   }
-  tl_map_free(module->context, &self.converted);
+  if (row->fusion == TL_REDUCTION) return &reduction;
+  return row->fusion <= TL_BROADCAST && !tl_understands(row, "axis") ? &pointwise : NULL;
+}
+
+bool tl_convert_layout(tl_module *module, const tl_pass_options *options) {
+  (void)options;
+  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
+    tl_offer_rule(module, id, "convert-layout", rule_of(id));
+  }
+  tl_rewrite_forward(module, "convert-layout", NULL, NULL);
+  return true;
 }

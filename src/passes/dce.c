@@ -36,11 +36,12 @@ static void sweep(sweeper *self, tl_region region) {
   }
 }
 
-void tl_dce(tl_module *module, tl_op def, const tl_pass_options *options) {
+bool tl_dce(tl_module *module, const tl_pass_options *options) {
   (void)options;
   sweeper self = {.module = module,
                   .used = tl_alloc(module->context, module->values.count, sizeof(bool))};
-  sweep(&self, tl_body(module, def));
+  TL_EACH_OP (module, module->top, def) sweep(&self, tl_body(module, def));
   tl_free(module->context, self.used);
   TL_LIST_FREE(module->context, &self.uses);
+  return true;
 }

@@ -1,7 +1,7 @@
 /* fold-constant: computes what needs no input, and states shape arithmetic as index expressions, so
  * that none is left as work on tensors. */
 #include "interp/interp.h"
-#include "ir/function.h"
+#include "ir/regions.h"
 #include "ops/compose.h"
 #include "passes/passes.h"
 
@@ -33,18 +33,22 @@ static tl_value known_value(tl_call *call, tl_value value) {
   return tl_emit_indices(call, tl_type_of(module, value), symbolic->elements, symbolic->count);
 }
 
-void tl_fold_constant(tl_module *module, tl_op def, const tl_pass_options *options) {
-  (void)options;
-  TL_EACH_OP (module, tl_body(module, def), op) {
-    if (tl_code(module, op) != TL_OP_OPERATOR) continue;
-    if (!tl_constant_of(module, tl_result(module, op, 0)) &&
-        tl_can_fold(module, op, most_elements(module, op))) {
-      tl_fold(module, op);
-    }
-    tl_call call = tl_call_of(module, op);
-    for (size_t i = 0; i < tl_out_count(&call); i++) {
-      tl_value result = tl_result(module, op, i), known = known_value(&call, result);
-      if (known.index) tl_replace(module, result, known);
-    }
+static void fold(void *user, tl_op op) {
+  tl_module *module = user;
+  if (tl_code(module, op) != TL_OP_OPERATOR) return;
+  if (!tl_constant_of(module, tl_result(module, op, 0)) &&
+      tl_can_fold(module, op, most_elements(module, op))) {
+    tl_fold(module, op);
   }
+  tl_call call = tl_call_of(module, op);
+  for (size_t i = 0; i < tl_out_count(&call); i++) {
+    tl_value result = tl_result(module, op, i), known = known_value(&call, result);
+    if (known.index) tl_replace(module, result, known);
+  }
+}
+
+bool tl_fold_constant(tl_module *module, const tl_pass_options *options) {
+  (void)options;
+  tl_walk_in_context(module, module->top, fold, module);
+  return true;
 }

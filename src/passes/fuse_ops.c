@@ -1,4 +1,4 @@
-/* fuse-ops: decides which operators become one kernel, as the `group` fact.
+/* group-ops: decides which operators become one kernel, as the `group` fact.
  *
  * An op merges into its immediate post-dominator, together with every path between them, so a group
  * has one result. The rounds are, in order:
@@ -6,11 +6,13 @@
  *  2. reductions along the last axis take the ops on the same rows: softmax and normalisation;
  *  3. elementwise and injective ops move into their consumers;
  *  4. MatMul, softmax and MatMul become attention.
- * Outside round 2 nothing fuses along an edge that broadcasts, which would compute it many times.
+ * Level 1 has round 3, level 2 adds round 1, and level 3 has all. No group spans an effect or an op
+ * with regions. Outside round 2 nothing fuses along an edge that broadcasts, which would compute it
+ * many times.
  */
 #include "passes/fuse_ops.h"
 
-#include "ir/function.h"
+#include "ir/regions.h"
 #include "ir/users.h"
 #include "ops/families.h"
 #include "passes/passes.h"
@@ -23,6 +25,7 @@ typedef struct node {
   tl_value value;
   tl_fusion_kind kind;
   struct node *post_dominator; /* NULL at the root of the tree */
+  size_t stretch;              /* of ops with no barrier between them */
   size_t depth, visit;
   struct node *parent; /* of union-find. The rest describes the group, in its representative. */
   tl_fusion_kind group_kind;
@@ -36,7 +39,7 @@ typedef struct {
   tl_users users;
   TL_LIST(node) nodes;
   node **node_of; /* by value */
-  size_t visit;
+  size_t stretch, visit;
   /* The paths from one node to its post-dominator. */
   TL_LIST(node *) path; /* without the first, and with the last */
   tl_fusion_kind worst_edge;
@@ -91,20 +94,31 @@ static bool is_row_reduction(tl_module *module, tl_op op) {
   return rank && tl_out(&call)->rank == rank && tl_reduced_axes(&call) == 1U << (rank - 1);
 }
 
-static void add_nodes(graph *self, tl_region body) {
+static void add_nodes(graph *self, tl_region region) {
   tl_module *module = self->module;
-  TL_EACH_OP (module, body, op) {
+  TL_EACH_OP (module, region, op) {
+    tl_op_parts parts = tl_parts(module, op);
     const tl_operator *row = tl_row_of(module, op);
-    if (!row || tl_is_inline(module, op)) continue;
-    TL_PUSH(module->context, &self->nodes,
-            (node){.op = op,
-                   .value = tl_result(module, op, 0),
-                   .kind = row->fusion,
-                   .group_kind = row->fusion,
-                   .reduces_rows = is_row_reduction(module, op),
-                   .ops = 1,
-                   .inputs = tl_parts(module, op).operand_count});
+    bool is_barrier = parts.region_count || tl_effects(module, op);
+    self->stretch += is_barrier;
+    for (size_t i = 0; i < parts.region_count; i++) add_nodes(self, parts.regions[i]);
+    if (row && !tl_is_inline(module, op)) {
+      TL_PUSH(module->context, &self->nodes,
+              (node){.op = op,
+                     .value = tl_result(module, op, 0),
+                     .kind = row->fusion,
+                     .stretch = self->stretch,
+                     .group_kind = row->fusion,
+                     .reduces_rows = is_row_reduction(module, op),
+                     .ops = 1,
+                     .inputs = parts.operand_count});
+    }
+    self->stretch += is_barrier;
   }
+  self->stretch++;
+}
+
+static void link_nodes(graph *self) {
   for (size_t i = 0; i < self->nodes.count; i++) {
     node *added = &self->nodes.items[i];
     self->node_of[added->value.index] = added->parent = added;
@@ -112,8 +126,9 @@ static void add_nodes(graph *self, tl_region body) {
   }
 }
 
+/* It gives up on one that is too far away to share a group, which keeps the search linear. */
 static node *common_ancestor(node *a, node *b) {
-  while (a && b && a != b) {
+  for (int steps = 0; a && b && a != b && steps < MOST_OPS; steps++) {
     if (a->depth >= b->depth) {
       a = a->post_dominator;
     } else {
@@ -121,6 +136,10 @@ static node *common_ancestor(node *a, node *b) {
     }
   }
   return a == b ? a : NULL;
+}
+
+static bool stops_fusion(const graph *self, const node *of) {
+  return tl_parts(self->module, of->op).result_count != 1;
 }
 
 static void find_post_dominators(graph *self) {
@@ -131,6 +150,7 @@ static void find_post_dominators(graph *self) {
       node *user = user_node(self, users.ops[u]);
       found = u ? common_ancestor(found, user) : user;
     }
+    if (found && (found->stretch != each->stretch || stops_fusion(self, each))) found = NULL;
     each->post_dominator = found;
     each->depth = found ? found->depth + 1 : 0;
   }
@@ -285,6 +305,7 @@ static void fuse_attention(graph *self, node *second) {
   size_t ops = SOFTMAX_OPS + (tl_same_value(plain, weights) ? 0 : CLEARING_OPS);
   node *scores = self->node_of[tl_softmax_input(module, plain).index];
   if (!scores || group_of(softmax) != softmax || softmax->ops != ops) return;
+  if (softmax->post_dominator != second || !scores->post_dominator) return;
   if (tl_users_of(&self->users, weights).count != 1) return;
   if (tl_users_of(&self->users, scores->value).count != 2) return;
   /* The scores come from a product and its epilogue, and not from another attention. */
@@ -295,25 +316,38 @@ static void fuse_attention(graph *self, node *second) {
   merge(scores, second);
 }
 
-void tl_fuse_ops(tl_module *module, tl_op def, const tl_pass_options *options) {
-  (void)options;
+static void group_function(graph *self, tl_region body, int level) {
+  self->nodes.count = 0;
+  add_nodes(self, body);
+  link_nodes(self);
+  find_post_dominators(self);
+  if (level >= 2) fuse_round(self, fuses_as_epilogue);
+  if (level >= 3) fuse_round(self, fuses_by_rows);
+  if (level >= 1) fuse_round(self, fuses_into_consumer);
+  for (size_t i = 0; i < self->nodes.count && level >= 3; i++) {
+    fuse_attention(self, &self->nodes.items[i]);
+  }
+  for (size_t i = 0; i < self->nodes.count; i++) {
+    node *member = &self->nodes.items[i];
+    tl_set_fact(self->module, &tl_group_fact, member->value.index,
+                TL_COPY(&self->module->arena, &group_of(member)->value, 1));
+  }
+}
+
+bool tl_group_ops(tl_module *module, const tl_pass_options *options) {
   tl_context *context = module->context;
+  int level = options->argument ? options->argument[0] - '0' : 3;
   graph self = {.module = module,
-                .users = tl_find_users(module, tl_body(module, def)),
+                .users = tl_find_users(module, module->top),
                 .node_of = tl_alloc(context, module->values.count, sizeof(node *))};
-  add_nodes(&self, tl_body(module, def));
-  find_post_dominators(&self);
-  fuse_round(&self, fuses_as_epilogue);
-  fuse_round(&self, fuses_by_rows);
-  fuse_round(&self, fuses_into_consumer);
-  for (size_t i = 0; i < self.nodes.count; i++) fuse_attention(&self, &self.nodes.items[i]);
-  for (size_t i = 0; i < self.nodes.count; i++) {
-    node *member = &self.nodes.items[i];
-    tl_set_fact(module, &tl_group_fact, member->value.index,
-                TL_COPY(&module->arena, &group_of(member)->value, 1));
+  TL_EACH_OP (module, module->top, def) {
+    tl_enter_region(module, tl_region_of(module, def, 0));
+    group_function(&self, tl_region_of(module, def, 0), level);
+    tl_leave_scope(module->analyzer);
   }
   tl_users_free(module, &self.users);
   tl_free(context, self.node_of);
   TL_LIST_FREE(context, &self.nodes);
   TL_LIST_FREE(context, &self.path);
+  return true;
 }

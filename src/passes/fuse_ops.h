@@ -1,4 +1,4 @@
-/* What fuse-ops tells the code generator. */
+/* What group-ops tells the code generator. */
 #ifndef TL_PASSES_FUSE_OPS_H
 #define TL_PASSES_FUSE_OPS_H
 

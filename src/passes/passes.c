@@ -1,34 +1,31 @@
+/* The table of passes and pipelines. */
 #include "passes/passes.h"
-
-#include "analysis/verify.h"
-#include "ir/function.h"
-#include "ir/regions.h"
-#include "text/print.h"
 
 #include <string.h>
 
-static void print_if_asked(tl_module *module, const char *pass, const tl_pass_options *options) {
-  if (!options->print || !options->print_after) return;
-  if (strcmp(options->print_after, pass) != 0 && strcmp(options->print_after, "all") != 0) return;
-  tl_text text = {.context = module->context};
-  tl_print_module(&text, module);
-  options->print(options->user, pass, tl_text_string(&text));
-  tl_text_free(&text);
+static const tl_pass table[] = {
+    {"convert-layout", .run_module = tl_convert_layout},
+    {"cse", .run_module = tl_cse},
+    {"dce", .run_module = tl_dce},
+    {"expand", .run_module = tl_expand},
+    {"fold-constant", .run_module = tl_fold_constant},
+    {"fold-scale", .run_module = tl_fold_scale, .rounds = true},
+    {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
+
+    /* What the back end starts from: operators that have formulas, in groups. */
+    {"to-groups", .steps = "expand,fold-constant,dce,fold-scale,convert-layout,fold-constant,cse,"
+                           "dce,group-ops"},
+};
+
+const tl_pass *tl_find_pass(const char *name, size_t length) {
+  for (const tl_pass *pass = table; pass < table + TL_COUNT(table); pass++) {
+    if (strlen(pass->name) == length && !memcmp(pass->name, name, length)) return pass;
+  }
+  return NULL;
 }
 
-bool tl_run_passes(tl_module *module, const tl_pass *passes, size_t count,
-                   const tl_pass_options *options) {
-  for (const tl_pass *pass = passes; pass < passes + count; pass++) {
-    TL_EACH_OP (module, module->top, def) {
-      tl_enter_region(module, tl_body(module, def));
-      pass->run(module, def, options);
-      tl_leave_scope(module->analyzer);
-    }
-    print_if_asked(module, pass->name, options);
-    if (options->verify_each && !tl_verify(module)) {
-      return tl_fail(module->context, "after %s: %s", pass->name,
-                     tl_context_error(module->context));
-    }
+void tl_list_passes(tl_text *text) {
+  for (size_t i = 0; i < TL_COUNT(table); i++) {
+    tl_text_format(text, "%s%s", i ? ", " : "", table[i].name);
   }
-  return true;
 }

@@ -1,4 +1,4 @@
-/* The passes over tensor operators, and the driver that runs any list of passes. */
+/* The passes, and the manager that runs them by name. */
 #ifndef TL_PASSES_PASSES_H
 #define TL_PASSES_PASSES_H
 
@@ -10,23 +10,45 @@ typedef struct {
   /* If set, gets the printed module after each pass whose name is `print_after`, or after every
    * pass if that is "all". */
   void (*print)(void *user, const char *pass, const char *text);
+  void (*time)(void *user, const char *pass, double seconds); /* if set, after each pass */
   void *user;
   const char *print_after;
+
+  /* The caller's own passes, which are looked up before the table's. */
+  const struct tl_pass *own;
+  size_t own_count;
+
+  /* Set by the manager, for the pass that runs. */
+  const struct tl_pass *pass;
+  const char *argument; /* what follows '=', or NULL */
 } tl_pass_options;
 
 /* Rewrites one typed function, while the Analyzer knows its contract. */
 typedef void tl_pass_function(tl_module *module, tl_op def, const tl_pass_options *options);
+/* Rewrites a whole module, or fails with a message. */
+typedef bool tl_module_pass(tl_module *module, const tl_pass_options *options);
 
-typedef struct {
+/* It has one of `run`, `run_module` and `steps`. */
+typedef struct tl_pass {
   const char *name;
   tl_pass_function *run;
+  tl_module_pass *run_module;
+  const char *steps;     /* of a pipeline */
+  const char *arguments; /* what may follow '=', as in "fold|export", or "*" for anything */
+  bool rounds;           /* it changes rounding, so `exact` skips it */
 } tl_pass;
 
-/* Fails only if the verifier does. */
-bool tl_run_passes(tl_module *module, const tl_pass *passes, size_t count,
-                   const tl_pass_options *options);
+/* NULL if the table has no such pass or pipeline. */
+const tl_pass *tl_find_pass(const char *name, size_t length);
+/* Appends the table's names, with commas between. */
+void tl_list_passes(tl_text *text);
+
+/* `steps` is a list such as "inline,repeat(cse,dce),fuse-ops=2". A fault in it is reported before
+ * any pass runs. */
+bool tl_run_pipeline(tl_module *module, const char *steps, const tl_pass_options *options);
 
 /* Each has a file of its own, which says what it does. */
-tl_pass_function tl_convert_layout, tl_dce, tl_expand, tl_fold_constant, tl_fuse_ops;
+tl_module_pass tl_convert_layout, tl_cse, tl_dce, tl_expand, tl_fold_constant, tl_fold_scale,
+    tl_group_ops;
 
 #endif

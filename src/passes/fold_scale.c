@@ -1,0 +1,290 @@
+/* fold-scale: moves constant factors into the constant weights of a MatMul or a Conv.
+ *
+ * A factor on the input stays pending through the ops that commute with it, if a backward analysis
+ * finds that every use ends in such weights. Factors and offsets on the result, as a batch norm has
+ * them, are gathered while the product itself is pending. */
+#include "ir/users.h"
+#include "ops/families.h"
+#include "passes/forward_rewrite.h"
+#include "passes/passes.h"
+
+#include <math.h>
+
+/* What the uses of a value can absorb. */
+typedef struct {
+  bool takes_factor; /* all of them take a factor along `axis`, */
+  bool only_positive;
+  int axis;
+  bool is_affine; /* the only one is an offset or a factor that joins a pending product */
+} demand;
+
+typedef struct {
+  tl_module *module;
+  tl_users users;
+  demand *demands; /* by value */
+} analysis;
+
+/* A pending MatMul or Conv of the pending value. The bias, if any, is a list. */
+typedef struct {
+  tl_op original;
+  tl_value weights, bias;
+} product;
+
+static const tl_type *type_of(const tl_call *call, tl_value value) {
+  return tl_type_of(call->module, value);
+}
+
+static bool is(const tl_call *call, tl_operator_id id) { return call->row == tl_operator_row(id); }
+
+/* Beyond this range a scaled weight may overflow, or become subnormal, which is also slow. */
+static bool is_moderate(const tl_tensor *factor, bool only_positive) {
+  for (int64_t i = 0; i < tl_element_count(factor); i++) {
+    double number = tl_load_number(factor->dtype, factor->data, i).real;
+    if (!(fabs(number) >= 0x1p-30 && fabs(number) <= 0x1p30)) return false;
+    if (only_positive && number < 0) return false;
+  }
+  return true;
+}
+
+/* Whether operand `position` is a constant that varies at most along `axis` of the result, and
+ * leaves the other operand's shape as it is. */
+static bool is_along(tl_call *call, size_t position, int axis) {
+  const tl_tensor *constant = tl_constant_of(call->module, tl_arg_value(call, position));
+  const tl_type *out = tl_out(call);
+  if (!constant || (out->dtype != TL_F32 && out->dtype != TL_F64)) return false;
+  for (int own = 0; own < constant->rank; own++) {
+    if (own + out->rank - constant->rank != axis && constant->shape[own] != 1) return false;
+  }
+  return tl_same_shape(call->module, tl_in(call, 1 - position), out);
+}
+
+/* The position of a Mul's factor along `axis`, or -1. */
+static int factor_position(tl_call *call, int axis, bool only_positive) {
+  for (int position = 1; position >= 0 && is(call, TL_Mul); position--) {
+    const tl_tensor *factor = tl_constant_of(call->module, tl_arg_value(call, (size_t)position));
+    if (is_along(call, (size_t)position, axis) && is_moderate(factor, only_positive)) {
+      return position;
+    }
+  }
+  return -1;
+}
+
+/* Shared weights are left alone, since scaling them would store them twice. */
+static bool has_own_weights(const analysis *self, tl_call *call) {
+  if (!is(call, TL_MatMul) && !is(call, TL_Conv)) return false;
+  tl_value weights = tl_arg_value(call, 1);
+  const tl_tensor *constant = tl_constant_of(call->module, weights);
+  if (!constant || tl_users_of(&self->users, weights).count != 1) return false;
+  if (is(call, TL_MatMul)) return constant->rank == 2;
+  return !tl_has_arg(call, 2) || tl_constant_of(call->module, tl_arg_value(call, 2));
+}
+
+/* Of the input, and of the result. */
+static int channel_axis(tl_call *call) {
+  return is(call, TL_MatMul) ? tl_in(call, 0)->rank - 1 : tl_window_of(call).channel_axis;
+}
+
+static demand demand_on_input(const analysis *self, tl_call *call) {
+  demand after = self->demands[tl_result(call->module, call->op, 0).index];
+  if (has_own_weights(self, call)) {
+    bool is_whole =
+        is(call, TL_MatMul) || tl_attr_int(call, "group", 1) == 1 ||
+        (tl_is_int(call->analyzer, tl_in(call, 1)->dims[1], 1) &&
+         tl_is_int(call->analyzer, tl_in(call, 1)->dims[0], tl_attr_int(call, "group", 1)));
+    return (demand){is_whole, .axis = channel_axis(call)};
+  }
+  bool pools = is(call, TL_MaxPool) || is(call, TL_AveragePool);
+  bool commutes = pools ? after.axis == channel_axis(call) && tl_out_count(call) == 1
+                        : is(call, TL_Relu) || is(call, TL_LeakyRelu);
+  return (demand){commutes && after.takes_factor, after.only_positive || !is(call, TL_AveragePool),
+                  .axis = after.axis};
+}
+
+static demand demand_on(const analysis *self, tl_value value) {
+  tl_user_list users = tl_users_of(&self->users, value);
+  demand all = {0};
+  for (size_t i = 0; i < users.count; i++) {
+    if (!tl_is_offered(self->module, users.ops[i])) return (demand){0};
+    tl_call user = tl_call_of(self->module, users.ops[i]);
+    for (size_t other = 1; other < tl_arg_count(&user); other++) {
+      if (tl_same_value(tl_arg_value(&user, other), value)) return (demand){0};
+    }
+    demand own = demand_on_input(self, &user);
+    if (!own.takes_factor || (i && own.axis != all.axis)) return (demand){0};
+    own.only_positive |= all.only_positive;
+    all = own;
+  }
+  return all;
+}
+
+typedef enum { NO_STEP, OFFSET, FACTOR } step_kind;
+
+/* What the only user of `value` does to it along `axis`, if that stands in the same region. */
+static step_kind next_step(const analysis *self, tl_value value, int axis, tl_value *out_result) {
+  tl_module *module = self->module;
+  tl_user_list users = tl_users_of(&self->users, value);
+  if (users.count != 1 || !tl_is_offered(module, users.ops[0])) return NO_STEP;
+  if (tl_parent(module, users.ops[0]).index != tl_home(module, value).index) return NO_STEP;
+  tl_call user = tl_call_of(module, users.ops[0]);
+  *out_result = tl_result(module, user.op, 0);
+  size_t other = tl_same_value(tl_arg_value(&user, 0), value);
+  if (is(&user, TL_Mul)) {
+    return factor_position(&user, axis, false) == (int)other ? FACTOR : NO_STEP;
+  }
+  bool adds = is(&user, TL_Add) || (is(&user, TL_Sub) && other == 1);
+  return adds && is_along(&user, other, axis) ? OFFSET : NO_STEP;
+}
+
+/* Marks the chain after a product, if there is a factor in it: offsets alone are not worth it. */
+static void mark_chain(analysis *self, tl_value start, int axis) {
+  bool has_factor = false;
+  tl_value next;
+  step_kind step;
+  for (tl_value at = start; (step = next_step(self, at, axis, &next)); at = next) {
+    has_factor |= step == FACTOR;
+  }
+  for (tl_value at = start; has_factor && next_step(self, at, axis, &next); at = next) {
+    self->demands[at.index].is_affine = true;
+  }
+}
+
+static void analyse(analysis *self) {
+  tl_module *module = self->module;
+  tl_op_list ops = {0};
+  tl_nested_ops(module, module->top, &ops);
+  for (size_t i = ops.count; i--;) {
+    if (!tl_is_offered(module, ops.items[i])) continue;
+    tl_call call = tl_call_of(module, ops.items[i]);
+    tl_value result = tl_result(module, call.op, 0);
+    self->demands[result.index] = demand_on(self, result);
+    if (has_own_weights(self, &call)) mark_chain(self, result, channel_axis(&call));
+  }
+  TL_LIST_FREE(module->context, &ops);
+}
+
+static const void *context_of(void *user, tl_op op) {
+  const analysis *self = user;
+  return &self->demands[tl_result(self->module, op, 0).index];
+}
+
+/* A constant that varies along one axis, now along `axis` of `rank` axes. */
+static tl_value along(tl_call *call, tl_value constant, int axis, int rank) {
+  const tl_type *type = type_of(call, constant);
+  tl_expr dims[TL_MAX_RANK];
+  for (int i = axis; i < rank; i++) dims[i - axis] = tl_int(call->analyzer, 1);
+  dims[0] = tl_product(call->analyzer, type->dims, type->rank);
+  return tl_emit_reshape(call, constant, dims, rank - axis);
+}
+
+static tl_value scale_along(tl_call *call, tl_value weights, tl_value factor, int axis) {
+  tl_value shaped = along(call, factor, axis, type_of(call, weights)->rank);
+  return TL_EMIT(call, Mul, weights, shaped);
+}
+
+static tl_value apply_factor(tl_rewrite *rewrite, const tl_pending *pending) {
+  return TL_EMIT(&rewrite->call, Mul, pending->value, *(const tl_value *)pending->work);
+}
+
+static tl_value emit_product(tl_rewrite *rewrite, const tl_pending *pending) {
+  tl_call *call = &rewrite->call;
+  const product *work = pending->work;
+  tl_op_parts parts = tl_parts(call->module, work->original);
+  tl_value operands[] = {pending->value, work->weights, work->bias};
+  bool takes_bias = parts.variant == TL_Conv && work->bias.index;
+  if (takes_bias) {
+    tl_expr channels = type_of(call, work->weights)->dims[0];
+    tl_value shape = tl_emit_list(call, &channels, 1);
+    operands[2] = TL_EMIT(call, Expand, work->bias, shape);
+  }
+  parts.operands = operands;
+  parts.operand_count = 2 + takes_bias;
+  tl_value result = tl_place_and_infer(call, tl_new_op(call->module, &parts));
+  return work->bias.index && !takes_bias ? TL_EMIT(call, Add, result, work->bias) : result;
+}
+
+static tl_pending pending_product(tl_rewrite *rewrite, tl_value input, product work) {
+  tl_pending pending = {input, emit_product, TL_COPY(&rewrite->call.module->arena, &work, 1)};
+  const demand *after = rewrite->context;
+  return after->is_affine ? pending : (tl_pending){.value = emit_product(rewrite, &pending)};
+}
+
+static tl_pending product_rule(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  const tl_pending *input = &rewrite->args[0];
+  const demand *after = rewrite->context;
+  product work = {call->op, tl_arg_value(call, 1), tl_arg_value(call, 2)};
+  if (input->realise != apply_factor) {
+    return after->is_affine ? pending_product(rewrite, tl_arg_value(call, 0), work)
+                            : (tl_pending){0};
+  }
+  int axis = is(call, TL_Conv) && tl_attr_int(call, "group", 1) == 1;
+  work.weights = scale_along(call, work.weights, *(const tl_value *)input->work, axis);
+  return pending_product(rewrite, input->value, work);
+}
+
+/* Add, Sub or Mul of a pending product. */
+static tl_pending extend_product(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  size_t position = rewrite->args[0].realise != emit_product;
+  if (rewrite->args[position].realise != emit_product) return (tl_pending){0};
+  product work = *(const product *)rewrite->args[position].work;
+  tl_value list = along(call, tl_arg_value(call, 1 - position), 0, 1);
+  if (is(call, TL_Mul)) {
+    int axis = tl_is_operator(call->module, work.original, TL_MatMul);
+    work.weights = scale_along(call, work.weights, list, axis);
+    if (work.bias.index) work.bias = TL_EMIT(call, Mul, work.bias, list);
+  } else {
+    if (is(call, TL_Sub)) list = TL_EMIT(call, Neg, list);
+    work.bias = work.bias.index ? TL_EMIT(call, Add, work.bias, list) : list;
+  }
+  return pending_product(rewrite, rewrite->args[position].value, work);
+}
+
+static tl_pending mul_rule(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  const demand *after = rewrite->context;
+  tl_pending extended = extend_product(rewrite);
+  if (extended.value.index || !after->takes_factor) return extended;
+  int position = factor_position(call, after->axis, after->only_positive);
+  if (position < 0) return (tl_pending){0};
+  tl_value factor = tl_arg_value(call, (size_t)position);
+  return (tl_pending){tl_arg_value(call, (size_t)(1 - position)), apply_factor,
+                      TL_COPY(&call->module->arena, &factor, 1)};
+}
+
+static tl_pending commuting_rule(tl_rewrite *rewrite) {
+  tl_pending input = rewrite->args[0];
+  if (input.realise != apply_factor) return (tl_pending){0};
+  tl_op_parts parts = tl_parts(rewrite->call.module, rewrite->call.op);
+  parts.operands = &input.value;
+  input.value = tl_place_and_infer(&rewrite->call, tl_new_op(rewrite->call.module, &parts));
+  return input;
+}
+
+bool tl_fold_scale(tl_module *module, const tl_pass_options *options) {
+  (void)options;
+  static const struct {
+    tl_operator_id id;
+    tl_rewrite_rule rule;
+  } rules[] = {
+      {TL_MatMul, {product_rule}},
+      {TL_Conv, {product_rule}},
+      {TL_Mul, {mul_rule}},
+      {TL_Add, {extend_product}},
+      {TL_Sub, {extend_product}},
+      {TL_Relu, {commuting_rule}},
+      {TL_LeakyRelu, {commuting_rule}},
+      {TL_MaxPool, {commuting_rule}},
+      {TL_AveragePool, {commuting_rule}},
+  };
+  for (size_t i = 0; i < TL_COUNT(rules); i++) {
+    tl_offer_rule(module, rules[i].id, "fold-scale", &rules[i].rule);
+  }
+  analysis self = {module, tl_find_users(module, module->top),
+                   tl_alloc(module->context, module->values.count, sizeof(demand))};
+  analyse(&self);
+  tl_rewrite_forward(module, "fold-scale", context_of, &self);
+  tl_users_free(module, &self.users);
+  tl_free(module->context, self.demands);
+  return true;
+}

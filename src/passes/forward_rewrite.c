@@ -1,0 +1,147 @@
+/* Each region takes two walks. The first applies the rules, and notes which values are still used.
+ * The second goes backward, realises those, and erases the operators whose work was pending. So
+ * work is realised while the Analyzer knows only what holds where the value is defined. */
+#include "passes/forward_rewrite.h"
+
+#include "base/map.h"
+#include "ir/regions.h"
+#include "ops/attributes.h"
+
+typedef struct {
+  tl_pending pending;
+  bool is_needed;
+} deferred;
+
+typedef struct {
+  tl_module *module;
+  const tl_rewrite_rule *rules[TL_OPERATOR_COUNT];
+  tl_context_of *context_of;
+  void *user;
+  TL_LIST(deferred) deferred;
+  tl_map deferred_of; /* by value, counted from 1 */
+  TL_LIST(tl_pending) args;
+} rewriter;
+
+static deferred *find(const rewriter *self, tl_value value) {
+  uint32_t found = tl_map_get(&self->deferred_of, value.index);
+  return found ? &self->deferred.items[found - 1] : NULL;
+}
+
+static void need(const rewriter *self, tl_value value) {
+  deferred *found = find(self, value);
+  if (found) found->is_needed = true;
+}
+
+static void need_operands(const rewriter *self, tl_op op) {
+  for (size_t i = 0; i < tl_parts(self->module, op).operand_count; i++) {
+    need(self, tl_operand(self->module, op, i));
+  }
+}
+
+static void replace(const rewriter *self, tl_op op, tl_value replacement) {
+  tl_replace(self->module, tl_result(self->module, op, 0), replacement);
+}
+
+/* Puts what was built in the rewrite's own region before its op. */
+static void keep_emitted(const rewriter *self, const tl_rewrite *rewrite) {
+  TL_EACH_OP (self->module, rewrite->call.region, op) need_operands(self, op);
+  tl_splice_before(self->module, rewrite->call.op, rewrite->call.region);
+}
+
+static tl_rewrite rewrite_of(const rewriter *self, tl_op op, tl_region scratch) {
+  tl_rewrite rewrite = {tl_call_of(self->module, op), .user = self->user};
+  rewrite.call.region = scratch;
+  return rewrite;
+}
+
+bool tl_is_offered(tl_module *module, tl_op op) {
+  return tl_row_of(module, op) && tl_parts(module, op).result_count == 1;
+}
+
+static const tl_rewrite_rule *rule_for(const rewriter *self, tl_op op) {
+  return tl_is_offered(self->module, op) ? self->rules[tl_parts(self->module, op).variant] : NULL;
+}
+
+/* Whether a rule took the op. */
+static bool apply_rule(rewriter *self, tl_op op, tl_region scratch) {
+  tl_module *module = self->module;
+  const tl_rewrite_rule *rule = rule_for(self, op);
+  if (!rule) return false;
+  self->args.count = 0;
+  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    const deferred *found = find(self, operand);
+    TL_PUSH(module->context, &self->args, found ? found->pending : (tl_pending){.value = operand});
+  }
+  tl_rewrite rewrite = rewrite_of(self, op, scratch);
+  rewrite.args = self->args.items;
+  rewrite.context = self->context_of ? self->context_of(self->user, op) : NULL;
+  tl_pending result = rule->apply(&rewrite);
+  if (!result.value.index) {
+    TL_EACH_OP (module, scratch, unused) tl_erase(module, unused);
+    return false;
+  }
+  keep_emitted(self, &rewrite);
+  if (result.realise) {
+    TL_PUSH(module->context, &self->deferred, (deferred){.pending = result});
+    tl_map_put(module->context, &self->deferred_of, tl_result(module, op, 0).index,
+               (uint32_t)self->deferred.count);
+  } else {
+    replace(self, op, result.value);
+    tl_erase(module, op);
+  }
+  return true;
+}
+
+static void realise_if_needed(rewriter *self, tl_op op, tl_region scratch) {
+  const deferred *found = find(self, tl_result(self->module, op, 0));
+  if (!found) return;
+  if (found->is_needed) {
+    tl_rewrite rewrite = rewrite_of(self, op, scratch);
+    tl_value realised = found->pending.realise(&rewrite, &found->pending);
+    keep_emitted(self, &rewrite);
+    need(self, realised);
+    replace(self, op, realised);
+  }
+  tl_erase(self->module, op);
+}
+
+static void rewrite_region(rewriter *self, tl_region region, tl_region scratch) {
+  tl_module *module = self->module;
+  size_t earlier = self->deferred.count;
+  tl_enter_region(module, region);
+  TL_EACH_OP (module, region, op) {
+    if (apply_rule(self, op, scratch)) continue;
+    need_operands(self, op);
+    for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
+      rewrite_region(self, tl_region_of(module, op, i), scratch);
+    }
+  }
+  for (size_t i = 0; i < tl_yield_count(module, region); i++) {
+    need(self, tl_yield(module, region, i));
+  }
+  if (self->deferred.count > earlier) {
+    TL_EACH_OP_REVERSED (module, region, op) realise_if_needed(self, op, scratch);
+  }
+  tl_leave_scope(module->analyzer);
+}
+
+void tl_rewrite_forward(tl_module *module, const char *attribute, tl_context_of *context_of,
+                        void *user) {
+  rewriter self = {module, .context_of = context_of, .user = user};
+  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
+    self.rules[id] = tl_operator_attribute(module, id, attribute);
+  }
+  tl_region scratch = tl_new_region(module);
+  TL_EACH_OP (module, module->top, def)
+    rewrite_region(&self, tl_region_of(module, def, 0), scratch);
+  TL_LIST_FREE(module->context, &self.deferred);
+  TL_LIST_FREE(module->context, &self.args);
+  tl_map_free(module->context, &self.deferred_of);
+}
+
+void tl_offer_rule(tl_module *module, tl_operator_id id, const char *attribute,
+                   const tl_rewrite_rule *rule) {
+  if (tl_operator_attribute(module, id, attribute)) return;
+  tl_set_operator_attribute(module, id, attribute, rule);
+}
