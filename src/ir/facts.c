@@ -1,6 +1,7 @@
 #include "ir/facts.h"
 
 #include "ir/clone.h"
+#include "ir/source.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -135,5 +136,7 @@ void tl_set_name(tl_module *module, tl_value value, const char *name) {
 
 const char *tl_origin_of(const tl_module *module, tl_op op) {
   const char *origin = tl_get_fact(module, &tl_origin_fact, op.index);
-  return origin ? origin : "an operator";
+  if (origin) return origin;
+  uint32_t place = tl_place_of(module, op);
+  return place ? tl_show_place((tl_module *)module, place) : "an operator";
 }

@@ -1,5 +1,7 @@
 #include "ops/compose.h"
 
+#include "ir/source.h"
+
 static void place(tl_call *call, tl_op op) {
   tl_module *module = call->module;
   if (call->region.index) {
@@ -7,8 +9,7 @@ static void place(tl_call *call, tl_op op) {
   } else {
     tl_insert_before(module, call->op, op);
   }
-  tl_set_fact(module, &tl_origin_fact, op.index,
-              tl_get_fact(module, &tl_origin_fact, call->op.index));
+  tl_copy_origin(module, call->op, op);
 }
 
 tl_value tl_place_and_infer(tl_call *call, tl_op op) {

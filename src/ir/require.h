@@ -1,0 +1,19 @@
+/* Making a condition hold where an op needs it. */
+#ifndef TL_IR_REQUIRE_H
+#define TL_IR_REQUIRE_H
+
+#include "ir/facts.h"
+
+/* Any pointer, on a definition: its contract cannot grow, since calls of it have been checked. */
+extern const tl_fact_key tl_closed_contract_fact;
+
+/* Takes a condition that is neither proved nor refuted, and a placed op. If the op always runs and
+ * the condition is on its function's parameters, that joins the contract; else a CHECK goes before
+ * the op. Either way the Analyzer's current scope assumes it. `reason` must last as long as the
+ * module. */
+void tl_establish(tl_module *module, tl_op op, tl_expr condition, const char *reason);
+
+/* Not yet placed. */
+tl_op tl_new_check(tl_module *module, tl_expr condition, const char *what);
+
+#endif
