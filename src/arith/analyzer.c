@@ -104,6 +104,9 @@ static tl_expr simplify(tl_analyzer *analyzer, tl_expr expr) {
     if (size_of(analyzer, normal) > size_of(analyzer, rewritten)) break;
     rewritten = tl_rewrite(analyzer, normal);
   }
+  if (analyzer->prefers_short && size_of(analyzer, expr) < size_of(analyzer, rewritten)) {
+    rewritten = tl_rewrite(analyzer, expr);
+  }
   const tl_node *node = tl_node_of(analyzer, rewritten);
   tl_truth truth =
       node->is_condition && node->arity ? plugins_decide(analyzer, rewritten) : TL_UNKNOWN;

@@ -140,9 +140,9 @@ static void meet_assumed(tl_analyzer *analyzer, tl_poly *poly, tl_range *range) 
   if (!poly->count || (poly->count > 1 && !analyzer->facts.count)) return;
   tl_wide scale;
   const tl_poly *direction = tl_poly_direction(analyzer, poly, &scale);
-  if (direction->assumed.low == -TL_HUGE && direction->assumed.high == TL_HUGE) return;
-  tl_range assumed = between(direction->assumed.low, direction->assumed.high);
-  tl_range offset = exactly(poly->constant), scaled = sum(&offset, scale, &assumed);
+  const tl_range *assumed = &direction->assumed;
+  if (assumed->low == -TL_HUGE && assumed->high == TL_HUGE && assumed->step == 1) return;
+  tl_range offset = exactly(poly->constant), scaled = sum(&offset, scale, assumed);
   tl_range_meet(range, &scaled);
 }
 
@@ -196,7 +196,7 @@ static tl_range range_from_corner(tl_analyzer *analyzer, tl_poly *poly) {
 }
 
 static bool is_mixed_product(const tl_poly *poly) {
-  if (poly->terms[0].atom->degree == 1) return false;
+  if (!poly->count || poly->terms[0].atom->degree == 1) return false;
   for (int i = 1; i < poly->count; i++) {
     if ((poly->terms[i].coeff < 0) != (poly->terms[0].coeff < 0)) return true;
   }
@@ -212,10 +212,7 @@ tl_range tl_poly_range(tl_analyzer *analyzer, tl_poly *poly) {
   if (!poly->count) return exactly(poly->constant);
   if (poly->range.stamp == analyzer->stamp) return poly->range.range;
   const tl_atom *atom = tl_poly_as_atom(poly);
-  if (atom && atom->kind == TL_ATOM_VAR) {
-    struct tl_assumed ends = poly->assumed;
-    return ends.low == ends.high ? exactly(ends.low) : (tl_range){ends.low, ends.high, 1, 0};
-  }
+  if (atom && atom->kind == TL_ATOM_VAR) return poly->assumed;
   tl_range range = atom ? range_by_operands(analyzer, atom) : range_by_terms(analyzer, poly);
   tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
   if (folded != poly) {

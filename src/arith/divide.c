@@ -199,10 +199,8 @@ static tl_poly *divide_unsigned(tl_analyzer *analyzer, tl_atom_kind kind, tl_pol
 tl_poly *tl_floor_quotient(tl_analyzer *analyzer, tl_poly *dividend, tl_poly *divisor) {
   if (!dividend || !divisor || tl_poly_is(divisor, 0)) return NULL;
   if (tl_poly_range(analyzer, divisor).high <= 0) {
-    return tl_poly_range(analyzer, divisor).low < 0
-               ? tl_floor_quotient(analyzer, tl_poly_affine(analyzer, -1, dividend, 0),
-                                   tl_poly_affine(analyzer, -1, divisor, 0))
-               : NULL;
+    dividend = tl_poly_affine(analyzer, -1, dividend, 0);
+    divisor = tl_poly_affine(analyzer, -1, divisor, 0);
   }
   if (!is_positive(analyzer, divisor)) {
     return divide_unsigned(analyzer, TL_ATOM_DIV, dividend, divisor);

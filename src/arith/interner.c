@@ -29,8 +29,9 @@ void tl_interner_clear(tl_context *context, tl_interner *table) {
   if (table->capacity == FIRST_CAPACITY) {
     memset(table->slots, 0, FIRST_CAPACITY * sizeof *table->slots);
   } else {
+    struct tl_slot *slots = tl_alloc(context, FIRST_CAPACITY, sizeof *slots);
     tl_free(context, table->slots);
-    table->slots = tl_alloc(context, FIRST_CAPACITY, sizeof *table->slots);
+    table->slots = slots;
   }
   table->count = 0;
   table->capacity = FIRST_CAPACITY;

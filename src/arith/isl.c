@@ -15,7 +15,7 @@
 #include <isl/space.h>
 #include <isl/val.h>
 
-enum { MAX_TERMS = 512, MAX_DIMENSIONS = 32, MAX_DEPTH = 64, MAX_OPERATIONS = 100000 };
+enum { MAX_TERMS = 512, MAX_DIMENSIONS = 16, MAX_DEPTH = 64, MAX_OPERATIONS = 20000 };
 
 /* isl passes a NULL on, as it does when its budget runs out, so only the last result is checked. */
 typedef struct {

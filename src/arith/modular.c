@@ -71,6 +71,13 @@ void tl_modular_meet(tl_range *result, const tl_range *other) {
   set(result, tl_times(result->step, modulus), tl_plus(result->base, result->step * turns));
 }
 
+void tl_modular_solve(tl_range *result, tl_wide scale, tl_wide value, tl_wide modulus) {
+  tl_wide common = tl_gcd(scale, modulus), step = modulus / common;
+  if (step < 2 || !tl_fits(step) || tl_residue(value, common)) return;
+  tl_wide base = tl_residue(value / common, step) * inverse(tl_residue(scale / common, step), step);
+  tl_modular_meet(result, &(tl_range){-TL_HUGE, TL_HUGE, step, tl_residue(base, step)});
+}
+
 void tl_range_sharpen(tl_range *range) {
   tl_wide low = range->low, high = range->high;
   if (!range->step) {

@@ -74,7 +74,7 @@ static tl_poly *new_poly(tl_analyzer *analyzer, const tl_sum *sum) {
   poly->id = (uint32_t)analyzer->poly_table.count;
   poly->count = (uint8_t)sum->count;
   poly->constant = sum->constant;
-  poly->assumed = (struct tl_assumed){-TL_HUGE, TL_HUGE};
+  poly->assumed = (tl_range){-TL_HUGE, TL_HUGE, 1, 0};
   for (int i = 0; i < sum->count; i++) {
     const tl_atom *atom = sum->terms[i].atom;
     poly->terms[i] = sum->terms[i];

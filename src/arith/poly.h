@@ -62,9 +62,7 @@ struct tl_poly {
     tl_poly *poly;
   } folded[2]; /* by tl_folding */
   tl_wide constant;
-  struct tl_assumed {
-    tl_wide low, high;
-  } assumed; /* scoped, and only of a polynomial that is its own direction */
+  tl_range assumed; /* scoped, and only of a polynomial that is its own direction */
   tl_range_memo range;
   tl_term terms[]; /* by falling degree, then newest first */
 };

@@ -81,7 +81,7 @@ static tl_poly *slack_of(tl_analyzer *analyzer, const tl_atom *cond) {
 /* If `-m <= x < m`, then `select(x >= 0, 1, 0)` is `x // m + 1`, which may cancel something. */
 static bool try_as_quotient(champion *best, tl_atom *select, tl_poly *slack, tl_poly *modulus) {
   tl_analyzer *analyzer = best->analyzer;
-  if (!modulus || tl_poly_range(analyzer, modulus).low < 1 ||
+  if (!modulus || tl_poly_range(analyzer, modulus).high < 1 ||
       !tl_shows_nonnegative(analyzer, tl_poly_add(analyzer, modulus, slack), TL_THOROUGH) ||
       !tl_shows_nonnegative(analyzer, tl_poly_combine(analyzer, modulus, -1, slack, -1),
                             TL_THOROUGH)) {

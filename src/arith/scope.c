@@ -54,13 +54,14 @@ static void learn_cond(lesson *news, tl_cond cond);
 /* Records `sign * direction + limit >= 0`. Returns whether that is news. */
 static bool narrow_direction(lesson *news, tl_poly *direction, tl_wide sign, tl_wide limit) {
   tl_analyzer *analyzer = news->analyzer;
-  struct tl_assumed assumed = direction->assumed;
+  tl_range assumed = direction->assumed;
   if (sign > 0 ? -limit <= assumed.low : limit >= assumed.high) return false;
   *(sign > 0 ? &assumed.low : &assumed.high) = sign > 0 ? -limit : limit;
   if (assumed.low > assumed.high) {
     analyzer->contradictory = true;
     return false;
   }
+  tl_range_sharpen(&assumed);
   TL_SCOPED_SET(analyzer, direction->assumed, assumed);
   tl_restamp(analyzer);
   if (direction->count == 1) news->narrowed |= direction->support.mask;
@@ -169,9 +170,26 @@ static void learn_inequality(lesson *news, tl_cond cond) {
   narrow(news, poly);
 }
 
+/* `x % c == r` puts `x` in a modular set. */
+static void learn_residue(tl_analyzer *analyzer, tl_poly *poly) {
+  const tl_poly *folded = tl_fold_slices(analyzer, poly, TL_FOLD_EAGER);
+  if (folded->count != 1 || tl_magnitude(folded->terms[0].coeff) != 1) return;
+  const tl_atom *remainder = folded->terms[0].atom;
+  bool is_remainder = remainder->kind == TL_ATOM_MOD || remainder->kind == TL_ATOM_TRUNCMOD;
+  if (!is_remainder || !remainder->args[0]->count || remainder->args[1]->count) return;
+  tl_wide scale, value = -folded->terms[0].coeff * folded->constant;
+  tl_poly *direction = tl_poly_direction(analyzer, remainder->args[0], &scale);
+  tl_range assumed = direction->assumed;
+  tl_modular_solve(&assumed, scale, value - remainder->args[0]->constant,
+                   tl_magnitude(remainder->args[1]->constant));
+  tl_range_sharpen(&assumed);
+  TL_SCOPED_SET(analyzer, direction->assumed, assumed);
+}
+
 static void learn_equality(lesson *news, tl_cond cond) {
   tl_poly *poly = cond.atom->args[0], *opposite = tl_poly_affine(news->analyzer, -1, poly, 0);
   if (!is_variable_bound(poly)) {
+    learn_residue(news->analyzer, poly);
     record(news, cond);
     propagate(news, poly);
     propagate(news, opposite);

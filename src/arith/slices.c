@@ -27,7 +27,8 @@ static tl_wide weight_of(const tl_poly *poly, const tl_atom *quotient) {
 }
 
 /* Trades `scale * (dividend - modulus * quotient)` for `scale` times the remainder. */
-static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *scale, bool cancels_dividend, candidate *best) {
+static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *scale,
+                     bool cancels_dividend, candidate *best) {
   if (!scale || tl_poly_is(scale, 0)) return;
   tl_sum sum;
   tl_sum_start(&sum, 0);
@@ -45,7 +46,8 @@ static void consider(tl_analyzer *analyzer, tl_poly *poly, slice view, tl_poly *
   tl_sum_add(&sum, -1, tl_poly_mul(analyzer, scale, meaning));
   /* A lone dividend always parts into its digits, even if a stride of several terms adds some. */
   bool is_first = best->is_eager && best->weight == TL_HUGE;
-  bool is_short = sum.count <= best->poly->count || (is_first && view.dividend->count == 1 && cancels_dividend);
+  bool is_short =
+      sum.count <= best->poly->count || (is_first && view.dividend->count == 1 && cancels_dividend);
   tl_poly *folded = is_short ? tl_sum_finish(analyzer, &sum) : NULL;
   if (!folded) return;
   tl_wide weight = weight_of(folded, view.quotient);

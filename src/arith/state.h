@@ -109,7 +109,9 @@ struct tl_analyzer {
   tl_stamp stamp, last_stamp;
   bool contradictory;
 
-  bool prefers_short;     /* to a select, even at the price of a new division */
+  /* Fewer operators win even at the price of a new division, or of two ids for one polynomial. That
+   * suits a reader, and the public API sets it; the compiler wants the opposite. */
+  bool prefers_short;
   bool forgetful;         /* no memo outlives a question */
   int guard_depth;        /* scopes entered to simplify one operand under another */
   void *scratch;          /* for the rows of one linear system */

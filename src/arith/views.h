@@ -13,6 +13,8 @@ void tl_modular_quotient(tl_range *result, const tl_range *a, const tl_range *b,
 void tl_modular_remainder(tl_range *result, const tl_range *a, const tl_range *b);
 void tl_modular_join(tl_range *result, const tl_range *a, const tl_range *b);
 void tl_modular_meet(tl_range *result, const tl_range *other);
+/* Keeps the `x` for which `scale * x` is `value`, modulo `modulus`. */
+void tl_modular_solve(tl_range *result, tl_wide scale, tl_wide value, tl_wide modulus);
 /* Moves the ends inward to members of the modular set, and notices a constant. */
 void tl_range_sharpen(tl_range *range);
 

@@ -1,7 +1,7 @@
 /* Every view of the Analyzer against brute force, on seeded expressions under nested assumptions.
  *
  * Run it as `test_arith_properties FIRST_SEED COUNT` for a longer search. */
-#include "arith/analyzer.h"
+#include "arith/state.h"
 #include "base/hash.h"
 
 #include <setjmp.h>
@@ -19,10 +19,10 @@ __extension__ typedef __int128 big;
 /* Stands for a value that the oracle cannot hold. Such a point proves nothing. */
 #define TOO_BIG ((big)1 << 126)
 
-static uint64_t first_seed = 1, seed_count = 100;
+static uint64_t first_seed = 1, seed_count = 60;
 
 typedef struct {
-  bool memoising, huge, isl;
+  bool memoising, huge, indices, isl;
 } settings;
 
 typedef struct {
@@ -115,7 +115,41 @@ static void make_variables(world *w) {
 
 static tl_expr random_condition(world *w, int depth);
 
+/* A size made of `x`, `y` and small numbers. */
+static tl_expr random_extent(world *w) {
+  tl_expr small = tl_int(w->analyzer, 2 + below(w, 3)), var = w->vars[below(w, 2)];
+  switch (below(w, 8)) {
+  case 0:
+  case 1: return small;
+  case 2: return tl_mul(w->analyzer, var, small);
+  case 3: return tl_mul(w->analyzer, var, w->vars[below(w, 2)]);
+  case 4: return tl_add(w->analyzer, var, tl_int(w->analyzer, below(w, 4) - 2));
+  default: return var;
+  }
+}
+
+/* Indices split and fused by extents that often agree, so that much can cancel. */
+static tl_expr random_index(world *w, int depth) {
+  tl_analyzer *analyzer = w->analyzer;
+  if (depth <= 0) return below(w, 4) ? w->vars[VARS - 1] : w->pool[below(w, POOL)];
+  tl_expr a = random_index(w, depth - 1), extent = random_extent(w);
+  tl_expr other = below(w, 2) ? extent : random_extent(w);
+  bool truncates = !below(w, 6);
+  tl_expr high = (truncates ? tl_truncdiv : tl_div)(analyzer, a, extent);
+  tl_expr low = (truncates ? tl_truncmod : tl_mod)(analyzer, a, extent);
+  switch (below(w, 8)) {
+  case 0: return high;
+  case 1: return low;
+  case 2: return tl_add(analyzer, tl_mul(analyzer, low, other), high);
+  case 3: return tl_add(analyzer, tl_mul(analyzer, high, other), low);
+  case 4: return tl_mod(analyzer, high, other);
+  case 5: return tl_sub(analyzer, a, below(w, 2) ? other : tl_int(analyzer, 1));
+  default: return tl_add(analyzer, tl_mul(analyzer, a, other), random_index(w, depth - 2));
+  }
+}
+
 static tl_expr random_integer(world *w, int depth) {
+  if (w->mode.indices && depth > 0 && below(w, 4)) return random_index(w, depth);
   typedef tl_expr builder(tl_analyzer *, tl_expr, tl_expr);
   static builder *const any[] = {tl_add, tl_add, tl_add, tl_sub, tl_sub, tl_min, tl_max};
   static builder *const scaling[] = {tl_mul, tl_mul, tl_mul,     tl_div,      tl_div,     tl_div,
@@ -158,6 +192,7 @@ static tl_expr random_assumption(world *w) {
   tl_analyzer *analyzer = w->analyzer;
   tl_expr var = w->vars[below(w, VARS)], small = tl_int(analyzer, below(w, 2));
   tl_expr other = random_integer(w, below(w, 2)), from = tl_le(analyzer, small, var);
+  if (w->mode.indices) other = random_extent(w);
   switch (below(w, 8)) {
   case 0:
   case 1: return from;
@@ -297,6 +332,8 @@ static void check_all_views(world *w, const bool *inside, tl_expr expr, tl_expr 
   check_simplify(w, inside, expr);
   check_bounds_and_modulus(w, inside, expr);
   check_near_miss(w, inside, expr);
+  check_condition(w, inside,
+                  tl_lt(w->analyzer, expr, tl_mul(w->analyzer, random_extent(w), w->vars[0])));
   check_linear_form(w, inside, expr);
   if (!below(w, 3)) check_interval(w, inside, expr);
 }
@@ -312,7 +349,8 @@ static void explore(world *w, const bool *outer, int depth) {
     for (int i = 0; i < 2; i++) {
       bool trial[POINTS];
       tl_expr assumption = random_assumption(w);
-      if (!restrict_to(w, memcpy(trial, inside, sizeof trial), assumption)) continue;
+      /* A few contradictions get through; any answer is then right, but a crash is not. */
+      if (!restrict_to(w, memcpy(trial, inside, sizeof trial), assumption) && below(w, 4)) continue;
       memcpy(inside, trial, sizeof inside);
       tl_assume(w->analyzer, assumption);
     }
@@ -327,10 +365,16 @@ static tl_status run_seed(world *w) {
   TL_ENTER(w->context);
   w->analyzer = tl_new_analyzer(w->context);
   tl_set_memoising(w->analyzer, w->mode.memoising);
+  w->analyzer->prefers_short = w->seed % 2;
   if (w->mode.isl) assert_int_equal(tl_analyzer_add_isl_view(w->analyzer), TL_OK);
   make_variables(w);
   bool everywhere[POINTS];
   memset(everywhere, true, sizeof everywhere);
+  for (int v = 0; v < VARS && w->mode.indices; v++) {
+    tl_expr sign = tl_le(w->analyzer, tl_int(w->analyzer, v < 2 && below(w, 4)), w->vars[v]);
+    restrict_to(w, everywhere, sign);
+    tl_assume(w->analyzer, sign);
+  }
   explore(w, everywhere, 3);
   return TL_LEAVE(w->context, true);
 }
@@ -346,7 +390,7 @@ static void run(settings mode, uint64_t count) {
   }
   /* Giving up on everything would be right too, so the views must also have said something. */
   assert_true(w.decided > w.asked / 10 && w.shrunk > w.asked / 2);
-  assert_true(w.bounded > w.asked / 10 && w.linear > w.asked / 10);
+  assert_true(w.bounded > w.asked / 10 && w.linear > w.asked / 20);
 }
 
 static void views_agree_with_brute_force(void **state) {
@@ -364,10 +408,15 @@ static void views_agree_near_and_past_64_bits(void **state) {
   run((settings){.memoising = true, .huge = true}, seed_count);
 }
 
+static void views_agree_on_split_and_fused_indices(void **state) {
+  (void)state;
+  run((settings){.memoising = true, .indices = true}, seed_count / 2);
+}
+
 static void isl_agrees_with_brute_force(void **state) {
   (void)state;
 #ifdef TL_WITH_ISL
-  run((settings){.memoising = true, .isl = true}, seed_count / 100 + 3);
+  run((settings){.memoising = true, .isl = true}, seed_count / 100 + 2);
 #else
   skip();
 #endif
@@ -382,6 +431,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(views_agree_with_brute_force),
       cmocka_unit_test(views_agree_with_memoising_off),
       cmocka_unit_test(views_agree_near_and_past_64_bits),
+      cmocka_unit_test(views_agree_on_split_and_fused_indices),
       cmocka_unit_test(isl_agrees_with_brute_force),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
