@@ -32,6 +32,10 @@ ANSWERS = {
         truncmod(truncmod(x, 24) + 24, 24) => x % 24
         truncdiv(x, -4) given x <= 0 and x > -4 => 0
         truncmod(x, n) given x >= 0 and n > 0 => x % n
+        b*s*384 % (b*12) + x % b % b => x % b
+        (x - y) // 8 given y <= x < z <= y + 8 => 0
+        select(x > 4, x + 1, 5) => max(x + 1, 5)
+        x < 5 and y > 0 and x < 3 => y >= 1 and x <= 2
         x // -1 + x % -1 => x*-1
         99999999999999999999999999 + x - 99999999999999999999999998 => x + 1
         x*9223372036854775807*4 => x*9223372036854775807*4

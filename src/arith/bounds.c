@@ -109,6 +109,8 @@ static tl_range remainder_of(const tl_range *a, const tl_range *b, bool truncate
 }
 
 static tl_range operation(tl_expr_kind kind, const tl_range *a, const tl_range *b) {
+  /* A division that always fails must not be simplified away. */
+  if (kind >= TL_EXPR_DIV && kind <= TL_EXPR_TRUNCMOD && !b->low && !b->high) return everything;
   switch (kind) {
   case TL_EXPR_ADD: return sharpened(sum(a, 1, b));
   case TL_EXPR_SUB: return sharpened(sum(a, -1, b));

@@ -3,6 +3,7 @@
 
 /* An operand is looked at again under its guard only while that stays cheap. */
 enum { MAX_GUARD_DEPTH = 2, MAX_GUARDED_SIZE = 64 };
+enum { MAX_FACTS_SCANNED = 64 };
 
 /* The terms that `a` and `b` share. */
 static tl_poly *shared_terms(tl_analyzer *analyzer, const tl_poly *a, const tl_poly *b) {
@@ -97,6 +98,16 @@ static bool agree_where(tl_analyzer *analyzer, tl_cond where, tl_poly *a, tl_pol
          tl_refutes(analyzer, where, tl_cond_not(equal));
 }
 
+/* Whether `cond` is a comparison that holds where `a > b`, and fails where `a < b`. */
+static bool picks_larger(tl_analyzer *analyzer, tl_cond cond, tl_poly *a, tl_poly *b) {
+  tl_cond above, below;
+  tl_poly *gap = tl_poly_sub(analyzer, a, b);
+  return gap && cond.atom->kind == TL_ATOM_GE && gap->support.mask == cond.atom->support.mask &&
+         tl_cond_nonnegative(analyzer, tl_poly_affine(analyzer, 1, gap, -1), &above) &&
+         tl_cond_nonnegative(analyzer, tl_poly_affine(analyzer, -1, gap, -1), &below) &&
+         tl_refutes(analyzer, cond, below) && tl_refutes(analyzer, tl_cond_not(cond), above);
+}
+
 static tl_poly *selection(tl_analyzer *analyzer, const tl_node *node, const tl_form *args,
                           tl_effort effort) {
   tl_cond cond = args[0].cond;
@@ -110,12 +121,52 @@ static tl_poly *selection(tl_analyzer *analyzer, const tl_node *node, const tl_f
   if (effort == TL_THOROUGH && (a->count || b->count)) {
     if (agree_where(analyzer, cond, a, b)) return b;
     if (agree_where(analyzer, tl_cond_not(cond), a, b)) return a;
+    if (picks_larger(analyzer, cond, a, b)) return extremum(analyzer, TL_ATOM_MAX, a, b, TL_QUICK);
+    if (picks_larger(analyzer, cond, b, a)) return extremum(analyzer, TL_ATOM_MIN, a, b, TL_QUICK);
   }
   return choice(analyzer, TL_ATOM_SELECT, cond, a, b);
 }
 
 static tl_poly *remainder_of(tl_analyzer *analyzer, tl_poly *a, tl_poly *b, tl_poly *quotient) {
   return tl_poly_sub(analyzer, a, tl_poly_mul(analyzer, b, quotient));
+}
+
+/* Whether one fact speaks of two of the variables, so that intervals may be too wide. */
+static bool is_linked(const tl_analyzer *analyzer, const tl_poly *poly) {
+  for (size_t i = 0; i < analyzer->facts.count && i < MAX_FACTS_SCANNED; i++) {
+    const tl_fact *fact = &analyzer->facts.items[analyzer->facts.count - 1 - i];
+    uint64_t shared = fact->cond.atom->support.mask & poly->support.mask;
+    if (shared & (shared - 1)) return true;
+  }
+  return false;
+}
+
+/* Division by a constant goes by intervals; here the prover gets its turn. */
+static tl_poly *quotient_of(tl_analyzer *analyzer, tl_poly *a, tl_poly *b, tl_effort effort) {
+  tl_poly *quotient = tl_floor_quotient(analyzer, a, b);
+  if (!quotient || !quotient->count || b->count || effort == TL_QUICK) return quotient;
+  tl_atom *newest = quotient->terms[0].atom;
+  if (newest->kind != TL_ATOM_DIV || (newest->kinds & TL_KIND(PRODUCT)) ||
+      !is_linked(analyzer, newest->args[0])) {
+    return quotient;
+  }
+  tl_poly *alone = tl_poly_term(analyzer, 1, newest);
+  tl_wide low = tl_lower_bound(analyzer, alone, tl_poly_range(analyzer, alone).low);
+  bool fixed = tl_is_finite(low) &&
+               tl_shows_nonnegative(analyzer, tl_poly_affine(analyzer, -1, alone, low), effort);
+  return fixed ? tl_poly_replace(analyzer, quotient, newest, tl_poly_constant(analyzer, low))
+               : quotient;
+}
+
+/* Multiples of the divisor drop out of a remainder even if it is 0, as they do not of a quotient.
+ */
+static tl_poly *modulo(tl_analyzer *analyzer, tl_poly *a, tl_poly *b, tl_effort effort) {
+  tl_poly *whole, *rest;
+  if (b->count && tl_poly_range(analyzer, b).low < 1 &&
+      tl_poly_divide(analyzer, a, b, &whole, &rest)) {
+    a = rest;
+  }
+  return remainder_of(analyzer, a, b, quotient_of(analyzer, a, b, effort));
 }
 
 static bool is_heavy(const tl_node *node, const tl_form *args) {
@@ -137,8 +188,8 @@ static tl_poly *integer_form(tl_analyzer *analyzer, const tl_node *node, const t
   case TL_EXPR_ADD: return tl_poly_add(analyzer, a, b);
   case TL_EXPR_SUB: return tl_poly_sub(analyzer, a, b);
   case TL_EXPR_MUL: return tl_poly_mul(analyzer, a, b);
-  case TL_EXPR_DIV: return tl_floor_quotient(analyzer, a, b);
-  case TL_EXPR_MOD: return remainder_of(analyzer, a, b, tl_floor_quotient(analyzer, a, b));
+  case TL_EXPR_DIV: return quotient_of(analyzer, a, b, effort);
+  case TL_EXPR_MOD: return modulo(analyzer, a, b, effort);
   case TL_EXPR_TRUNCDIV: return tl_truncated_quotient(analyzer, a, b);
   case TL_EXPR_TRUNCMOD: return remainder_of(analyzer, a, b, tl_truncated_quotient(analyzer, a, b));
   case TL_EXPR_MIN: return extremum(analyzer, TL_ATOM_MIN, a, b, effort);

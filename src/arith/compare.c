@@ -91,14 +91,23 @@ bool tl_compare_zero(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort, tl_
   return true;
 }
 
+/* What is left of the conjunction `all` where `known` holds. */
+static tl_cond without_implied(tl_analyzer *analyzer, tl_cond all, tl_cond known) {
+  if (all.atom->kind != TL_ATOM_AND || all.negated) {
+    return tl_refutes(analyzer, known, tl_cond_not(all)) ? tl_cond_constant(true) : all;
+  }
+  tl_cond first = without_implied(analyzer, all.atom->conds[0], known);
+  tl_cond_and(analyzer, first, without_implied(analyzer, all.atom->conds[1], known), &all);
+  return all;
+}
+
 bool tl_conjoin(tl_analyzer *analyzer, tl_cond a, tl_cond b, tl_effort effort, tl_cond *out_cond) {
   if (effort == TL_THOROUGH && a.atom && b.atom && a.atom->depth < 12 && b.atom->depth < 12) {
     if (tl_refutes(analyzer, a, b)) {
       a = tl_cond_constant(false);
-    } else if (tl_refutes(analyzer, a, tl_cond_not(b))) {
-      b = a;
-    } else if (tl_refutes(analyzer, b, tl_cond_not(a))) {
-      a = b;
+    } else {
+      b = without_implied(analyzer, b, a);
+      if (b.atom) a = without_implied(analyzer, a, b);
     }
   }
   return tl_cond_and(analyzer, a, b, out_cond);
