@@ -8,29 +8,34 @@ typedef struct {
   tl_expr start, step, count;
 } stride;
 
-/* A bound of a slice, counted from the front and clamped to [low, high]. */
-static tl_expr clamp_bound(tl_analyzer *analyzer, tl_expr bound, tl_expr size, tl_expr low,
-                           tl_expr high) {
-  /* Exporters write the extremes of int64 for "to the end", and no tensor in memory is that long.
-   */
+/* A bound of a slice, counted from the front. */
+static tl_expr slice_bound(tl_analyzer *analyzer, tl_expr bound, tl_expr size) {
+  /* Exporters write the extremes of int64 for "to the end". No tensor in memory is that long. */
   const int64_t beyond = INT64_C(1) << 62;
   int64_t number;
   if (tl_as_int(analyzer, bound, &number) && (number >= beyond || number <= -beyond)) {
-    return number > 0 ? high : tl_min(analyzer, low, high);
+    return number > 0 ? size : tl_int(analyzer, -1);
   }
   tl_expr from_end = tl_lt(analyzer, bound, tl_int(analyzer, 0));
-  tl_expr position = tl_select(analyzer, from_end, tl_add(analyzer, bound, size), bound);
-  return tl_simplify(analyzer, tl_min(analyzer, tl_max(analyzer, position, low), high));
+  return tl_select(analyzer, from_end, tl_add(analyzer, bound, size), bound);
 }
 
+/* ONNX clamps both bounds on both sides. A clamp that could only matter to a slice which is empty
+ * anyway is left out, and the expressions stay small. */
 static stride slice_axis(tl_call *call, tl_expr size, tl_expr start, tl_expr end, int64_t step) {
   tl_analyzer *analyzer = call->analyzer;
   if (!step) tl_reject(call, "a step must not be 0");
   tl_expr zero = tl_int(analyzer, 0), by = tl_int(analyzer, step < -INT64_MAX ? -INT64_MAX : step);
-  tl_expr high = step > 0 ? size : tl_sub(analyzer, size, tl_int(analyzer, 1));
-  start = clamp_bound(analyzer, start, size, zero, high);
-  end = clamp_bound(analyzer, end, size, tl_int(analyzer, step > 0 ? 0 : -1), high);
-  tl_expr count = tl_ceildiv(analyzer, tl_sub(analyzer, end, start), by);
+  start = tl_max(analyzer, slice_bound(analyzer, start, size), zero);
+  end = slice_bound(analyzer, end, size);
+  if (step > 0) {
+    end = tl_min(analyzer, end, size);
+  } else {
+    start = tl_min(analyzer, start, tl_sub(analyzer, size, tl_int(analyzer, 1)));
+    end = tl_max(analyzer, end, tl_int(analyzer, -1));
+  }
+  start = tl_simplify(analyzer, start);
+  tl_expr count = tl_ceildiv(analyzer, tl_sub(analyzer, tl_simplify(analyzer, end), start), by);
   return (stride){start, by, tl_max(analyzer, count, zero)};
 }
 

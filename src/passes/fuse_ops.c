@@ -18,7 +18,8 @@
 #include "passes/passes.h"
 #include "runtime/gemm.h"
 
-enum { MOST_OPS = 256, MOST_INPUTS = 128 };
+/* Each op that moves elements nests the index expressions of those before it once more. */
+enum { MOST_OPS = 256, MOST_INPUTS = 128, MOST_MOVES = 12 };
 
 typedef struct node {
   tl_op op;
@@ -31,7 +32,7 @@ typedef struct node {
   tl_fusion_kind group_kind;
   struct node *anchor;
   bool reduces_rows;
-  size_t ops, inputs;
+  size_t ops, inputs, moves;
 } node;
 
 typedef struct {
@@ -83,6 +84,7 @@ static void merge(node *from, node *into) {
   if (!into->anchor) into->anchor = from->anchor;
   into->reduces_rows |= from->reduces_rows;
   into->ops += from->ops;
+  into->moves += from->moves;
   into->inputs += from->inputs - 1;
 }
 
@@ -111,7 +113,8 @@ static void add_nodes(graph *self, tl_region region) {
                      .group_kind = row->fusion,
                      .reduces_rows = is_row_reduction(module, op),
                      .ops = 1,
-                     .inputs = parts.operand_count});
+                     .inputs = parts.operand_count,
+                     .moves = row->fusion == TL_INJECTIVE});
     }
     self->stretch += is_barrier;
   }
@@ -185,7 +188,8 @@ static bool trace_paths(graph *self, node *source) {
     ops += counts ? group_of(step)->ops : 1;
     inputs += counts ? group_of(step)->inputs : 0;
   }
-  return ops <= MOST_OPS && inputs <= MOST_INPUTS;
+  size_t moves = group_of(source)->moves + group_of(source->post_dominator)->moves;
+  return ops <= MOST_OPS && inputs <= MOST_INPUTS && moves <= MOST_MOVES;
 }
 
 /* The worst kind of group on the paths, short of the post-dominator's. */
