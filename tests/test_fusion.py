@@ -3,8 +3,9 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
-from harness import noise, parse
+from harness import build, noise, parse
 from random_graphs import random_model
 
 ATTENTION = """
@@ -141,3 +142,10 @@ def test_only_positions_that_may_be_out_of_range_are_checked(tenlo, engine):
     feed = {"table": noise(3, 4), "ids": np.array([0, -1, 1])}
     message = tenlo.refusal("run", model, "--inputs", feed, *engine)
     assert "index 1 is out of range for an axis of size 1" in message
+
+
+def test_a_long_chain_of_slices_has_a_short_shape(tenlo):
+    nodes = [onnx.helper.make_node("Slice", [f"x{i}", "a", "b"], [f"x{i + 1}"]) for i in range(500)]
+    model = build(nodes, {"x0": (np.float32, ["n"])}, ["x500"], {"a": [1], "b": [-1]})
+    assert "f32[max(n - 1000, 0)]" in tenlo("check", model).stdout
+    assert kernels(lowered(tenlo, model)) == ["copy"]

@@ -262,6 +262,10 @@ int tl_arity(const tl_analyzer *analyzer, tl_expr expr) {
   return tl_node_of(analyzer, expr)->arity;
 }
 
+size_t tl_written_size(const tl_analyzer *analyzer, tl_expr expr) {
+  return tl_node_of(analyzer, expr)->size;
+}
+
 tl_expr tl_arg(const tl_analyzer *analyzer, tl_expr expr, int position) {
   assert(position >= 0 && position < tl_arity(analyzer, expr));
   return tl_node_of(analyzer, expr)->args[position];

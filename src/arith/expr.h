@@ -39,6 +39,8 @@ tl_expr tl_not(tl_analyzer *analyzer, tl_expr a);
 
 tl_expr_kind tl_kind_of(const tl_analyzer *analyzer, tl_expr expr);
 int tl_arity(const tl_analyzer *analyzer, tl_expr expr);
+/* The operators in `expr` when it is written out, with each shared part counted again. */
+size_t tl_written_size(const tl_analyzer *analyzer, tl_expr expr);
 tl_expr tl_arg(const tl_analyzer *analyzer, tl_expr expr, int position);
 bool tl_is_condition(const tl_analyzer *analyzer, tl_expr expr);
 /* Whether `expr` is a literal that fits 64 bits; a boolean gives 0 or 1. */

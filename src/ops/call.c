@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { INPUTS_SHOWN = 8, MOST_KNOWN_ELEMENTS = 1 << 12 };
+enum { INPUTS_SHOWN = 8, LONGEST_SIZE = 2000, MOST_KNOWN_ELEMENTS = 1 << 12 };
 
 tl_call tl_call_of(tl_module *module, tl_op op) {
   return (tl_call){.module = module,
@@ -114,7 +114,12 @@ size_t tl_out_count(const tl_call *call) { return tl_parts(call->module, call->o
 
 void tl_set_out(tl_call *call, tl_dtype dtype, int rank, const tl_expr *dims) {
   tl_expr simple[TL_MAX_RANK];
-  for (int axis = 0; axis < rank; axis++) simple[axis] = tl_simplify(call->analyzer, dims[axis]);
+  for (int axis = 0; axis < rank; axis++) {
+    simple[axis] = tl_simplify(call->analyzer, dims[axis]);
+    /* A chain of ops can double a size's text at each step. */
+    if (!call->rejected || tl_written_size(call->analyzer, simple[axis]) <= LONGEST_SIZE) continue;
+    tl_reject(call, "unsupported: a size of over %d operators; fix a dimension", LONGEST_SIZE);
+  }
   tl_set_type(call->module, tl_result(call->module, call->op, 0),
               tl_tensor_type(call->module, dtype, rank, simple));
 }
