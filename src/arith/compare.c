@@ -35,6 +35,19 @@ static tl_poly *without_low_digits(tl_analyzer *analyzer, tl_poly *poly) {
   return poly;
 }
 
+/* Dividing by a positive factor of every term keeps the sign of a sum with no constant. */
+static tl_poly *without_shared_factors(tl_analyzer *analyzer, tl_poly *poly) {
+  if (!poly || poly->constant || poly->count < 2 || poly->terms[0].atom->degree == 1) return poly;
+  const tl_atom *shared = poly->terms[0].atom;
+  for (int i = 1; i < poly->count; i++)
+    shared = tl_monomial_gcd(analyzer, shared, poly->terms[i].atom);
+  for (int i = 0; shared && i < shared->degree; i++) {
+    tl_atom *factor = shared->factors[i];
+    if (tl_atom_range(analyzer, factor).low > 0) poly = tl_poly_cofactor(analyzer, poly, factor);
+  }
+  return poly;
+}
+
 static void settle(tl_analyzer *analyzer, tl_cond *cond, tl_effort effort) {
   tl_truth truth =
       effort == TL_THOROUGH ? tl_decide_cond(analyzer, *cond) : tl_cond_by_ranges(analyzer, *cond);
@@ -76,6 +89,7 @@ static void open_extremum(tl_analyzer *analyzer, tl_cond *cond) {
 
 bool tl_compare_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort,
                             tl_cond *out_cond) {
+  poly = without_shared_factors(analyzer, poly);
   if (!poly) return false;
   if (effort == TL_THOROUGH) poly = without_low_digits(analyzer, poly);
   if (!tl_cond_nonnegative(analyzer, without_quotient(analyzer, poly), out_cond)) return false;
@@ -85,7 +99,7 @@ bool tl_compare_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effo
 }
 
 bool tl_compare_zero(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort, tl_cond *out_cond) {
-  if (!tl_cond_zero(analyzer, poly, out_cond)) return false;
+  if (!tl_cond_zero(analyzer, without_shared_factors(analyzer, poly), out_cond)) return false;
   settle(analyzer, out_cond, effort);
   if (effort == TL_THOROUGH) open_extremum(analyzer, out_cond);
   return true;

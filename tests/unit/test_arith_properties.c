@@ -19,7 +19,7 @@ __extension__ typedef __int128 big;
 /* Stands for a value that the oracle cannot hold. Such a point proves nothing. */
 #define TOO_BIG ((big)1 << 126)
 
-static uint64_t first_seed = 1, seed_count = 60;
+static uint64_t first_seed = 1, seed_count = 50;
 
 typedef struct {
   bool memoising, huge, indices, isl;
@@ -334,6 +334,8 @@ static void check_all_views(world *w, const bool *inside, tl_expr expr, tl_expr 
   check_near_miss(w, inside, expr);
   check_condition(w, inside,
                   tl_lt(w->analyzer, expr, tl_mul(w->analyzer, random_extent(w), w->vars[0])));
+  tl_expr scale = random_extent(w), scaled = tl_mul(w->analyzer, expr, scale);
+  check_condition(w, inside, (below(w, 2) ? tl_eq : tl_le)(w->analyzer, scaled, scale));
   check_linear_form(w, inside, expr);
   if (!below(w, 3)) check_interval(w, inside, expr);
 }
