@@ -39,6 +39,29 @@ tl_value tl_primitive_formula(tl_call *call, const tl_expr *index) {
   return result;
 }
 
+tl_value tl_average_formula(tl_call *call, const tl_expr *index) {
+  return tl_with(call->at, TL_P_div, tl_primitive_formula(call, index), (double)tl_arg_count(call));
+}
+
+tl_value tl_sign_formula(tl_call *call, const tl_expr *index) {
+  tl_builder *at = call->at;
+  tl_value x = tl_read(call, 0, index), zero = tl_literal_like(at, x, 0);
+  tl_value negative = tl_binary(at, TL_P_lt, x, zero), positive = tl_binary(at, TL_P_lt, zero, x);
+  tl_value rest = tl_choose(at, negative, tl_literal_like(at, x, -1), x);
+  return tl_choose(at, positive, tl_literal_like(at, x, 1), rest);
+}
+
+void tl_shift_rule(tl_call *call) {
+  if (!*tl_attr_string(call, "direction", "")) tl_reject(call, "attribute 'direction' is missing");
+  tl_broadcast_rule(call);
+}
+
+tl_value tl_shift_formula(tl_call *call, const tl_expr *index) {
+  bool right = tl_attr_choice(call, "direction", (const char *[]){"LEFT", "RIGHT", NULL});
+  tl_value a = tl_read_broadcast(call, 0, index), b = tl_read_broadcast(call, 1, index);
+  return tl_binary(call->at, right ? TL_P_shift_right : TL_P_shift_left, a, b);
+}
+
 tl_value tl_swapped_formula(tl_call *call, const tl_expr *index) {
   tl_value a = tl_read_broadcast(call, 0, index), b = tl_read_broadcast(call, 1, index);
   return tl_binary(call->at, (tl_primitive_id)call->row->detail, b, a);

@@ -31,6 +31,35 @@ void tl_broadcast_into(tl_call *call, tl_expr *dims, int *rank, const tl_expr *o
   }
 }
 
+void tl_require_broadcasts_to(tl_call *call, size_t input, const tl_expr *dims, int rank) {
+  tl_analyzer *analyzer = call->analyzer;
+  tl_require_rank(call, input, 0, rank);
+  const tl_type *type = tl_in(call, input);
+  const char *why =
+      tl_arena_format(&call->module->arena, "input %zu must broadcast to the result", input);
+  for (int axis = 0; axis < type->rank; axis++) {
+    tl_expr own = type->dims[axis], equal = tl_eq(analyzer, own, dims[axis + rank - type->rank]);
+    tl_require(call, tl_or(analyzer, equal, tl_eq(analyzer, own, tl_int(analyzer, 1))), why);
+  }
+}
+
+void tl_require_single(tl_call *call, size_t input) {
+  const tl_type *type = tl_in(call, input);
+  tl_expr count = tl_product(call->analyzer, type->dims, type->rank);
+  tl_require(call, tl_eq(call->analyzer, count, tl_int(call->analyzer, 1)),
+             tl_arena_format(&call->module->arena, "input %zu must have one element", input));
+}
+
+void tl_require_shape(tl_call *call, size_t input, const tl_expr *dims, int rank) {
+  tl_require_rank(call, input, rank, rank);
+  for (int axis = 0; axis < rank; axis++) {
+    const char *why = tl_arena_format(
+        &call->module->arena, "axis %d of input %zu and the size that it needs must be equal", axis,
+        input);
+    tl_require_equal(call, tl_in(call, input)->dims[axis], dims[axis], why);
+  }
+}
+
 void tl_broadcast_index(tl_call *call, const tl_expr *index, const tl_expr *dims, int rank,
                         const tl_expr *operand, int operand_rank, tl_expr *out_index) {
   tl_analyzer *analyzer = call->analyzer;

@@ -91,6 +91,8 @@ typedef struct {
 
 /* `attribute` may be NULL. The input's elements must be known, as numbers or as expressions. */
 tl_ints tl_ints_of(tl_call *call, const char *attribute, size_t input);
+/* An input that holds one integer. */
+tl_expr tl_single_int(tl_call *call, size_t input);
 int64_t tl_known_int(tl_call *call, tl_expr expr, const char *what);
 /* Counts a negative axis from the end, and checks the range. */
 int tl_axis(tl_call *call, int64_t axis, int rank);
@@ -107,6 +109,12 @@ const tl_symbolic *tl_symbolic_of(tl_module *module, tl_value value);
 /* Grows the shape in `dims` and `rank` to cover another. */
 void tl_broadcast_into(tl_call *call, tl_expr *dims, int *rank, const tl_expr *other,
                        int other_rank);
+/* An input broadcasts to a shape without growing it. */
+void tl_require_broadcasts_to(tl_call *call, size_t input, const tl_expr *dims, int rank);
+/* An input has one element, whatever its rank. */
+void tl_require_single(tl_call *call, size_t input);
+/* An input has exactly this shape. */
+void tl_require_shape(tl_call *call, size_t input, const tl_expr *dims, int rank);
 /* Where in an operand the element at `index` of the broadcast shape comes from. */
 void tl_broadcast_index(tl_call *call, const tl_expr *index, const tl_expr *dims, int rank,
                         const tl_expr *operand, int operand_rank, tl_expr *out_index);
@@ -117,6 +125,9 @@ tl_value tl_read(tl_call *call, size_t input, const tl_expr *index);
 tl_value tl_read_broadcast(tl_call *call, size_t input, const tl_expr *index);
 /* Reads an input that has one element. */
 tl_value tl_read_single(tl_call *call, size_t input);
+/* Reads a position on an axis of `size`. It is read and checked outside the loops that it does not
+ * depend on. */
+tl_expr tl_read_position(tl_call *call, size_t input, const tl_expr *index, tl_expr size);
 
 tl_value tl_build_element(tl_builder *at, tl_op op, const tl_expr *index, tl_reader *read,
                           void *user);

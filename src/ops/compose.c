@@ -57,6 +57,79 @@ tl_value tl_emit_list(tl_call *call, const tl_expr *elements, size_t count) {
   return tl_emit_indices(call, tl_tensor_type(call->module, TL_I64, 1, &length), elements, count);
 }
 
+tl_value tl_emit_index(tl_call *call, tl_expr expr) {
+  return tl_emit_indices(call, tl_tensor_type(call->module, TL_I64, 0, NULL), &expr, 1);
+}
+
+tl_value tl_emit_positions(tl_call *call, tl_expr size, int ones) {
+  tl_value start = tl_emit_index(call, tl_int(call->analyzer, 0)), end = tl_emit_index(call, size);
+  tl_value step = tl_emit_index(call, tl_int(call->analyzer, 1));
+  return tl_emit_unsqueeze(call, TL_EMIT(call, Range, start, end, step), 1, ones);
+}
+
+tl_value tl_emit_with(tl_call *call, tl_operator_id id, tl_value value, double number) {
+  tl_value second = tl_emit_number(call, value, number);
+  return tl_emit(call, id, (tl_op_parts){TL_OPERANDS(value, second)});
+}
+
+tl_value tl_emit_replaced(tl_call *call, tl_value condition, double number, tl_value value) {
+  tl_value replacement = tl_emit_number(call, value, number);
+  return TL_EMIT(call, Where, condition, replacement, value);
+}
+
+tl_value tl_emit_widened(tl_call *call, size_t input) {
+  tl_require_dtype(call, input, TL_TAKES_REAL);
+  tl_dtype dtype = tl_in(call, 0)->dtype == TL_F64 ? TL_F64 : TL_F32;
+  return tl_emit_cast(call, tl_arg_value(call, input), dtype);
+}
+
+tl_value tl_emit_narrowed(tl_call *call, tl_value value) {
+  return tl_emit_cast(call, value, tl_in(call, 0)->dtype);
+}
+
+tl_value tl_emit_slice(tl_call *call, tl_value value, int axis, tl_expr begin, tl_expr end) {
+  tl_value starts = tl_emit_list(call, &begin, 1), ends = tl_emit_list(call, &end, 1);
+  tl_value axes = tl_emit_list(call, (tl_expr[]){tl_int(call->analyzer, axis)}, 1);
+  return TL_EMIT(call, Slice, value, starts, ends, axes);
+}
+
+tl_value tl_emit_pad(tl_call *call, tl_value value, int axis, tl_expr before, tl_expr after,
+                     double number) {
+  tl_expr amounts[] = {tl_simplify(call->analyzer, before), tl_simplify(call->analyzer, after)};
+  if (tl_is_int(call->analyzer, amounts[0], 0) && tl_is_int(call->analyzer, amounts[1], 0))
+    return value;
+  tl_value pads = tl_emit_list(call, amounts, 2), filler = tl_emit_number(call, value, number);
+  tl_value axes = tl_emit_list(call, (tl_expr[]){tl_int(call->analyzer, axis)}, 1);
+  return TL_EMIT(call, Pad, value, pads, filler, axes);
+}
+
+tl_value tl_emit_unsqueeze(tl_call *call, tl_value value, int axis, int count) {
+  if (!count) return value;
+  const tl_type *type = tl_type_of(call->module, value);
+  int rank = tl_checked_rank(call, type->rank + count);
+  tl_expr dims[TL_MAX_RANK];
+  for (int i = 0, next = 0; i < rank; i++) {
+    dims[i] = i >= axis && i < axis + count ? tl_int(call->analyzer, 1) : type->dims[next++];
+  }
+  return tl_emit_reshape(call, value, dims, rank);
+}
+
+tl_value tl_emit_expand(tl_call *call, tl_value value, const tl_expr *dims, int rank) {
+  tl_value shape = tl_emit_list(call, dims, (size_t)rank);
+  return TL_EMIT(call, Expand, value, shape);
+}
+
+tl_value tl_emit_swap(tl_call *call, tl_value value, int first, int second) {
+  int64_t perm[TL_MAX_RANK];
+  for (int i = 0; i < TL_MAX_RANK; i++) perm[i] = i == first ? second : i == second ? first : i;
+  return first == second ? value : tl_emit_transpose(call, value, perm);
+}
+
+tl_value tl_emit_along(tl_call *call, tl_operator_id id, tl_value value, tl_value other, int axis) {
+  tl_attr along = tl_int_attr(call->module, "axis", axis);
+  return tl_emit(call, id, (tl_op_parts){TL_OPERANDS(value, other), TL_ATTRS(along)});
+}
+
 tl_value tl_emit_cast(tl_call *call, tl_value value, tl_dtype dtype) {
   if (tl_dtype_in(call->module, value) == dtype) return value;
   tl_attr to = tl_int_attr(call->module, "to", dtype);

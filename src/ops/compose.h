@@ -27,6 +27,31 @@ tl_value tl_emit_indices(tl_call *call, const tl_type *type, const tl_expr *elem
 /* The same for a list of i64. */
 tl_value tl_emit_list(tl_call *call, const tl_expr *elements, size_t count);
 
+/* A scalar of i64. */
+tl_value tl_emit_index(tl_call *call, tl_expr expr);
+/* 0, 1, ... up to `size`, in i64, followed by `ones` axes of size 1. */
+tl_value tl_emit_positions(tl_call *call, tl_expr size, int ones);
+
+/* A binary operator whose second operand is a number. */
+tl_value tl_emit_with(tl_call *call, tl_operator_id id, tl_value value, double number);
+/* `number` where `condition` holds, and `value` elsewhere. */
+tl_value tl_emit_replaced(tl_call *call, tl_value condition, double number, tl_value value);
+/* A real input in the type to compute in: f64 if input 0 has that, and else f32. */
+tl_value tl_emit_widened(tl_call *call, size_t input);
+/* Casts back to the element type of input 0. */
+tl_value tl_emit_narrowed(tl_call *call, tl_value value);
+/* Keeps [begin, end) of one axis. */
+tl_value tl_emit_slice(tl_call *call, tl_value value, int axis, tl_expr begin, tl_expr end);
+/* Pads one axis with a number. A negative amount cuts. */
+tl_value tl_emit_pad(tl_call *call, tl_value value, int axis, tl_expr before, tl_expr after,
+                     double number);
+/* Adds `count` axes of size 1 at `axis`. */
+tl_value tl_emit_unsqueeze(tl_call *call, tl_value value, int axis, int count);
+tl_value tl_emit_expand(tl_call *call, tl_value value, const tl_expr *dims, int rank);
+/* Exchanges two axes. */
+tl_value tl_emit_swap(tl_call *call, tl_value value, int first, int second);
+/* An operator of two operands that has the attribute "axis", such as Concat or Gather. */
+tl_value tl_emit_along(tl_call *call, tl_operator_id id, tl_value value, tl_value other, int axis);
 tl_value tl_emit_cast(tl_call *call, tl_value value, tl_dtype dtype);
 tl_value tl_emit_reshape(tl_call *call, tl_value value, const tl_expr *dims, int rank);
 tl_value tl_emit_transpose(tl_call *call, tl_value value, const int64_t *perm);

@@ -32,4 +32,12 @@ typedef struct {
 
 tl_window tl_window_of(tl_call *call);
 
+/* The parts of that, which the transposed convolution reads in its own way. */
+typedef enum { TL_PADS_GIVEN, TL_PADS_VALID, TL_PADS_SAME_UPPER, TL_PADS_SAME_LOWER } tl_pad_mode;
+tl_pad_mode tl_auto_pad(tl_call *call);
+/* Entry `position` of a list that must have `count` entries in [least, 2^31), or else `least`. */
+int64_t tl_window_entry(tl_call *call, const char *name, int position, int count, int64_t least);
+/* From the filter, or else from "kernel_shape". */
+tl_expr tl_window_size(tl_call *call, int position, int count);
+
 #endif

@@ -20,6 +20,18 @@ tl_value tl_read_single(tl_call *call, size_t input) {
   return tl_read(call, input, zeros);
 }
 
+tl_expr tl_read_position(tl_call *call, size_t input, const tl_expr *index, tl_expr size) {
+  tl_module *module = call->module;
+  const char *name = tl_name_of(module, tl_arg_value(call, input));
+  const char *what = tl_origin_of(module, call->op);
+  if (name) what = tl_arena_format(&module->arena, "%s, with indices from '%s'", what, name);
+  tl_frame *inner = call->at->frame;
+  call->at->frame = tl_outermost_frame(call->at, index, (size_t)tl_in(call, input)->rank);
+  tl_expr position = tl_to_index(call->at, tl_read(call, input, index), size, what);
+  call->at->frame = inner;
+  return position;
+}
+
 static tl_value build(tl_call call, tl_builder *at, const tl_expr *index, tl_reader *read,
                       void *user) {
   call.at = at;

@@ -1,19 +1,10 @@
-/* Operators that read at positions which another tensor holds. */
+/* Operators that read or write at positions which another tensor holds. */
 #include "ops/call.h"
 
 #include <string.h>
 
 static void copy_dims(tl_expr *to, const tl_expr *from, int count) {
   memcpy(to, from, (size_t)count * sizeof *to);
-}
-
-/* Reads a position from input 1, for an axis of input 0. */
-static tl_expr read_position(tl_call *call, const tl_expr *index, int axis) {
-  tl_module *module = call->module;
-  const char *name = tl_name_of(module, tl_arg_value(call, 1));
-  const char *what = tl_origin_of(module, call->op);
-  if (name) what = tl_arena_format(&module->arena, "%s, with indices from '%s'", what, name);
-  return tl_to_index(call->at, tl_read(call, 1, index), tl_in(call, 0)->dims[axis], what);
 }
 
 static int gather_axis(tl_call *call) {
@@ -43,13 +34,8 @@ void tl_gather_rule(tl_call *call) {
   tl_set_out(call, data->dtype, rank, dims);
 }
 
-/* The position is read and checked outside the loops that it does not depend on. */
 static tl_expr hoisted_position(tl_call *call, const tl_expr *index, int axis) {
-  tl_frame *inner = call->at->frame;
-  call->at->frame = tl_outermost_frame(call->at, index, (size_t)tl_in(call, 1)->rank);
-  tl_expr position = read_position(call, index, axis);
-  call->at->frame = inner;
-  return position;
+  return tl_read_position(call, 1, index, tl_in(call, 0)->dims[axis]);
 }
 
 /* A single position that is known needs no load, which lets the op become a view. */
@@ -140,4 +126,86 @@ tl_value tl_gather_nd_formula(tl_call *call, const tl_expr *index) {
   copy_dims(source + layout.batch + layout.depth, index + layout.listed,
             tl_out(call)->rank - layout.listed);
   return tl_read(call, 0, source);
+}
+
+static int batch_axis(tl_call *call) {
+  return tl_axis(call, tl_attr_int(call, "batch_axis", 1), 2);
+}
+
+void tl_reverse_rule(tl_call *call) {
+  tl_require_rank(call, 0, 2, TL_MAX_RANK);
+  if (tl_axis(call, tl_attr_int(call, "time_axis", 0), 2) == batch_axis(call)) {
+    tl_reject(call, "the axes of time and of the batch must differ");
+  }
+  tl_require_dtype(call, 1, TL_TAKES_INTEGER);
+  tl_require_shape(call, 1, tl_in(call, 0)->dims + batch_axis(call), 1);
+  tl_same_rule(call);
+}
+
+tl_value tl_reverse_formula(tl_call *call, const tl_expr *index) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  int time = !batch_axis(call);
+  tl_expr one = tl_int(analyzer, 1), source[TL_MAX_RANK];
+  tl_expr length = tl_read_position(call, 1, index + !time, tl_add(analyzer, in->dims[time], one));
+  tl_expr mirrored = tl_sub(analyzer, tl_sub(analyzer, length, one), index[time]);
+  copy_dims(source, index, in->rank);
+  source[time] = tl_select(analyzer, tl_lt(analyzer, index[time], length), mirrored, index[time]);
+  return tl_read(call, 0, source);
+}
+
+static int cache_axis(tl_call *call) {
+  int axis = tl_axis(call, tl_attr_int(call, "axis", -2), tl_in(call, 0)->rank);
+  if (!axis) tl_reject(call, "the axis must not be that of the batch");
+  return axis;
+}
+
+void tl_cache_rule(tl_call *call) {
+  const tl_type *cache = tl_in(call, 0), *update = tl_in(call, 1);
+  if (cache->dtype != update->dtype) tl_reject(call, "inputs 0 and 1 must have one element type");
+  tl_require_rank(call, 1, cache->rank, cache->rank);
+  int axis = cache_axis(call);
+  tl_expr dims[TL_MAX_RANK];
+  copy_dims(dims, cache->dims, cache->rank);
+  dims[axis] = update->dims[axis];
+  tl_require_shape(call, 1, dims, cache->rank);
+  tl_require(call, tl_le(call->analyzer, dims[axis], cache->dims[axis]),
+             "the update must be no longer than the cache");
+  if (tl_has_arg(call, 2)) {
+    tl_require_dtype(call, 2, TL_TAKES_INTEGER);
+    tl_require_shape(call, 2, dims, 1);
+  }
+  tl_same_rule(call);
+}
+
+/* How far a position of the cache lies past the start of the update. */
+static tl_expr past_start(tl_call *call, const tl_expr *index) {
+  tl_analyzer *analyzer = call->analyzer;
+  tl_builder *at = call->at;
+  int axis = cache_axis(call);
+  bool wraps = tl_attr_choice(call, "mode", (const char *[]){"linear", "circular", NULL});
+  tl_expr size = tl_in(call, 0)->dims[axis];
+  if (!tl_has_arg(call, 2)) return index[axis];
+  if (!wraps) {
+    tl_expr room = tl_sub(analyzer, size, tl_in(call, 1)->dims[axis]);
+    tl_expr start = tl_read_position(call, 2, index, tl_add(analyzer, room, tl_int(analyzer, 1)));
+    return tl_sub(analyzer, index[axis], start);
+  }
+  tl_value start = tl_convert(at, tl_read(call, 2, index), TL_I64);
+  start = tl_binary(at, TL_P_mod, start, tl_from_index(at, size));
+  tl_expr first = tl_to_index(at, start, size, tl_origin_of(call->module, call->op));
+  return tl_mod(analyzer, tl_sub(analyzer, index[axis], first), size);
+}
+
+tl_value tl_cache_formula(tl_call *call, const tl_expr *index) {
+  tl_analyzer *analyzer = call->analyzer;
+  int axis = cache_axis(call);
+  tl_expr source[TL_MAX_RANK];
+  copy_dims(source, index, tl_out(call)->rank);
+  source[axis] = past_start(call, index);
+  tl_expr started = tl_le(analyzer, tl_int(analyzer, 0), source[axis]);
+  tl_begin_if(call->at,
+              tl_and(analyzer, started, tl_lt(analyzer, source[axis], tl_in(call, 1)->dims[axis])));
+  tl_else(call->at, tl_read(call, 1, source));
+  return tl_end_if(call->at, tl_read(call, 0, index));
 }

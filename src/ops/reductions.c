@@ -60,15 +60,71 @@ tl_value tl_mean_formula(tl_call *call, const tl_expr *index) {
     if (axes >> axis & 1) count = tl_mul(call->analyzer, count, in->dims[axis]);
   }
   tl_value sum = tl_reduce_formula(call, index);
-  tl_value divisor = tl_convert(at, tl_from_index(at, count), tl_dtype_in(call->module, sum));
-  return tl_binary(at, TL_P_div, sum, divisor);
+  return tl_binary(at, TL_P_div, sum, tl_index_like(at, sum, count));
+}
+
+static tl_value summed(tl_call *call, tl_value terms) {
+  return tl_emit_reduce(call, TL_ReduceSum, terms, tl_reduced_axes(call), keeps_dims(call));
+}
+
+/* Input 0 as reals, even if it holds integers. */
+static tl_value as_reals(tl_call *call) {
+  if (tl_is_real(tl_in(call, 0)->dtype)) return tl_emit_widened(call, 0);
+  return tl_emit_cast(call, tl_arg_value(call, 0), TL_F64);
+}
+
+void tl_reduce_l1_composition(tl_call *call, tl_value *out_results) {
+  out_results[0] = summed(call, TL_EMIT(call, Abs, tl_arg_value(call, 0)));
+}
+
+void tl_sum_square_composition(tl_call *call, tl_value *out_results) {
+  tl_value x = tl_is_real(tl_in(call, 0)->dtype) ? as_reals(call) : tl_arg_value(call, 0);
+  out_results[0] = tl_emit_narrowed(call, summed(call, TL_EMIT(call, Mul, x, x)));
 }
 
 void tl_reduce_l2_composition(tl_call *call, tl_value *out_results) {
-  tl_value x = tl_arg_value(call, 0), square = TL_EMIT(call, Mul, x, x);
-  tl_value sum =
-      tl_emit_reduce(call, TL_ReduceSum, square, tl_reduced_axes(call), keeps_dims(call));
-  out_results[0] = TL_EMIT(call, Sqrt, sum);
+  tl_value x = as_reals(call), sum = summed(call, TL_EMIT(call, Mul, x, x));
+  out_results[0] = tl_emit_narrowed(call, TL_EMIT(call, Sqrt, sum));
+}
+
+void tl_log_sum_composition(tl_call *call, tl_value *out_results) {
+  tl_value sum = summed(call, as_reals(call));
+  out_results[0] = tl_emit_narrowed(call, TL_EMIT(call, Log, sum));
+}
+
+/* The powers are taken relative to the largest term, unless that is infinite. */
+void tl_log_sum_exp_composition(tl_call *call, tl_value *out_results) {
+  tl_value x = as_reals(call);
+  tl_value top = tl_emit_reduce(call, TL_ReduceMax, x, tl_reduced_axes(call), true);
+  tl_value shift = tl_emit_replaced(call, TL_EMIT(call, IsInf, top), 0, top);
+  tl_value shifted = TL_EMIT(call, Sub, x, shift), sum = summed(call, TL_EMIT(call, Exp, shifted));
+  const tl_type *out = tl_type_of(call->module, sum);
+  if (!keeps_dims(call)) shift = tl_emit_reshape(call, shift, out->dims, out->rank);
+  tl_value logarithm = TL_EMIT(call, Log, sum);
+  out_results[0] = tl_emit_narrowed(call, TL_EMIT(call, Add, logarithm, shift));
+}
+
+static int running_axis(tl_call *call) {
+  return tl_axis(call, tl_known_int(call, tl_single_int(call, 1), "the axis"),
+                 tl_in(call, 0)->rank);
+}
+
+void tl_running_rule(tl_call *call) {
+  running_axis(call);
+  tl_same_rule(call);
+}
+
+tl_value tl_running_formula(tl_call *call, const tl_expr *index) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  int axis = running_axis(call);
+  bool reverse = tl_attr_int(call, "reverse", 0), exclusive = tl_attr_int(call, "exclusive", 0);
+  tl_expr source[TL_MAX_RANK],
+      edge = tl_add(analyzer, index[axis], tl_int(analyzer, reverse == exclusive));
+  for (int i = 0; i < in->rank; i++) source[i] = index[i];
+  source[axis] = tl_begin_loop(call->at, "k", reverse ? edge : tl_int(analyzer, 0),
+                               reverse ? in->dims[axis] : edge);
+  return tl_end_reduce(call->at, (tl_primitive_id)call->row->detail, tl_read(call, 0, source));
 }
 
 static int arg_axis(tl_call *call) {

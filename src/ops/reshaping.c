@@ -184,3 +184,34 @@ tl_value tl_tile_formula(tl_call *call, const tl_expr *index) {
   }
   return tl_read(call, 0, source);
 }
+
+/* Splits the image or the channels into blocks, and moves the two axes within a block across. */
+void tl_move_blocks_composition(tl_call *call, tl_value *out_results) {
+  tl_analyzer *analyzer = call->analyzer;
+  tl_require_rank(call, 0, 4, 4);
+  int64_t side = tl_attr_int(call, "blocksize", 0);
+  if (side < 1 || side > INT32_MAX) tl_reject(call, "'blocksize' must be given, and in [1, 2^31)");
+  const tl_expr *in = tl_in(call, 0)->dims;
+  tl_expr block = tl_int(analyzer, side), area = tl_int(analyzer, side * side);
+  bool to_space = call->row->detail;
+  tl_expr channels = to_space ? tl_div(analyzer, in[1], area) : in[1];
+  tl_expr rows = to_space ? in[2] : tl_div(analyzer, in[2], block);
+  tl_expr columns = to_space ? in[3] : tl_div(analyzer, in[3], block);
+  tl_expr shapes[2][4] = {
+      {in[0], tl_mul(analyzer, channels, area), rows, columns},
+      {in[0], channels, tl_mul(analyzer, rows, block), tl_mul(analyzer, columns, block)}};
+  tl_require_shape(call, 0, shapes[!to_space], 4);
+
+  /* Axis i of the deep form is axis order[i] of the spatial one. */
+  static const int64_t orders[2][6] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
+  const int64_t *order = orders[tl_attr_choice(call, "mode", (const char *[]){"DCR", "CRD", NULL})];
+  tl_expr spatial[] = {in[0], channels, rows, block, columns, block}, deep[6];
+  int64_t inverse[6];
+  for (int axis = 0; axis < 6; axis++) {
+    deep[axis] = spatial[order[axis]];
+    inverse[order[axis]] = axis;
+  }
+  tl_value split = tl_emit_reshape(call, tl_arg_value(call, 0), to_space ? deep : spatial, 6);
+  tl_value moved = tl_emit_transpose(call, split, to_space ? inverse : order);
+  out_results[0] = tl_emit_reshape(call, moved, shapes[to_space], 4);
+}

@@ -77,6 +77,10 @@ tl_value tl_binary(tl_builder *at, tl_primitive_id id, tl_value a, tl_value b) {
   return add_primitive(at, id, (tl_value[3]){a, b});
 }
 
+tl_value tl_with(tl_builder *at, tl_primitive_id id, tl_value a, double number) {
+  return tl_binary(at, id, a, tl_literal_like(at, a, number));
+}
+
 tl_value tl_choose(tl_builder *at, tl_value condition, tl_value a, tl_value b) {
   return add_primitive(at, TL_P_select, (tl_value[]){a, b, condition});
 }
@@ -110,6 +114,10 @@ tl_value tl_from_index(tl_builder *at, tl_expr expr) {
   tl_number number;
   if (tl_as_int(at->module->analyzer, expr, &number.integer)) return tl_literal(at, dtype, number);
   return add_element(at, dtype, (tl_op_parts){TL_OP_FROM_INDEX, .expr_count = 1, .exprs = &expr});
+}
+
+tl_value tl_index_like(tl_builder *at, tl_value like, tl_expr expr) {
+  return tl_convert(at, tl_from_index(at, expr), tl_dtype_in(at->module, like));
 }
 
 tl_expr tl_to_index(tl_builder *at, tl_value position, tl_expr size, const char *what) {

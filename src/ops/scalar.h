@@ -39,9 +39,13 @@ bool tl_as_literal(const tl_module *module, tl_value value, tl_number *out_numbe
 
 tl_value tl_unary(tl_builder *at, tl_primitive_id id, tl_value a);
 tl_value tl_binary(tl_builder *at, tl_primitive_id id, tl_value a, tl_value b);
+/* The second operand is a number of the type of `a`. */
+tl_value tl_with(tl_builder *at, tl_primitive_id id, tl_value a, double number);
 tl_value tl_choose(tl_builder *at, tl_value condition, tl_value a, tl_value b);
 tl_value tl_convert(tl_builder *at, tl_value value, tl_dtype dtype);
 tl_value tl_from_index(tl_builder *at, tl_expr expr);
+/* The same as an element of the type of `like`. */
+tl_value tl_index_like(tl_builder *at, tl_value like, tl_expr expr);
 /* `what` names the place for the message if the position is out of range. */
 tl_expr tl_to_index(tl_builder *at, tl_value position, tl_expr size, const char *what);
 tl_value tl_load(tl_builder *at, tl_value tensor, tl_expr offset);

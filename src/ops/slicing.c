@@ -113,10 +113,8 @@ void tl_split_composition(tl_call *call, tl_value *out_results) {
   }
   tl_require_equal(call, ends[tl_out_count(call)], in->dims[axis],
                    "the sum of the parts and the size of the axis must be equal");
-  tl_value axes = tl_emit_list(call, (tl_expr[]){tl_int(analyzer, axis)}, 1);
   for (size_t i = 0; i < tl_out_count(call); i++) {
-    tl_value start = tl_emit_list(call, &ends[i], 1), end = tl_emit_list(call, &ends[i + 1], 1);
-    out_results[i] = TL_EMIT(call, Slice, tl_arg_value(call, 0), start, end, axes);
+    out_results[i] = tl_emit_slice(call, tl_arg_value(call, 0), axis, ends[i], ends[i + 1]);
   }
 }
 
@@ -216,10 +214,9 @@ void tl_pad_rule(tl_call *call) {
                         "padding needs an element to copy");
   }
   if (tl_has_arg(call, 2)) {
-    const tl_type *value = tl_in(call, 2);
-    if (value->dtype != in->dtype) tl_reject(call, "inputs 0 and 2 must have one element type");
-    tl_require_equal(call, tl_product(analyzer, value->dims, value->rank), tl_int(analyzer, 1),
-                     "the size of the padding value and 1 must be equal");
+    if (tl_in(call, 2)->dtype != in->dtype)
+      tl_reject(call, "inputs 0 and 2 must have one element type");
+    tl_require_single(call, 2);
   }
   tl_set_out(call, in->dtype, in->rank, dims);
 }
@@ -277,13 +274,28 @@ tl_value tl_pad_formula(tl_call *call, const tl_expr *index) {
   return mode == PAD_CONSTANT ? pad_with_constant(call, source) : tl_read(call, 0, source);
 }
 
+void tl_centre_composition(tl_call *call, tl_value *out_results) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  tl_ints sizes = tl_ints_of(call, NULL, 1), axes = tl_ints_of(call, "axes", 2);
+  int named[TL_MAX_RANK],
+      count = axes.present ? tl_axis_list(call, axes, in->rank, named) : in->rank;
+  if (sizes.count != (size_t)count) tl_reject(call, "each axis needs one size");
+  out_results[0] = tl_arg_value(call, 0);
+  for (int i = 0; i < count; i++) {
+    int axis = axes.present ? named[i] : i;
+    tl_expr added = tl_sub(analyzer, sizes.items[i], in->dims[axis]);
+    tl_expr before = tl_truncdiv(analyzer, added, tl_int(analyzer, 2));
+    out_results[0] =
+        tl_emit_pad(call, out_results[0], axis, before, tl_sub(analyzer, added, before), 0);
+  }
+}
+
 void tl_trilu_rule(tl_call *call) {
   tl_require_rank(call, 0, 2, TL_MAX_RANK);
   if (tl_has_arg(call, 1)) {
-    const tl_type *diagonal = tl_in(call, 1);
     tl_require_dtype(call, 1, TL_TAKES_INTEGER);
-    tl_require_equal(call, tl_product(call->analyzer, diagonal->dims, diagonal->rank),
-                     tl_int(call->analyzer, 1), "the size of k and 1 must be equal");
+    tl_require_single(call, 1);
   }
   tl_same_rule(call);
 }

@@ -17,7 +17,7 @@ const tl_operator *tl_operator_row(tl_operator_id id) { return &rows[id]; }
 
 bool tl_find_operator(const char *name, tl_operator_id *out_id) {
   for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
-    if (id == TL_IndexTensor || strcmp(rows[id].name, name) != 0) continue;
+    if (id == TL_IndexTensor || id == TL_OverlapAdd || strcmp(rows[id].name, name) != 0) continue;
     *out_id = id;
     return true;
   }

@@ -4,10 +4,12 @@
 
 #include <inttypes.h>
 
-enum { PADS_GIVEN, PADS_VALID, PADS_SAME_UPPER, PADS_SAME_LOWER };
+tl_pad_mode tl_auto_pad(tl_call *call) {
+  return (tl_pad_mode)tl_attr_choice(
+      call, "auto_pad", (const char *[]){"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL});
+}
 
-/* Entry `position` of a list that must have `count` entries in [least, 2^31). */
-static int64_t listed(tl_call *call, const char *name, int position, int count, int64_t least) {
+int64_t tl_window_entry(tl_call *call, const char *name, int position, int count, int64_t least) {
   const tl_attr *list = tl_attr_of_kind(call, name, TL_ATTR_INTS);
   if (!list) return least;
   if (list->count != (size_t)count) tl_reject(call, "'%s' must have %d entries", name, count);
@@ -16,9 +18,9 @@ static int64_t listed(tl_call *call, const char *name, int position, int count, 
   return entry;
 }
 
-static tl_expr window_size(tl_call *call, int position, int count) {
+tl_expr tl_window_size(tl_call *call, int position, int count) {
   bool is_given = tl_attr_of_kind(call, "kernel_shape", TL_ATTR_INTS);
-  tl_expr given = tl_int(call->analyzer, listed(call, "kernel_shape", position, count, 1));
+  tl_expr given = tl_int(call->analyzer, tl_window_entry(call, "kernel_shape", position, count, 1));
   if (!tl_has_arg(call, 1)) {
     if (!is_given) tl_reject(call, "attribute 'kernel_shape' is missing");
     return given;
@@ -35,23 +37,23 @@ static void place_windows(tl_call *call, tl_window_axis *axis, int position, int
   tl_expr one = tl_int(analyzer, 1), stride = tl_int(analyzer, axis->stride);
   tl_expr reach =
       tl_mul(analyzer, tl_sub(analyzer, axis->size, one), tl_int(analyzer, axis->dilation));
-  int mode = tl_attr_choice(call, "auto_pad",
-                            (const char *[]){"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL});
-  if (mode >= PADS_SAME_UPPER) {
+  tl_pad_mode mode = tl_auto_pad(call);
+  if (mode >= TL_PADS_SAME_UPPER) {
     axis->out = tl_ceildiv(analyzer, axis->in, stride);
     tl_expr last =
         tl_add(analyzer, tl_mul(analyzer, tl_sub(analyzer, axis->out, one), stride), reach);
     tl_expr total = tl_max(analyzer, tl_sub(analyzer, last, tl_sub(analyzer, axis->in, one)),
                            tl_int(analyzer, 0));
     tl_expr half = tl_div(analyzer, total, tl_int(analyzer, 2));
-    axis->pad_before = mode == PADS_SAME_UPPER ? half : tl_sub(analyzer, total, half);
+    axis->pad_before = mode == TL_PADS_SAME_UPPER ? half : tl_sub(analyzer, total, half);
     axis->pad_after = tl_sub(analyzer, total, axis->pad_before);
     return;
   }
-  bool given = mode == PADS_GIVEN;
-  axis->pad_before = tl_int(analyzer, given ? listed(call, "pads", position, 2 * count, 0) : 0);
+  bool given = mode == TL_PADS_GIVEN;
+  axis->pad_before =
+      tl_int(analyzer, given ? tl_window_entry(call, "pads", position, 2 * count, 0) : 0);
   axis->pad_after =
-      tl_int(analyzer, given ? listed(call, "pads", count + position, 2 * count, 0) : 0);
+      tl_int(analyzer, given ? tl_window_entry(call, "pads", count + position, 2 * count, 0) : 0);
   tl_expr starts = tl_add(analyzer, axis->in, axis->pad_before);
   tl_expr slack =
       tl_sub(analyzer, tl_add(analyzer, starts, axis->pad_after), tl_add(analyzer, reach, one));
@@ -72,10 +74,11 @@ tl_window tl_window_of(tl_call *call) {
                       .first_axis = channels_last ? 1 : 2,
                       .channel_axis = channels_last ? in->rank - 1 : 1};
   for (int i = 0; i < window.count; i++) {
-    window.axes[i] = (tl_window_axis){.in = in->dims[window.first_axis + i],
-                                      .size = window_size(call, i, window.count),
-                                      .stride = listed(call, "strides", i, window.count, 1),
-                                      .dilation = listed(call, "dilations", i, window.count, 1)};
+    window.axes[i] =
+        (tl_window_axis){.in = in->dims[window.first_axis + i],
+                         .size = tl_window_size(call, i, window.count),
+                         .stride = tl_window_entry(call, "strides", i, window.count, 1),
+                         .dilation = tl_window_entry(call, "dilations", i, window.count, 1)};
     place_windows(call, &window.axes[i], i, window.count);
   }
   return window;
@@ -175,16 +178,46 @@ void tl_pool_rule(tl_call *call) {
   set_windowed(call, &window, tl_in(call, 0)->dims[window.channel_axis]);
 }
 
-static tl_value pool(tl_call *call, const tl_window *window, tl_primitive_id id,
-                     const tl_expr *index) {
+static tl_value read_window(tl_call *call, const tl_window *window, const tl_expr *index) {
   tl_expr source[TL_MAX_RANK], tap[TL_MAX_RANK];
   begin_window(call, window, index, tap, source);
-  return end_window(call, window, id, tl_read(call, 0, source));
+  return tl_read(call, 0, source);
 }
 
 tl_value tl_max_pool_formula(tl_call *call, const tl_expr *index) {
   tl_window window = tl_window_of(call);
-  return pool(call, &window, TL_P_max, index);
+  return end_window(call, &window, TL_P_max, read_window(call, &window, index));
+}
+
+static double norm_order(tl_call *call) {
+  int64_t order = tl_attr_int(call, "p", 2);
+  if (order < 1) tl_reject(call, "'p' must be at least 1");
+  return (double)order;
+}
+
+tl_value tl_lp_pool_formula(tl_call *call, const tl_expr *index) {
+  tl_builder *at = call->at;
+  tl_window window = tl_window_of(call);
+  double order = norm_order(call);
+  tl_value size = tl_unary(at, TL_P_abs, read_window(call, &window, index));
+  tl_value power =
+      order == 2 ? tl_binary(at, TL_P_mul, size, size) : tl_with(at, TL_P_pow, size, order);
+  tl_value sum = end_window(call, &window, TL_P_add, power);
+  return order == 2 ? tl_unary(at, TL_P_sqrt, sum) : tl_with(at, TL_P_pow, sum, 1 / order);
+}
+
+/* With ceil_mode the last window may hang over the padding. PyTorch and ONNX Runtime never count
+ * the overhang, and the standard's reference counts it as padding. We follow the frameworks that
+ * models come from; none of them dilates an average, so there nothing decides. */
+void tl_average_pool_rule(tl_call *call) {
+  tl_pool_rule(call);
+  if (!tl_attr_int(call, "ceil_mode", 0) || !tl_attr_int(call, "count_include_pad", 0)) return;
+  tl_window window = tl_window_of(call);
+  for (int i = 0; i < window.count; i++) {
+    if (window.axes[i].dilation == 1 || window.axes[i].stride == 1) continue;
+    tl_reject(call, "unsupported: dilations with both ceil_mode and count_include_pad, on which "
+                    "implementations disagree");
+  }
 }
 
 tl_value tl_average_pool_formula(tl_call *call, const tl_expr *index) {
@@ -200,13 +233,60 @@ tl_value tl_average_pool_formula(tl_call *call, const tl_expr *index) {
     taps counted = taps_within(analyzer, axis, index[window.first_axis + i], low, high);
     count = tl_mul(analyzer, count, tl_sub(analyzer, counted.end, counted.begin));
   }
-  tl_value sum = pool(call, &window, TL_P_add, index);
-  tl_value divisor = tl_convert(at, tl_from_index(at, count), tl_dtype_in(call->module, sum));
-  return tl_binary(at, TL_P_div, sum, divisor);
+  tl_value sum = end_window(call, &window, TL_P_add, read_window(call, &window, index));
+  return tl_binary(at, TL_P_div, sum, tl_index_like(at, sum, count));
 }
 
 void tl_global_pool_composition(tl_call *call, tl_value *out_results) {
   tl_require_rank(call, 0, 2, TL_MAX_RANK);
   out_results[0] = tl_emit_reduce(call, (tl_operator_id)call->row->detail, tl_arg_value(call, 0),
                                   tl_axes_from(2, tl_in(call, 0)->rank), true);
+}
+
+void tl_global_lp_pool_composition(tl_call *call, tl_value *out_results) {
+  tl_require_rank(call, 0, 2, TL_MAX_RANK);
+  tl_value x = tl_emit_widened(call, 0);
+  tl_value powers = tl_emit_with(call, TL_Pow, TL_EMIT(call, Abs, x), norm_order(call));
+  tl_value sum =
+      tl_emit_reduce(call, TL_ReduceSum, powers, tl_axes_from(2, tl_in(call, 0)->rank), true);
+  out_results[0] = tl_emit_narrowed(call, tl_emit_with(call, TL_Pow, sum, 1 / norm_order(call)));
+}
+
+/* A depthwise convolution over the state followed by the input. */
+void tl_causal_conv_composition(tl_call *call, tl_value *out_results) {
+  tl_analyzer *analyzer = call->analyzer;
+  tl_module *module = call->module;
+  tl_require_rank(call, 0, 3, 3);
+  tl_require_rank(call, 1, 3, 3);
+  tl_require_same_dtype(call, 0);
+  const tl_expr *in = tl_in(call, 0)->dims;
+  tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1), size = tl_in(call, 1)->dims[2];
+  tl_require_shape(call, 1, (tl_expr[]){in[1], one, size}, 3);
+  tl_require_at_least(call, size, 1, "the filter must not be empty");
+  int64_t dilation = tl_attr_int(call, "dilation", 1);
+  if (dilation < 1 || dilation > INT32_MAX) tl_reject(call, "'dilation' must be in [1, 2^31)");
+  tl_expr history = tl_mul(analyzer, tl_sub(analyzer, size, one), tl_int(analyzer, dilation));
+  tl_value whole = tl_arg_value(call, 0);
+  if (tl_has_arg(call, 3)) {
+    tl_require_shape(call, 3, (tl_expr[]){in[0], in[1], history}, 3);
+    whole = tl_emit_along(call, TL_Concat, tl_arg_value(call, 3), whole, 2);
+  } else {
+    whole = tl_emit_pad(call, whole, 2, history, zero, 0);
+  }
+  out_results[1] = tl_emit_slice(call, whole, 2, in[2], tl_add(analyzer, in[2], history));
+
+  /* One more window, which is dropped, keeps an empty input valid. */
+  tl_attr attrs[] = {
+      tl_int_attr(module, "group", tl_known_int(call, in[1], "the number of channels")),
+      tl_ints_attr(module, "dilations", &dilation, 1),
+      tl_ints_attr(module, "pads", (int64_t[]){0, 1}, 2)};
+  tl_value wide = tl_emit_cast(call, whole, tl_in(call, 0)->dtype == TL_F64 ? TL_F64 : TL_F32);
+  tl_value filter = tl_emit_widened(call, 1);
+  tl_value bias = tl_has_arg(call, 2) ? tl_emit_widened(call, 2) : (tl_value){0};
+  tl_value y = tl_emit(call, TL_Conv,
+                       (tl_op_parts){TL_OPERANDS(wide, filter, bias), .attr_count = TL_COUNT(attrs),
+                                     .attrs = attrs});
+  if (tl_attr_choice(call, "activation", (const char *[]){"none", "silu", "swish", NULL}))
+    y = TL_EMIT(call, Swish, y);
+  out_results[0] = tl_emit_narrowed(call, tl_emit_slice(call, y, 2, zero, in[2]));
 }
