@@ -94,7 +94,7 @@ def test_inner_loops_hold_no_division_and_no_branch(tenlo):
       both = Concat<axis = 2>(z, z)
     }""")
     text = lowered(tenlo, model)
-    accesses = re.findall(r"(?:load|store)\(.*", text)
+    accesses = re.findall(r"(?:load|store)_element\(.*", text)
     assert accesses
     assert all("@stride(1)" in access for access in accesses)
     assert "if(" not in text
@@ -104,7 +104,7 @@ def test_indices_narrow_only_where_they_are_proved_to_fit(tenlo):
     model = parse("double (float[n, 384] x, float[384] w) => (float[n, 384] y) { y = Mul(x, w) }")
 
     def store_is_narrow(*flags):
-        return "@narrow" in re.search(r"store\(.*", lowered(tenlo, model, *flags))[0]
+        return "@narrow" in re.search(r"store_element\(.*", lowered(tenlo, model, *flags))[0]
 
     assert not store_is_narrow()
     assert store_is_narrow("--assume", f"n <= {2**31 // 384 - 1}")
@@ -149,3 +149,26 @@ def test_a_long_chain_of_slices_has_a_short_shape(tenlo):
     model = build(nodes, {"x0": (np.float32, ["n"])}, ["x500"], {"a": [1], "b": [-1]})
     assert "f32[max(n - 1000, 0)]" in tenlo("check", model).stdout
     assert kernels(lowered(tenlo, model)) == ["copy"]
+
+
+def test_work_after_a_reshape_joins_the_product(tenlo):
+    nodes = [
+        onnx.helper.make_node("MatMul", ["x", "w"], ["product"]),
+        onnx.helper.make_node("Reshape", ["product", "shape"], ["split"]),
+        onnx.helper.make_node("Add", ["split", "bias"], ["raised"]),
+        onnx.helper.make_node("Transpose", ["raised"], ["turned"], perm=[1, 0, 2]),
+        onnx.helper.make_node("Sigmoid", ["turned"], ["gate"]),
+        onnx.helper.make_node("Mul", ["turned", "gate"], ["y"]),
+    ]
+    weights = {"w": noise(8, 20), "shape": [-1, 2, 20], "bias": noise(20)}
+    model = build(nodes, {"x": (np.float32, ["n", 8])}, ["y"], weights)
+    assert kernels(lowered(tenlo, model)) == ["MatMul+Add+Sigmoid+Mul", "copy"]
+    tenlo.agrees(model, {"x": noise(14, 8)})
+
+
+def test_products_of_halves_use_the_tuned_kernel(tenlo):
+    nodes = [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])]
+    weights = {"w": noise(8, 20, dtype=np.float16)}
+    model = build(nodes, {"x": (np.float16, ["n", 8])}, ["y"], weights)
+    assert "tl_rt_gemm" in lowered(tenlo, model)
+    tenlo.agrees(model, {"x": noise(5, 8, dtype=np.float16)}, rtol=1e-3)

@@ -9,8 +9,11 @@ const tl_fact_key tl_narrow_fact = {"narrow", TL_ON_OPS, TL_CONTEXTUAL, tl_print
 static bool fits(tl_analyzer *analyzer, tl_expr term) {
   if (tl_is_condition(analyzer, term)) return true;
   /* A vector loop steps past its end, and the least number cannot be negated. */
+  const int64_t low = INT32_MIN + 1, high = INT32_MAX - TL_WIDEST_VECTOR;
   tl_bounds bounds = tl_bounds_of(analyzer, term);
-  return bounds.low > INT32_MIN && bounds.high <= INT32_MAX - TL_WIDEST_VECTOR;
+  /* The prover also uses what is assumed about products, but costs more. */
+  return (bounds.high <= high || tl_proves(analyzer, tl_le(analyzer, term, tl_int(analyzer, high)))) &&
+         (bounds.low >= low || tl_proves(analyzer, tl_le(analyzer, tl_int(analyzer, low), term)));
 }
 
 static void narrow_op(void *user, tl_op op) {

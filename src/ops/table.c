@@ -40,3 +40,13 @@ bool tl_understands(const tl_operator *row, const char *name) {
   }
   return false;
 }
+
+bool tl_is_pointwise(const tl_operator *row) {
+  if (!row || row->fusion > TL_BROADCAST) return false;
+  static tl_type_rule *const rules[] = {tl_same_rule, tl_broadcast_rule, tl_test_rule,
+                                        tl_cast_rule, tl_pow_rule,       tl_where_rule};
+  for (size_t i = 0; i < TL_COUNT(rules); i++) {
+    if (row->type_rule == rules[i]) return !tl_understands(row, "axis");
+  }
+  return false;
+}

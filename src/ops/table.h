@@ -68,6 +68,9 @@ typedef struct {
 const tl_operator *tl_operator_row(tl_operator_id id);
 /* Finds an operator of ONNX's default domain. */
 bool tl_find_operator(const char *name, tl_operator_id *out_id);
+/* Whether each element of the result comes from the inputs' elements at its position, whatever the
+ * axes are. `row` may be NULL. */
+bool tl_is_pointwise(const tl_operator *row);
 /* Whether the row lists an attribute. */
 bool tl_understands(const tl_operator *row, const char *name);
 

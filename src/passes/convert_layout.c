@@ -171,7 +171,7 @@ static const tl_rewrite_rule *rule_of(tl_operator_id id) {
   default: break;
   }
   if (row->fusion == TL_REDUCTION) return &reduction;
-  return row->fusion <= TL_BROADCAST && !tl_understands(row, "axis") ? &pointwise : NULL;
+  return tl_is_pointwise(row) ? &pointwise : NULL;
 }
 
 bool tl_convert_layout(tl_module *module, const tl_pass_options *options) {

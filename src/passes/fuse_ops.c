@@ -59,7 +59,10 @@ tl_value tl_group_of(const tl_module *module, tl_value value) {
 }
 
 bool tl_is_inline(const tl_module *module, tl_op op) {
-  return tl_is_operator(module, op, TL_IndexTensor);
+  if (tl_is_operator(module, op, TL_Range)) {
+    return !tl_is_real(tl_type_of(module, tl_result(module, op, 0))->dtype);
+  }
+  return tl_is_operator(module, op, TL_IndexTensor) || tl_is_operator(module, op, TL_ConstantOfShape);
 }
 
 static const tl_type *type_of(const graph *self, const node *of) {
@@ -159,13 +162,24 @@ static void find_post_dominators(graph *self) {
   }
 }
 
+/* Whether `user` may read an element of `from` for more than one of its own. */
+static bool repeats(const graph *self, const node *from, const node *user) {
+  tl_module *module = self->module;
+  const tl_type *read = type_of(self, from), *made = type_of(self, user);
+  if (user->kind <= TL_BROADCAST) return !tl_same_shape(module, read, made);
+  if (user->kind > TL_INJECTIVE || tl_is_operator(module, user->op, TL_Concat)) return false;
+  if (tl_is_operator(module, user->op, TL_Pad)) return false;
+  tl_analyzer *analyzer = module->analyzer;
+  return !tl_proves(analyzer, tl_le(analyzer, tl_product(analyzer, made->dims, made->rank),
+                                    tl_product(analyzer, read->dims, read->rank)));
+}
+
 static void follow_edges(graph *self, const node *from) {
   tl_user_list users = tl_users_of(&self->users, from->value);
   for (size_t u = 0; u < users.count; u++) {
     node *user = user_node(self, users.ops[u]);
     if (user->kind > self->worst_edge) self->worst_edge = user->kind;
-    self->broadcasts |= user->kind <= TL_BROADCAST &&
-                        !tl_same_shape(self->module, type_of(self, from), type_of(self, user));
+    self->broadcasts |= repeats(self, from, user);
     if (user->visit == self->visit) continue;
     user->visit = self->visit;
     TL_PUSH(self->module->context, &self->path, user);

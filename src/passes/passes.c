@@ -11,9 +11,11 @@ static const tl_pass table[] = {
     {"fold-constant", .run_module = tl_fold_constant},
     {"fold-scale", .run_module = tl_fold_scale, .rounds = true},
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
+    {"sink-moves", .run_module = tl_sink_moves},
+    {"widen-products", .run_module = tl_widen_products},
 
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups", .steps = "expand,fold-constant,dce,fold-scale,convert-layout,fold-constant,cse,"
+    {"to-groups", .steps = "expand,fold-constant,dce,fold-scale,widen-products,sink-moves,convert-layout,fold-constant,cse,"
                            "dce,group-ops"},
 };
 

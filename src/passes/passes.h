@@ -49,6 +49,6 @@ bool tl_run_pipeline(tl_module *module, const char *steps, const tl_pass_options
 
 /* Each has a file of its own, which says what it does. */
 tl_module_pass tl_convert_layout, tl_cse, tl_dce, tl_expand, tl_fold_constant, tl_fold_scale,
-    tl_group_ops;
+    tl_group_ops, tl_sink_moves, tl_widen_products;
 
 #endif

@@ -1,0 +1,105 @@
+/* sink-moves: does the pointwise work that follows a matrix product before any Reshape or Transpose
+ * between them. The work then joins the product's epilogue, and the moves become a view. */
+#include "passes/forward_rewrite.h"
+#include "passes/passes.h"
+
+enum { LONGEST_CHAIN = 8 };
+
+/* The pending work: ops to repeat on the pending value, of which this is the last. */
+typedef struct move {
+  const struct move *before;
+  tl_op op;
+  int length;
+  bool only_reshapes;
+} move;
+
+/* Whether `value` is a product, or a product with a bias or an activation. */
+static bool follows_product(tl_module *module, tl_value value, int depth) {
+  tl_op op = tl_definer(module, value);
+  if (tl_is_operator(module, op, TL_MatMul)) return true;
+  if (!depth || !tl_is_pointwise(tl_row_of(module, op))) return false;
+  return follows_product(module, tl_operand(module, op, 0), depth - 1) ||
+         follows_product(module, tl_operand(module, op, 1), depth - 1);
+}
+
+static tl_value repeat(tl_call *call, const move *last, tl_value value) {
+  if (last->before) value = repeat(call, last->before, value);
+  tl_op_parts parts = tl_parts(call->module, last->op);
+  tl_value operands[] = {value, tl_operand(call->module, last->op, 1)};
+  parts.operands = operands;
+  return tl_place_and_infer(call, tl_new_op(call->module, &parts));
+}
+
+static tl_value apply_moves(tl_rewrite *rewrite, const tl_pending *pending) {
+  return repeat(&rewrite->call, pending->work, pending->value);
+}
+
+static tl_pending move_rule(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  tl_pending input = rewrite->args[0];
+  bool is_reshape = call->row->formula == tl_reshape_formula;
+  if (is_reshape && tl_same_shape(call->module, tl_in(call, 0), tl_out(call))) return input;
+  const move *before = input.realise ? input.work : NULL;
+  if (before ? before->length == LONGEST_CHAIN : !follows_product(call->module, input.value, 2)) {
+    return (tl_pending){0};
+  }
+  move next = {before, call->op, before ? before->length + 1 : 1,
+               is_reshape && (!before || before->only_reshapes)};
+  return (tl_pending){input.value, apply_moves, TL_COPY(&call->module->arena, &next, 1)};
+}
+
+/* Operand `position` as it would have been before the moves, or none if that would take a copy. */
+static tl_value before_moves(tl_rewrite *rewrite, size_t position, const tl_pending *moved) {
+  tl_call *call = &rewrite->call;
+  const tl_pending *arg = &rewrite->args[position];
+  if (arg->realise && arg->work == moved->work) return arg->value;
+  const tl_type *type = tl_in(call, position), *out = tl_out(call);
+  const tl_type *source = tl_type_of(call->module, moved->value);
+  tl_value value = tl_arg_value(call, position);
+  if (tl_is_int(call->analyzer, tl_product(call->analyzer, type->dims, type->rank), 1)) {
+    return type->rank ? tl_emit_reshape(call, value, NULL, 0) : value;
+  }
+  if (!((const move *)moved->work)->only_reshapes || !source->rank) return (tl_value){0};
+  if (tl_same_shape(call->module, type, out)) {
+    if (arg->realise && ((const move *)arg->work)->only_reshapes) value = arg->value;
+    bool fits = tl_same_shape(call->module, tl_type_of(call->module, value), source);
+    return fits ? value : tl_emit_reshape(call, value, source->dims, source->rank);
+  }
+  bool is_along_rows = type->rank == 1 && tl_same(type->dims[0], source->dims[source->rank - 1]);
+  return is_along_rows ? value : (tl_value){0};
+}
+
+static tl_pending pointwise_rule(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  tl_op_parts parts = tl_parts(call->module, call->op);
+  const tl_pending *moved = NULL;
+  for (size_t i = 0; i < parts.operand_count && !moved; i++) {
+    if (rewrite->args[i].realise && tl_same_shape(call->module, tl_in(call, i), tl_out(call))) {
+      moved = &rewrite->args[i];
+    }
+  }
+  if (!moved) return (tl_pending){0};
+  tl_value *operands = TL_NEW(&call->module->arena, tl_value, parts.operand_count);
+  for (size_t i = 0; i < parts.operand_count; i++) {
+    if (!tl_has_arg(call, i)) continue;
+    operands[i] = before_moves(rewrite, i, moved);
+    if (!operands[i].index) return (tl_pending){0};
+  }
+  parts.operands = operands;
+  tl_value result = tl_place_and_infer(call, tl_new_op(call->module, &parts));
+  return (tl_pending){result, apply_moves, moved->work};
+}
+
+bool tl_sink_moves(tl_module *module, const tl_pass_options *options) {
+  (void)options;
+  static const tl_rewrite_rule for_moves = {move_rule}, for_pointwise = {pointwise_rule};
+  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
+    const tl_operator *row = tl_operator_row(id);
+    if (tl_is_pointwise(row)) tl_offer_rule(module, id, "sink-moves", &for_pointwise);
+    if (id == TL_Transpose || row->formula == tl_reshape_formula) {
+      tl_offer_rule(module, id, "sink-moves", &for_moves);
+    }
+  }
+  tl_rewrite_forward(module, "sink-moves", NULL, NULL);
+  return true;
+}
