@@ -151,6 +151,37 @@ tl_op tl_clone_op(tl_cloner *cloner, tl_op op) {
   return copy;
 }
 
+void tl_substitute_in_op(tl_cloner *cloner, tl_op op) {
+  tl_module *module = cloner->module;
+  tl_op_parts parts = tl_parts(module, op);
+  for (size_t i = 0; i < parts.operand_count; i++) {
+    tl_set_operand(module, op, i, tl_clone_use(cloner, parts.operands[i]));
+  }
+  const tl_expr *exprs = tl_clone_exprs(cloner, parts.exprs, parts.expr_count);
+  const tl_type *const *types = tl_clone_types(cloner, parts.types, parts.type_count);
+  if (exprs != parts.exprs) tl_set_exprs(module, op, exprs, parts.expr_count);
+  if (types != parts.types) tl_set_types(module, op, types, parts.type_count);
+  for (size_t i = 0; i < parts.result_count; i++) tl_rename_facts(cloner, tl_result(module, op, i));
+  for (size_t r = 0; r < parts.region_count; r++) {
+    for (size_t i = 0; i < tl_param_count(module, parts.regions[r]); i++) {
+      tl_rename_facts(cloner, tl_param(module, parts.regions[r], i));
+    }
+  }
+}
+
+void tl_substitute_in_region(tl_cloner *cloner, tl_region region) {
+  tl_module *module = cloner->module;
+  TL_EACH_OP (module, region, op) {
+    tl_substitute_in_op(cloner, op);
+    for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
+      tl_substitute_in_region(cloner, tl_region_of(module, op, i));
+    }
+  }
+  for (size_t i = 0; i < tl_yield_count(module, region); i++) {
+    tl_set_yield(module, region, i, tl_clone_use(cloner, tl_yield(module, region, i)));
+  }
+}
+
 void tl_cloner_free(tl_cloner *cloner) {
   tl_context *context = cloner->module->context;
   tl_map_free(context, &cloner->values);

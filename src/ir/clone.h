@@ -36,6 +36,10 @@ tl_expr tl_clone_expr(tl_cloner *cloner, tl_expr expr);
 const tl_expr *tl_clone_exprs(tl_cloner *cloner, const tl_expr *exprs, size_t count);
 const tl_type *tl_clone_type(tl_cloner *cloner, const tl_type *type);
 const tl_type *const *tl_clone_types(tl_cloner *cloner, const tl_type *const *types, size_t count);
+/* Substitution: makes an op what its clone would be, but for the ops and yields inside it. */
+void tl_substitute_in_op(tl_cloner *cloner, tl_op op);
+/* The same for all that a region holds. */
+void tl_substitute_in_region(tl_cloner *cloner, tl_region region);
 void tl_cloner_free(tl_cloner *cloner);
 
 #endif

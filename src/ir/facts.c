@@ -23,22 +23,23 @@ static void put_fact(tl_module *module, tl_fact_column *column, uint32_t id, con
   column->facts.items[id] = fact;
 }
 
-/* Has a value's facts follow the replacements so far. They mean what they meant. */
-static void refresh_facts(tl_module *module, uint32_t id) {
-  tl_cloner follower = {.module = module};
+void tl_rename_facts(tl_cloner *cloner, tl_value value) {
+  tl_module *module = cloner->module;
+  uint32_t id = value.index;
   module->values.items[id].epoch = module->epoch;
   for (size_t i = 0; i < module->facts.count; i++) {
     tl_fact_column *column = &module->facts.items[i];
     const tl_fact_key *key = column->key;
     const void *fact = key->anchor == TL_ON_VALUES && key->rename ? fact_at(column, id) : NULL;
-    if (fact) column->facts.items[id] = key->rename(&follower, fact);
+    if (fact) column->facts.items[id] = key->rename(cloner, fact);
   }
 }
 
 const void *tl_get_fact(const tl_module *module, const tl_fact_key *key, uint32_t id) {
   if (module->epoch && key->rename && key->anchor == TL_ON_VALUES &&
       module->values.items[id].epoch != module->epoch) {
-    refresh_facts((tl_module *)module, id);
+    /* They follow the replacements so far, and mean what they meant. */
+    tl_rename_facts(&(tl_cloner){.module = (tl_module *)module}, (tl_value){id});
   }
   return fact_at(find_column(module, key), id);
 }

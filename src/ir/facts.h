@@ -43,6 +43,8 @@ void tl_set_fact(tl_module *module, const tl_fact_key *key, uint32_t id, const v
 void tl_drop_facts(tl_module *module, tl_fact_anchor anchor, uint32_t id);
 void tl_merge_facts(tl_module *module, tl_value old, tl_value replacement);
 void tl_clone_facts(struct tl_cloner *cloner, tl_fact_anchor anchor, uint32_t from, uint32_t to);
+/* Has the facts of a value mention what stands for the values that they mentioned. */
+void tl_rename_facts(struct tl_cloner *cloner, tl_value value);
 
 /* Facts that are numbers, and their printer. */
 void tl_set_number_fact(tl_module *module, const tl_fact_key *key, uint32_t id, int64_t number);

@@ -130,6 +130,18 @@ tl_value tl_emit_along(tl_call *call, tl_operator_id id, tl_value value, tl_valu
   return tl_emit(call, id, (tl_op_parts){TL_OPERANDS(value, other), TL_ATTRS(along)});
 }
 
+tl_value tl_emit_known(tl_call *call, tl_value value) {
+  tl_module *module = call->module;
+  const tl_tensor *constant = tl_constant_of(module, value);
+  if (constant) {
+    tl_op op = tl_new_constant(module, constant);
+    place(call, op);
+    return tl_result(module, op, 0);
+  }
+  const tl_symbolic *symbolic = tl_get_fact(module, &tl_symbolic_fact, value.index);
+  return tl_emit_indices(call, tl_type_of(module, value), symbolic->elements, symbolic->count);
+}
+
 tl_value tl_emit_cast(tl_call *call, tl_value value, tl_dtype dtype) {
   if (tl_dtype_in(call->module, value) == dtype) return value;
   tl_attr to = tl_int_attr(call->module, "to", dtype);

@@ -26,6 +26,8 @@ tl_value tl_emit_number(tl_call *call, tl_value like, double number);
 tl_value tl_emit_indices(tl_call *call, const tl_type *type, const tl_expr *elements, size_t count);
 /* The same for a list of i64. */
 tl_value tl_emit_list(tl_call *call, const tl_expr *elements, size_t count);
+/* A value that has the fact `constant` or `symbolic`, made anew from that fact alone. */
+tl_value tl_emit_known(tl_call *call, tl_value value);
 
 /* A scalar of i64. */
 tl_value tl_emit_index(tl_call *call, tl_expr expr);

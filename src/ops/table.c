@@ -33,6 +33,17 @@ bool tl_is_operator(const tl_module *module, tl_op op, tl_operator_id id) {
   return tl_row_of(module, op) == &rows[id];
 }
 
+bool tl_has_plain_types(tl_module *module, tl_op op) {
+  if (!tl_row_of(module, op)) return false;
+  tl_op_parts parts = tl_parts(module, op);
+  for (size_t i = 0; i < parts.operand_count + parts.result_count; i++) {
+    tl_value value = i < parts.operand_count ? tl_operand(module, op, i)
+                                             : tl_result(module, op, i - parts.operand_count);
+    if (value.index && !tl_is_plain_tensor(tl_type_of(module, value))) return false;
+  }
+  return true;
+}
+
 bool tl_understands(const tl_operator *row, const char *name) {
   size_t length = strlen(name);
   for (const char *at = row->attributes; *at; at += strcspn(at, " "), at += *at == ' ') {

@@ -77,5 +77,7 @@ bool tl_understands(const tl_operator *row, const char *name);
 /* NULL if `op` is none, or no tensor operator. */
 const tl_operator *tl_row_of(const tl_module *module, tl_op op);
 bool tl_is_operator(const tl_module *module, tl_op op, tl_operator_id id);
+/* Whether `op` is an operator whose operands and results have every dimension spelled out. */
+bool tl_has_plain_types(tl_module *module, tl_op op);
 
 #endif

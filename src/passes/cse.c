@@ -4,6 +4,7 @@
 #include "ir/facts.h"
 #include "ir/regions.h"
 #include "passes/passes.h"
+#include "passes/splice.h"
 
 #include <string.h>
 
@@ -64,7 +65,27 @@ static uint64_t hash_op(tl_module *module, tl_op op) {
   /* A sum, since the order of attributes means nothing. */
   for (size_t i = 0; i < parts.attr_count; i++) hash += hash_attr(&parts.attrs[i]);
   const tl_type *type = tl_type_of(module, tl_result(module, op, 0));
-  return tl_hash_word(hash, tl_pair_key(type->dtype, (uint32_t)type->rank));
+  for (int axis = 0; type && axis < type->rank; axis++)
+    hash = tl_hash_word(hash, type->dims[axis].index);
+  return hash;
+}
+
+static bool same_exprs(const tl_expr *a, const tl_expr *b, size_t count) {
+  return !count || !memcmp(a, b, count * sizeof *a);
+}
+
+/* As written, so that either can stand for the other anywhere. */
+static bool same_type(const tl_type *a, const tl_type *b) {
+  if (a == b || !a || !b) return a == b;
+  if (a->kind != b->kind || a->kind == TL_TYPE_FORALL || a->kind == TL_TYPE_HOLE) return false;
+  if (a->dtype != b->dtype || a->rank != b->rank || a->count != b->count) return false;
+  for (size_t i = 0; tl_has_items(a) && i < a->count; i++) {
+    if (!same_type(a->items[i], b->items[i])) return false;
+  }
+  return tl_same_value(a->variable, b->variable) && same_exprs(a->dims, b->dims, (size_t)a->rank) &&
+         (a->kind != TL_TYPE_SHAPE || same_exprs(a->extents, b->extents, a->count)) &&
+         same_type(a->element, b->element) && same_type(a->shape, b->shape) &&
+         same_type(a->result, b->result);
 }
 
 static bool same_op(tl_module *module, tl_op a, tl_op b) {
@@ -72,24 +93,38 @@ static bool same_op(tl_module *module, tl_op a, tl_op b) {
   bool same = left.code == right.code && left.variant == right.variant &&
               left.version == right.version && left.operand_count == right.operand_count &&
               left.expr_count == right.expr_count && left.attr_count == right.attr_count &&
-              left.result_count == right.result_count;
+              left.result_count == right.result_count && left.type_count == right.type_count;
   for (size_t i = 0; i < left.operand_count && same; i++) {
     same = tl_same_value(tl_operand(module, a, i), tl_operand(module, b, i));
   }
-  for (size_t i = 0; i < left.expr_count && same; i++)
-    same = tl_same(left.exprs[i], right.exprs[i]);
+  same = same && same_exprs(left.exprs, right.exprs, left.expr_count);
   for (size_t i = 0; i < left.attr_count && same; i++) {
     same = same_attr(&left.attrs[i], tl_find_attr(module, b, left.attrs[i].name));
   }
+  for (size_t i = 0; i < left.type_count && same; i++)
+    same = same_type(left.types[i], right.types[i]);
   for (size_t i = 0; i < left.result_count && same; i++) {
-    same = tl_same_shape(module, tl_type_of(module, tl_result(module, a, i)),
-                         tl_type_of(module, tl_result(module, b, i)));
+    same = same_type(tl_type_of(module, tl_result(module, a, i)),
+                     tl_type_of(module, tl_result(module, b, i)));
   }
   return same;
 }
 
 static bool may_be_shared(tl_module *module, tl_op op) {
-  return tl_code(module, op) == TL_OP_OPERATOR || tl_code(module, op) == TL_OP_CONSTANT;
+  switch (tl_code(module, op)) {
+  case TL_OP_CONSTANT:
+  case TL_OP_OPERATOR:
+  case TL_OP_INDEX:
+  case TL_OP_ELEMENT:
+  case TL_OP_TUPLE:
+  case TL_OP_FIELD:
+  case TL_OP_MATCH_CAST:
+  case TL_OP_CHECK:
+  case TL_OP_GLOBAL:
+  /* If the earlier one has ended, so would this one. */
+  case TL_OP_CALL: return !(tl_effects(module, op) & (TL_READS | TL_WRITES | TL_ALLOCATES));
+  default: return false;
+  }
 }
 
 static void share(eliminator *self, tl_op op) {
@@ -114,7 +149,11 @@ static void eliminate(eliminator *self, tl_region region) {
     for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
       eliminate(self, tl_region_of(module, op, i));
     }
-    if (may_be_shared(module, op)) share(self, op);
+    if (tl_code(module, op) == TL_OP_COPY) {
+      tl_remove_copy(module, op, tl_operand(module, op, 0));
+    } else if (may_be_shared(module, op)) {
+      share(self, op);
+    }
   }
   self->is_open[region.index] = false;
 }

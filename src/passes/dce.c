@@ -1,47 +1,154 @@
-/* dce: removes each op that writes nothing and whose results nobody uses. A mention in a type is a
- * use, and an op that may trap is removed like any other. */
+/* dce: removes branches that are not entered, stores that nothing can read, ops without a lasting
+ * effect whose results nobody uses, and private definitions that nothing reaches. A mention in a
+ * type is a use, and an op that may trap is removed like any other. */
+#include "ir/clone.h"
 #include "ir/function.h"
+#include "ir/ints.h"
 #include "ir/regions.h"
+#include "ir/source.h"
 #include "passes/passes.h"
+#include "passes/splice.h"
 
 typedef struct {
   tl_module *module;
-  bool *used; /* by value */
+  bool *is_read; /* by value: it is used, and not merely as the target of a store */
+  bool *used;    /* by value: by an op that stays */
+  tl_map reached;
+  tl_op_list unswept; /* definitions */
   tl_value_list uses;
 } sweeper;
 
-static bool is_needed(const sweeper *self, tl_op op) {
-  for (size_t i = 0; i < tl_parts(self->module, op).result_count; i++) {
-    if (self->used[tl_result(self->module, op, i).index]) return true;
+static void take_known_branches(tl_module *module, tl_region region) {
+  TL_EACH_OP (module, region, op) {
+    for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
+      take_known_branches(module, tl_region_of(module, op, i));
+    }
+    int64_t holds;
+    if (tl_code(module, op) == TL_OP_IF &&
+        tl_as_int(module->analyzer, tl_unfold(module, tl_expr_of(module, op, 0)), &holds)) {
+      tl_take_region(module, op, !holds);
+    }
   }
-  return tl_effects(self->module, op) & TL_KEPT;
+}
+
+static void mark_yields(tl_module *module, tl_region region, bool *marks) {
+  for (size_t i = 0; i < tl_yield_count(module, region); i++) {
+    marks[tl_yield(module, region, i).index] = true;
+  }
+}
+
+static void find_reads(sweeper *self, tl_region region) {
+  tl_module *module = self->module;
+  mark_yields(module, region, self->is_read);
+  TL_EACH_OP (module, region, op) {
+    tl_op_parts parts = tl_parts(module, op);
+    for (size_t i = parts.code == TL_OP_WRITE_REF; i < parts.operand_count; i++) {
+      self->is_read[tl_operand(module, op, i).index] = true;
+    }
+    for (size_t i = 0; i < parts.region_count; i++) find_reads(self, parts.regions[i]);
+  }
+}
+
+static bool is_unread_store(const sweeper *self, tl_op op) {
+  if (tl_code(self->module, op) != TL_OP_WRITE_REF) return false;
+  tl_value ref = tl_operand(self->module, op, 0);
+  return !self->is_read[ref.index] &&
+         tl_code(self->module, tl_definer(self->module, ref)) == TL_OP_NEW_REF;
+}
+
+static size_t used_results(const sweeper *self, tl_op op) {
+  size_t count = 0;
+  for (size_t i = 0; i < tl_parts(self->module, op).result_count; i++) {
+    count += self->used[tl_result(self->module, op, i).index];
+  }
+  return count;
+}
+
+static void mark_uses(sweeper *self) {
+  while (self->uses.count) {
+    self->used[tl_resolve(self->module, TL_POP(&self->uses)).index] = true;
+  }
+}
+
+/* The same dataflow block with only the outputs that are used, and those that their types name. */
+static tl_op without_unused_outputs(sweeper *self, tl_op block) {
+  tl_module *module = self->module;
+  size_t before = tl_parts(module, block).result_count;
+  for (size_t i = 0; i < before; i++) {
+    tl_value output = tl_result(module, block, i);
+    if (self->used[output.index]) tl_type_mentions(module, tl_type_of(module, output), &self->uses);
+  }
+  mark_uses(self);
+  size_t count = used_results(self, block);
+  if (count == before) return block;
+  tl_region old = tl_region_of(module, block, 0), body = tl_new_region(module);
+  tl_op smaller = tl_new_op(module, &(tl_op_parts){TL_OP_DATAFLOW, .result_count = count,
+                                                   .region_count = 1, .regions = &body});
+  tl_cloner cloner = {.module = module};
+  for (size_t i = 0; i < before; i++) {
+    tl_value output = tl_result(module, block, i);
+    if (!self->used[output.index]) continue;
+    tl_value kept = tl_result(module, smaller, tl_yield_count(module, body));
+    tl_add_yield(module, body, tl_yield(module, old, i));
+    tl_clone_definition(&cloner, output, kept);
+    tl_replace(module, output, kept);
+  }
+  tl_cloner_free(&cloner);
+  tl_move_ops(module, old, body);
+  tl_insert_for(module, block, smaller);
+  tl_erase(module, block);
+  return smaller;
+}
+
+static void reach(sweeper *self, tl_op def) {
+  if (!def.index || tl_map_get(&self->reached, def.index)) return;
+  tl_map_put(self->module->context, &self->reached, def.index, 1);
+  TL_PUSH(self->module->context, &self->unswept, def);
+}
+
+static void sweep(sweeper *self, tl_region region);
+
+static void keep(sweeper *self, tl_op op) {
+  tl_module *module = self->module;
+  tl_op_parts parts = tl_parts(module, op);
+  for (size_t i = 0; i < parts.region_count; i++) sweep(self, parts.regions[i]);
+  if (parts.code == TL_OP_CALL || parts.code == TL_OP_GLOBAL) reach(self, tl_callee(module, op));
+  tl_uses(module, op, &self->uses);
+  mark_uses(self);
 }
 
 /* Backward, so that an op's users have been judged before it is. */
 static void sweep(sweeper *self, tl_region region) {
   tl_module *module = self->module;
-  for (size_t i = 0; i < tl_yield_count(module, region); i++) {
-    self->used[tl_yield(module, region, i).index] = true;
-  }
+  mark_yields(module, region, self->used);
   TL_EACH_OP_REVERSED (module, region, op) {
-    if (!is_needed(self, op)) {
+    if (used_results(self, op) ||
+        (tl_effects(module, op) & TL_KEPT && !is_unread_store(self, op))) {
+      keep(self, tl_code(module, op) == TL_OP_DATAFLOW ? without_unused_outputs(self, op) : op);
+    } else {
       tl_erase(module, op);
-      continue;
     }
-    for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
-      sweep(self, tl_region_of(module, op, i));
-    }
-    tl_uses(module, op, &self->uses);
-    while (self->uses.count) self->used[TL_POP(&self->uses).index] = true;
   }
 }
 
 bool tl_dce(tl_module *module, const tl_pass_options *options) {
   (void)options;
-  sweeper self = {.module = module,
-                  .used = tl_alloc(module->context, module->values.count, sizeof(bool))};
-  TL_EACH_OP (module, module->top, def) sweep(&self, tl_body(module, def));
-  tl_free(module->context, self.used);
-  TL_LIST_FREE(module->context, &self.uses);
+  tl_context *context = module->context;
+  take_known_branches(module, module->top);
+  sweeper self = {module, .is_read = tl_alloc(context, module->values.count, sizeof(bool)),
+                  .used = tl_alloc(context, module->values.count, sizeof(bool))};
+  find_reads(&self, module->top);
+  TL_EACH_OP (module, module->top, def) {
+    if (tl_is_public(module, def)) reach(&self, def);
+  }
+  while (self.unswept.count) keep(&self, TL_POP(&self.unswept));
+  TL_EACH_OP (module, module->top, def) {
+    if (!tl_map_get(&self.reached, def.index)) tl_erase(module, def);
+  }
+  tl_free(context, self.is_read);
+  tl_free(context, self.used);
+  tl_map_free(context, &self.reached);
+  TL_LIST_FREE(context, &self.unswept);
+  TL_LIST_FREE(context, &self.uses);
   return true;
 }

@@ -6,7 +6,7 @@
 static void expand(void *user, tl_op op) {
   tl_module *module = user;
   const tl_operator *row = tl_row_of(module, op);
-  if (!row || !row->composition) return;
+  if (!row || !row->composition || !tl_has_plain_types(module, op)) return;
   tl_call call = tl_call_of(module, op);
   call.region = tl_new_region(module);
   const tl_value *results = tl_compose(&call);

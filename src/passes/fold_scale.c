@@ -2,7 +2,8 @@
  *
  * A factor on the input stays pending through the ops that commute with it, if a backward analysis
  * finds that every use ends in such weights. Factors and offsets on the result, as a batch norm has
- * them, are gathered while the product itself is pending. */
+ * them, are gathered while the product itself is pending. A single number also passes through
+ * reshapes to a MatMul of two tensors, and then scales its result, where it fuses. */
 #include "ir/users.h"
 #include "ops/families.h"
 #include "passes/forward_rewrite.h"
@@ -10,12 +11,16 @@
 
 #include <math.h>
 
+enum { NO_AXIS = -1 };
+
 /* What the uses of a value can absorb. */
 typedef struct {
   bool takes_factor; /* all of them take a factor along `axis`, */
   bool only_positive;
   int axis;
-  bool is_affine; /* the only one is an offset or a factor that joins a pending product */
+  bool takes_number;    /* the only one leads to a MatMul that takes a single number */
+  bool has_own_weights; /* this is about the op that makes the value */
+  bool is_affine;       /* the only one is an offset or a factor that joins a pending product */
 } demand;
 
 typedef struct {
@@ -117,6 +122,22 @@ static demand demand_on(const analysis *self, tl_value value) {
   return all;
 }
 
+static bool moves_elements(const tl_call *call) {
+  return is(call, TL_Reshape) || is(call, TL_Transpose) || is(call, TL_Flatten) ||
+         is(call, TL_Squeeze) || is(call, TL_Unsqueeze);
+}
+
+static bool takes_number(const analysis *self, tl_value value) {
+  tl_module *module = self->module;
+  tl_user_list users = tl_users_of(&self->users, value);
+  if (users.count != 1 || !tl_is_offered(module, users.ops[0])) return false;
+  tl_call user = tl_call_of(module, users.ops[0]);
+  const demand *after = &self->demands[tl_result(module, user.op, 0).index];
+  if (moves_elements(&user)) return after->takes_number;
+  if (!is(&user, TL_MatMul) || tl_constant_of(module, tl_arg_value(&user, 0))) return false;
+  return after->has_own_weights || !tl_constant_of(module, tl_arg_value(&user, 1));
+}
+
 typedef enum { NO_STEP, OFFSET, FACTOR } step_kind;
 
 /* What the only user of `value` does to it along `axis`, if that stands in the same region. */
@@ -156,8 +177,11 @@ static void analyse(analysis *self) {
     if (!tl_is_offered(module, ops.items[i])) continue;
     tl_call call = tl_call_of(module, ops.items[i]);
     tl_value result = tl_result(module, call.op, 0);
-    self->demands[result.index] = demand_on(self, result);
-    if (has_own_weights(self, &call)) mark_chain(self, result, channel_axis(&call));
+    demand *own = &self->demands[result.index];
+    *own = demand_on(self, result);
+    own->takes_number = takes_number(self, result);
+    own->has_own_weights = has_own_weights(self, &call);
+    if (own->has_own_weights) mark_chain(self, result, channel_axis(&call));
   }
   TL_LIST_FREE(module->context, &ops);
 }
@@ -208,10 +232,27 @@ static tl_pending pending_product(tl_rewrite *rewrite, tl_value input, product w
   return after->is_affine ? pending : (tl_pending){.value = emit_product(rewrite, &pending)};
 }
 
+/* A MatMul of two tensors. */
+static tl_pending scale_afterwards(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  tl_value operands[2], factor = {0};
+  for (size_t i = 0; i < 2; i++) {
+    const tl_pending *arg = &rewrite->args[i];
+    operands[i] = arg->realise == apply_factor ? arg->value : tl_arg_value(call, i);
+    if (arg->realise != apply_factor) continue;
+    tl_value own = *(const tl_value *)arg->work;
+    factor = factor.index ? TL_EMIT(call, Mul, factor, own) : own;
+  }
+  if (!factor.index) return (tl_pending){0};
+  tl_value unscaled = TL_EMIT(call, MatMul, operands[0], operands[1]);
+  return (tl_pending){.value = TL_EMIT(call, Mul, unscaled, factor)};
+}
+
 static tl_pending product_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   const tl_pending *input = &rewrite->args[0];
   const demand *after = rewrite->context;
+  if (!after->has_own_weights) return scale_afterwards(rewrite);
   product work = {call->op, tl_arg_value(call, 1), tl_arg_value(call, 2)};
   if (input->realise != apply_factor) {
     return after->is_affine ? pending_product(rewrite, tl_arg_value(call, 0), work)
@@ -244,10 +285,15 @@ static tl_pending mul_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   const demand *after = rewrite->context;
   tl_pending extended = extend_product(rewrite);
-  if (extended.value.index || !after->takes_factor) return extended;
-  int position = factor_position(call, after->axis, after->only_positive);
+  if (extended.value.index) return extended;
+  int position = after->takes_number ? factor_position(call, NO_AXIS, false) : -1;
+  bool is_number = position >= 0;
+  if (!is_number && after->takes_factor) {
+    position = factor_position(call, after->axis, after->only_positive);
+  }
   if (position < 0) return (tl_pending){0};
   tl_value factor = tl_arg_value(call, (size_t)position);
+  if (is_number) factor = tl_emit_reshape(call, factor, NULL, 0);
   return (tl_pending){tl_arg_value(call, (size_t)(1 - position)), apply_factor,
                       TL_COPY(&call->module->arena, &factor, 1)};
 }
@@ -256,7 +302,8 @@ static tl_pending commuting_rule(tl_rewrite *rewrite) {
   tl_pending input = rewrite->args[0];
   if (input.realise != apply_factor) return (tl_pending){0};
   tl_op_parts parts = tl_parts(rewrite->call.module, rewrite->call.op);
-  parts.operands = &input.value;
+  tl_value operands[] = {input.value, tl_arg_value(&rewrite->call, 1)};
+  parts.operands = operands;
   input.value = tl_place_and_infer(&rewrite->call, tl_new_op(rewrite->call.module, &parts));
   return input;
 }
@@ -276,6 +323,11 @@ bool tl_fold_scale(tl_module *module, const tl_pass_options *options) {
       {TL_LeakyRelu, {commuting_rule}},
       {TL_MaxPool, {commuting_rule}},
       {TL_AveragePool, {commuting_rule}},
+      {TL_Reshape, {commuting_rule}},
+      {TL_Transpose, {commuting_rule}},
+      {TL_Flatten, {commuting_rule}},
+      {TL_Squeeze, {commuting_rule}},
+      {TL_Unsqueeze, {commuting_rule}},
   };
   for (size_t i = 0; i < TL_COUNT(rules); i++) {
     tl_offer_rule(module, rules[i].id, "fold-scale", &rules[i].rule);

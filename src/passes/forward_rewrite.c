@@ -20,6 +20,7 @@ typedef struct {
   TL_LIST(deferred) deferred;
   tl_map deferred_of; /* by value, counted from 1 */
   TL_LIST(tl_pending) args;
+  tl_op_list informers; /* each has a scope of the Analyzer open, with what holds after it */
 } rewriter;
 
 static deferred *find(const rewriter *self, tl_value value) {
@@ -55,11 +56,14 @@ static tl_rewrite rewrite_of(const rewriter *self, tl_op op, tl_region scratch) 
 }
 
 bool tl_is_offered(tl_module *module, tl_op op) {
-  return tl_row_of(module, op) && tl_parts(module, op).result_count == 1;
+  return tl_has_plain_types(module, op) && tl_parts(module, op).result_count == 1 &&
+         !tl_effects(module, op);
 }
 
 static const tl_rewrite_rule *rule_for(const rewriter *self, tl_op op) {
-  return tl_is_offered(self->module, op) ? self->rules[tl_parts(self->module, op).variant] : NULL;
+  if (tl_code(self->module, op) != TL_OP_OPERATOR) return NULL;
+  const tl_rewrite_rule *rule = self->rules[tl_parts(self->module, op).variant];
+  return rule && tl_is_offered(self->module, op) ? rule : NULL;
 }
 
 /* Whether a rule took the op. */
@@ -70,7 +74,8 @@ static bool apply_rule(rewriter *self, tl_op op, tl_region scratch) {
   self->args.count = 0;
   for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
     tl_value operand = tl_operand(module, op, i);
-    const deferred *found = find(self, operand);
+    bool is_sealed = tl_get_fact(module, &tl_stop_fusion_fact, operand.index);
+    const deferred *found = is_sealed ? NULL : find(self, operand);
     TL_PUSH(module->context, &self->args, found ? found->pending : (tl_pending){.value = operand});
   }
   tl_rewrite rewrite = rewrite_of(self, op, scratch);
@@ -106,9 +111,13 @@ static void realise_if_needed(rewriter *self, tl_op op, tl_region scratch) {
   tl_erase(self->module, op);
 }
 
+static bool may_inform(const tl_module *module, tl_op op) {
+  tl_opcode code = tl_code(module, op);
+  return code == TL_OP_CHECK || code == TL_OP_MATCH_CAST || code == TL_OP_DATAFLOW;
+}
+
 static void rewrite_region(rewriter *self, tl_region region, tl_region scratch) {
   tl_module *module = self->module;
-  size_t earlier = self->deferred.count;
   tl_enter_region(module, region);
   TL_EACH_OP (module, region, op) {
     if (apply_rule(self, op, scratch)) continue;
@@ -116,12 +125,20 @@ static void rewrite_region(rewriter *self, tl_region region, tl_region scratch) 
     for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
       rewrite_region(self, tl_region_of(module, op, i), scratch);
     }
+    if (!may_inform(module, op)) continue;
+    tl_enter_scope(module->analyzer);
+    tl_assume_after(module, op);
+    TL_PUSH(module->context, &self->informers, op);
   }
   for (size_t i = 0; i < tl_yield_count(module, region); i++) {
     need(self, tl_yield(module, region, i));
   }
-  if (self->deferred.count > earlier) {
-    TL_EACH_OP_REVERSED (module, region, op) realise_if_needed(self, op, scratch);
+  TL_EACH_OP_REVERSED (module, region, op) {
+    if (self->informers.count && TL_LAST(&self->informers).index == op.index) {
+      self->informers.count--;
+      tl_leave_scope(module->analyzer);
+    }
+    realise_if_needed(self, op, scratch);
   }
   tl_leave_scope(module->analyzer);
 }
@@ -137,6 +154,7 @@ void tl_rewrite_forward(tl_module *module, const char *attribute, tl_context_of 
     rewrite_region(&self, tl_region_of(module, def, 0), scratch);
   TL_LIST_FREE(module->context, &self.deferred);
   TL_LIST_FREE(module->context, &self.args);
+  TL_LIST_FREE(module->context, &self.informers);
   tl_map_free(module->context, &self.deferred_of);
 }
 

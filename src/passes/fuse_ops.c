@@ -62,7 +62,8 @@ bool tl_is_inline(const tl_module *module, tl_op op) {
   if (tl_is_operator(module, op, TL_Range)) {
     return !tl_is_real(tl_type_of(module, tl_result(module, op, 0))->dtype);
   }
-  return tl_is_operator(module, op, TL_IndexTensor) || tl_is_operator(module, op, TL_ConstantOfShape);
+  return tl_is_operator(module, op, TL_IndexTensor) ||
+         tl_is_operator(module, op, TL_ConstantOfShape);
 }
 
 static const tl_type *type_of(const graph *self, const node *of) {
@@ -93,7 +94,7 @@ static void merge(node *from, node *into) {
 
 static bool is_row_reduction(tl_module *module, tl_op op) {
   const tl_operator *row = tl_row_of(module, op);
-  if (!row || row->fusion != TL_REDUCTION) return false;
+  if (!row || row->fusion != TL_REDUCTION || !tl_has_plain_types(module, op)) return false;
   tl_call call = tl_call_of(module, op);
   int rank = tl_in(&call, 0)->rank;
   return rank && tl_out(&call)->rank == rank && tl_reduced_axes(&call) == 1U << (rank - 1);
@@ -104,16 +105,17 @@ static void add_nodes(graph *self, tl_region region) {
   TL_EACH_OP (module, region, op) {
     tl_op_parts parts = tl_parts(module, op);
     const tl_operator *row = tl_row_of(module, op);
-    bool is_barrier = parts.region_count || tl_effects(module, op);
+    bool is_barrier = parts.region_count || tl_effects(module, op) & TL_ANY_EFFECT;
     self->stretch += is_barrier;
     for (size_t i = 0; i < parts.region_count; i++) add_nodes(self, parts.regions[i]);
     if (row && !tl_is_inline(module, op)) {
+      tl_fusion_kind kind = tl_has_plain_types(module, op) ? row->fusion : TL_OPAQUE;
       TL_PUSH(module->context, &self->nodes,
               (node){.op = op,
                      .value = tl_result(module, op, 0),
-                     .kind = row->fusion,
+                     .kind = kind,
                      .stretch = self->stretch,
-                     .group_kind = row->fusion,
+                     .group_kind = kind,
                      .reduces_rows = is_row_reduction(module, op),
                      .ops = 1,
                      .inputs = parts.operand_count,
@@ -145,7 +147,8 @@ static node *common_ancestor(node *a, node *b) {
 }
 
 static bool stops_fusion(const graph *self, const node *of) {
-  return tl_parts(self->module, of->op).result_count != 1;
+  return tl_parts(self->module, of->op).result_count != 1 ||
+         tl_get_fact(self->module, &tl_stop_fusion_fact, of->value.index);
 }
 
 static void find_post_dominators(graph *self) {
@@ -316,7 +319,7 @@ static bool suit_attention(const graph *self, const node *first, const node *sec
 static void fuse_attention(graph *self, node *second) {
   enum { SOFTMAX_OPS = 5, CLEARING_OPS = 2 };
   tl_module *module = self->module;
-  if (!tl_is_operator(module, second->op, TL_MatMul)) return;
+  if (!tl_is_operator(module, second->op, TL_MatMul) || second->kind != TL_ANCHOR) return;
   tl_value weights = tl_operand(module, second->op, 0);
   node *softmax = self->node_of[weights.index];
   tl_value plain = tl_before_clearing_nan(module, weights);

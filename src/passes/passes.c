@@ -4,19 +4,27 @@
 #include <string.h>
 
 static const tl_pass table[] = {
+    {"anf", .run_module = tl_anf},
     {"convert-layout", .run_module = tl_convert_layout},
     {"cse", .run_module = tl_cse},
     {"dce", .run_module = tl_dce},
+    {"dedup", .run_module = tl_dedup},
     {"expand", .run_module = tl_expand},
+    {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant},
     {"fold-scale", .run_module = tl_fold_scale, .rounds = true},
+    {"fuse-ops", .run_module = tl_fuse_ops, .arguments = "0|1|2|3"},
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
+    {"inline", .run_module = tl_inline},
+    {"partial-eval", .run_module = tl_partial_eval},
     {"sink-moves", .run_module = tl_sink_moves},
     {"widen-products", .run_module = tl_widen_products},
 
+    {"default", .steps = "partial-eval,dce,fold-scale,fold-constant,cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups", .steps = "expand,fold-constant,dce,fold-scale,widen-products,sink-moves,convert-layout,fold-constant,cse,"
-                           "dce,group-ops"},
+    {"to-groups", .steps = "flatten,expand,fold-constant,dce,"
+                           "fold-scale,widen-products,sink-moves,convert-layout,"
+                           "fold-constant,cse,dce,group-ops"},
 };
 
 const tl_pass *tl_find_pass(const char *name, size_t length) {

@@ -47,8 +47,10 @@ void tl_list_passes(tl_text *text);
  * any pass runs. */
 bool tl_run_pipeline(tl_module *module, const char *steps, const tl_pass_options *options);
 
-/* Each has a file of its own, which says what it does. */
-tl_module_pass tl_convert_layout, tl_cse, tl_dce, tl_expand, tl_fold_constant, tl_fold_scale,
-    tl_group_ops, tl_sink_moves, tl_widen_products;
+/* The file of each says what it does. */
+tl_module_pass tl_anf, tl_convert_layout, tl_cse, tl_dce, tl_dedup, tl_expand, tl_flatten_blocks,
+    tl_fold_scale, tl_group_ops, tl_sink_moves, tl_widen_products;
+tl_module_pass tl_fold_constant, tl_inline, tl_partial_eval; /* evaluate.c */
+tl_module_pass tl_fuse_ops;                                  /* outline.c */
 
 #endif
