@@ -4,20 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool print_output(invocation *call, const tl_array *output) {
-  const char *type, *elements;
-  if (!succeeds(call, tl_format_type(call->context, &output->tensor, &type))) return false;
-  if (!succeeds(call, tl_format_elements(call->context, &output->tensor, &elements))) return false;
-  printf("%s: %s = %s\n", output->name, type, elements);
-  return true;
+static void print_line(void *user, const char *text) {
+  (void)user;
+  puts(text);
 }
 
-static bool deliver(invocation *call, const tl_array *outputs, size_t count) {
-  const char *path = value_of(call, OUTPUT_FILE);
+static bool deliver(invocation *call, const tl_session *session, const tl_array *outputs,
+                    size_t count) {
+  const char *path = value_of(call, OUTPUT_FILE), *text;
   if (!path) {
-    for (size_t i = 0; i < count; i++) {
-      if (!print_output(call, &outputs[i])) return false;
-    }
+    if (!succeeds(call, tl_session_format_outputs(session, &text))) return false;
+    fputs(text, stdout);
     return true;
   }
   if (!has_suffix(path, ".npy")) {
@@ -33,10 +30,11 @@ static bool run(invocation *call) {
   tl_session *session;
   const tl_array *outputs;
   size_t count;
-  bool ok =
-      read_feed(call, &inputs) && start_session(call, &inputs, &session) &&
-      succeeds(call, tl_session_run(session, inputs.arrays, inputs.count, &outputs, &count)) &&
-      deliver(call, outputs, count);
+  bool ok = read_feed(call, &inputs) && start_session(call, &inputs, &session);
+  if (ok) tl_session_on_print(session, print_line, NULL);
+  ok = ok &&
+       succeeds(call, tl_session_run(session, inputs.arrays, inputs.count, &outputs, &count)) &&
+       deliver(call, session, outputs, count);
   free(inputs.arrays);
   return ok;
 }

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* Messages are put together by hand, so that a model needs no stdio. */
-static void tl_rt_say(tl_model_error *error, const char *text) {
+TL_RT void tl_rt_say(tl_model_error *error, const char *text) {
   size_t used = strlen(error->message), room = sizeof error->message - 1 - used;
   size_t length = strlen(text) < room ? strlen(text) : room;
   memcpy(error->message + used, text, length);
@@ -39,9 +38,19 @@ TL_RT tl_model_status tl_rt_bad_dims(tl_model_error *error, const char *cause,
   return TL_MODEL_BAD_DIMS;
 }
 
+__attribute__((noinline, cold)) TL_RT void tl_rt_fail(tl_rt_run *run, tl_model_status status,
+                                                      const char *cause, const char *const *names,
+                                                      const int64_t *numbers, int count) {
+  if (atomic_exchange(&run->failed, true)) return;
+  run->failure = status;
+  tl_rt_bad_dims(run->error, cause, names, numbers, count);
+}
+
 TL_RT void tl_rt_bad_index(const tl_rt_arg *args, const char *what, int64_t index, int64_t size) {
   tl_model_error *error = args[0].run->error;
-  if (atomic_exchange(&args[0].run->failed, true) || !error) return;
+  if (atomic_exchange(&args[0].run->failed, true)) return;
+  args[0].run->failure = TL_MODEL_BAD_INPUT;
+  if (!error) return;
   tl_rt_refuse(error, TL_MODEL_BAD_INPUT, what);
   tl_rt_say(error, ": index ");
   tl_rt_say_number(error, index);

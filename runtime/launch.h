@@ -27,6 +27,10 @@ typedef struct {
   tl_model_error *error;
   tl_rt_machine machine;
   atomic_bool failed;
+  tl_model_status failure;
+  struct tl_rt_object *objects; /* see heap.h */
+  struct tl_rt_frame *frame;
+  int64_t depth;
 } tl_rt_run;
 
 /* A step's arguments. The first is always the run. */
@@ -55,8 +59,14 @@ TL_RT void tl_rt_ranges(tl_rt_range_body *body, const tl_rt_arg *args, int64_t c
 /* Any thread may call this, and the first one's message is kept. */
 TL_RT void tl_rt_bad_index(const tl_rt_arg *args, const char *what, int64_t index, int64_t size);
 
+/* Appends to the message. They are put together by hand, so that a model needs no stdio. */
+TL_RT void tl_rt_say(tl_model_error *error, const char *text);
 /* Sets the message, with each dimension's name and value after the cause. `error` may be NULL. */
 TL_RT tl_model_status tl_rt_bad_dims(tl_model_error *error, const char *cause,
                                      const char *const *names, const int64_t *dims, int count);
+/* Ends a run between its steps with such a message, unless it has failed already. */
+TL_RT void tl_rt_fail(tl_rt_run *run, tl_model_status status, const char *cause,
+                      const char *const *names, const int64_t *numbers, int count);
+static inline bool tl_rt_has_failed(tl_rt_run *run) { return atomic_load(&run->failed); }
 
 #endif

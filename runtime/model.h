@@ -11,8 +11,8 @@ typedef enum {
   TL_MODEL_OK,
   TL_MODEL_BAD_DIMS,    /* the dimensions break the input contract, or sizes overflow */
   TL_MODEL_BAD_WEIGHTS, /* not the weights that this code was compiled with, or misaligned */
-  TL_MODEL_BAD_MEMORY,  /* the workspace is too small, or misaligned */
-  TL_MODEL_BAD_INPUT    /* an input holds an index that is out of range */
+  TL_MODEL_BAD_MEMORY,  /* the workspace is too small or misaligned, or `allocate` gave nothing */
+  TL_MODEL_BAD_INPUT    /* the values make the run fail: an index, a check, an overflow, a depth */
 } tl_model_status;
 
 /* Weights and the workspace start at a multiple of this. */
@@ -30,6 +30,21 @@ typedef struct {
   int64_t shape[TL_MODEL_MAX_RANK];
   size_t bytes;
 } tl_model_tensor;
+
+/* Whether only a run finds this output's size. Then each axis that depends on the run has the size
+ * -1, `bytes` is 0, and the output comes in tl_model_call.results. */
+static inline int tl_model_is_late(const tl_model_tensor *output) {
+  for (int axis = 0; axis < output->rank; axis++) {
+    if (output->shape[axis] < 0) return 1;
+  }
+  return 0;
+}
+
+/* A tensor that a run has made. An `int` is an int64_t of rank 0, and a `bool` a bool of rank 0. */
+typedef struct {
+  tl_model_tensor type;
+  void *data;
+} tl_model_value;
 
 /* One kernel of a run, for profiling. */
 typedef struct {
@@ -49,7 +64,17 @@ typedef struct {
   size_t workspace_size;
   tl_parallel parallel; /* all zeros for the calling thread alone */
   void (*after_step)(void *user, const tl_model_step *step); /* may be NULL */
-  void *user;
+  void *user;                                                /* goes to every callback */
+  /* Memory for what has no size in advance. The header says whether a model needs these. They are
+   * called on the calling thread. `size` is never 0; a block is aligned as by malloc, or NULL. A
+   * run frees all that it allocates, except the `data` of its results when it succeeds. */
+  void *(*allocate)(void *user, size_t size);
+  void (*free)(void *user, void *block);
+  /* One for each output, if any is late. A run fills those of the late ones, and does not use their
+   * `outputs`. The caller frees each one's `data`, which is NULL after a failure. */
+  tl_model_value *results;
+  /* For each `print`; may be NULL. Each % in `layout`, as in "(%, (%, %))", is the next value. */
+  void (*print)(void *user, const char *layout, const tl_model_value *values);
 } tl_model_call;
 
 /* The functions NAME_plan and NAME_run, which the header describes. */

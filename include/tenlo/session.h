@@ -32,6 +32,15 @@ TL_API int tl_session_threads(const tl_session *session);
 TL_API tl_status tl_session_run(tl_session *session, const tl_array *inputs, size_t input_count,
                                 const tl_array **out_outputs, size_t *out_count);
 
+/* The last run's outputs as `tenlo run` prints them: a program's result as one value, and a model's
+ * outputs one on each line. The text lasts as long as the context. */
+TL_API tl_status tl_session_format_outputs(const tl_session *session, const char **out_text);
+
+/* Asks for `print` to be called with each value that the program prints, as text without a newline.
+ * It must not use the session. Until this is called, printing does nothing. */
+TL_API void tl_session_on_print(tl_session *session, void (*print)(void *user, const char *text),
+                                void *user);
+
 /* Asks for `report` to be called after each kernel of compiled code, with the operations of its
  * matrix products and the bytes of its tensors. `label` lasts as long as the session. */
 TL_API void tl_session_on_step(tl_session *session,

@@ -101,16 +101,26 @@ tl_status tl_format_type(tl_context *context, const tl_tensor *tensor, const cha
   return TL_LEAVE(context, ok);
 }
 
+void tl_add_elements(tl_text *text, const tl_tensor *tensor) {
+  /* An empty tensor may have any number of empty rows. */
+  enum { MOST_EMPTY_ROWS = 1 << 12 };
+  int64_t rows = 1;
+  for (int axis = 0; axis < tensor->rank && tensor->shape[axis] && rows <= MOST_EMPTY_ROWS;
+       axis++) {
+    rows *= tensor->shape[axis] <= MOST_EMPTY_ROWS ? tensor->shape[axis] : MOST_EMPTY_ROWS + 1;
+  }
+  if (!tl_element_count(tensor) && rows > MOST_EMPTY_ROWS) {
+    tl_text_add(text, "[]");
+  } else {
+    tl_print_tensor(text, tensor);
+  }
+}
+
 tl_status tl_format_elements(tl_context *context, const tl_tensor *tensor, const char **out_text) {
   TL_ENTER(context);
   tl_text text = {.context = context};
   bool ok = tl_check_tensor(context, tensor);
-  /* An empty tensor may have any number of empty rows. */
-  if (ok && !tl_element_count(tensor)) {
-    tl_text_add(&text, "[]");
-  } else if (ok) {
-    tl_print_tensor(&text, tensor);
-  }
+  if (ok) tl_add_elements(&text, tensor);
   *out_text = tl_text_string(&text);
   return TL_LEAVE(context, ok);
 }

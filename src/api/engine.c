@@ -30,6 +30,7 @@ struct tl_engine {
   const void **inputs;
   void **outputs;
   buffer workspace, results, copies;
+  tl_model_value *late, *earlier; /* the late outputs of the last run, and of the one before */
 };
 
 static bool reserve(tl_engine *engine, buffer *memory, size_t size) {
@@ -56,8 +57,26 @@ static size_t after(size_t offset, size_t bytes) {
   return (end + TL_MODEL_ALIGNMENT - 1) / TL_MODEL_ALIGNMENT * TL_MODEL_ALIGNMENT;
 }
 
+static void *allocate_block(void *user, size_t size) {
+  (void)user;
+  return malloc(size);
+}
+
+static void free_block(void *user, void *block) {
+  (void)user;
+  free(block);
+}
+
+static void free_late(const tl_engine *engine, tl_model_value *values) {
+  for (size_t i = 0; i < engine->output_count; i++) {
+    free(values[i].data);
+    values[i].data = NULL;
+  }
+}
+
 static void release(void *block) {
   tl_engine *engine = block;
+  free_late(engine, engine->late);
   if (engine->stop_pool) engine->stop_pool(engine->call.parallel);
   free(engine->workspace.data);
   free(engine->results.data);
@@ -90,15 +109,19 @@ tl_engine *tl_start_engine(const tl_binding *binding, const tl_pass_options *opt
   tl_compiled *compiled = tl_load_compiled(binding->model, binding->module, options);
   if (!compiled) return NULL;
   /* A context releases its newest blocks first, so the threads stop before their code goes. */
-  tl_engine *engine = tl_alloc(context, 1, sizeof *engine);
+  size_t outputs = tl_output_count(binding->module, binding->def);
+  tl_engine *engine = tl_alloc(context, 1, sizeof *engine + 2 * outputs * sizeof(tl_model_value));
   *engine = (tl_engine){context, {.context = context}, .compiled = compiled};
+  engine->output_count = outputs;
+  engine->late = (tl_model_value *)(engine + 1);
+  engine->earlier = engine->late + outputs;
   tl_on_free(engine, release);
-  engine->output_count = tl_output_count(binding->module, binding->def);
   engine->planned = TL_NEW(&engine->arena, tl_model_tensor, engine->output_count);
   engine->outputs = TL_NEW(&engine->arena, void *, engine->output_count);
   engine->inputs = TL_NEW(&engine->arena, const void *, binding->input_count);
-  engine->call = (tl_model_call){compiled->weights->data, compiled->weights->size,
-                                 .inputs = engine->inputs, .outputs = engine->outputs};
+  engine->call = (tl_model_call){compiled->weights->data,    compiled->weights->size,
+                                 .inputs = engine->inputs,   .outputs = engine->outputs,
+                                 .allocate = allocate_block, .free = free_block};
   if (find_function(engine, TL_CACHED_NAME "_plan", &engine->plan) &&
       find_function(engine, TL_CACHED_NAME "_run", &engine->run) && start_pool(engine, threads)) {
     return engine;
@@ -119,10 +142,10 @@ int tl_engine_threads(const tl_engine *engine) {
   return engine->call.parallel.threads > 1 ? engine->call.parallel.threads : 1;
 }
 
-void tl_engine_on_step(tl_engine *engine, void (*report)(void *user, const tl_model_step *step),
-                       void *user) {
-  engine->call.after_step = report;
-  engine->call.user = user;
+void tl_engine_listen(tl_engine *engine, const tl_model_call *callbacks) {
+  engine->call.after_step = callbacks->after_step;
+  engine->call.print = callbacks->print;
+  engine->call.user = callbacks->user;
 }
 
 /* Compiled code wants aligned elements, and would write over an output of the last run. */
@@ -164,6 +187,23 @@ static bool place_outputs(tl_engine *engine, tl_tensor *out_outputs) {
   return true;
 }
 
+/* The last run's late outputs may be this one's inputs, so they end after it. */
+static bool run_planned(tl_engine *engine, tl_tensor *out_outputs) {
+  tl_model_value *earlier = engine->late;
+  engine->call.results = engine->late = engine->earlier;
+  engine->earlier = earlier;
+  tl_model_error error;
+  tl_model_status status = engine->run(&engine->call, &error);
+  free_late(engine, earlier);
+  if (status) return tl_fail(engine->context, "%s", error.message);
+  for (size_t i = 0; i < engine->output_count; i++) {
+    if (!tl_model_is_late(&engine->planned[i])) continue;
+    out_outputs[i].shape = engine->late[i].type.shape;
+    out_outputs[i].data = engine->late[i].data;
+  }
+  return true;
+}
+
 bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_outputs) {
   tl_model_call *call = &engine->call;
   tl_model_error error;
@@ -177,5 +217,5 @@ bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_
   if (!reserve(engine, &engine->workspace, call->workspace_size)) return false;
   call->dims = binding->dims;
   call->workspace = engine->workspace.data;
-  return !engine->run(call, &error) || tl_fail(engine->context, "%s", error.message);
+  return run_planned(engine, out_outputs);
 }

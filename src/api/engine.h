@@ -13,8 +13,8 @@ void tl_stop_engine(tl_engine *engine);
 
 /* As many as the system granted. */
 int tl_engine_threads(const tl_engine *engine);
-void tl_engine_on_step(tl_engine *engine, void (*report)(void *user, const tl_model_step *step),
-                       void *user);
+/* Takes `after_step`, `print` and `user`. */
+void tl_engine_listen(tl_engine *engine, const tl_model_call *callbacks);
 /* Runs on what has been bound. The outputs last until the next run. */
 bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_outputs);
 

@@ -3,10 +3,12 @@
 #include "tenlo/session.h"
 
 #include "analysis/verify.h"
+#include "api/arrays.h"
 #include "api/engine.h"
 #include "interp/interp.h"
 
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MOST_THREADS = 1024 };
@@ -22,6 +24,11 @@ struct tl_session {
   tl_array *outputs;
   void (*report)(void *user, const char *label, int64_t flops, int64_t bytes);
   void *user;
+  void (*print)(void *user, const char *text);
+  void *print_user;
+  tl_model_call callbacks;
+  const char *layout; /* how a program's outputs print as one value, or NULL */
+  bool has_outputs;
 };
 
 static int usable_cpus(void) {
@@ -41,6 +48,9 @@ static tl_session *new_session(const tl_model *model, tl_module *module) {
   session->output_count = tl_output_count(module, session->binding.def);
   session->tensors = TL_NEW(&session->arena, tl_tensor, session->output_count);
   session->outputs = TL_NEW(&session->arena, tl_array, session->output_count);
+  session->callbacks.user = session;
+  const tl_attr *layout = tl_find_attr(module, session->binding.def, "layout");
+  session->layout = layout ? layout->strings[0] : NULL;
   for (size_t i = 0; i < session->output_count; i++) {
     session->outputs[i].name = tl_output_name(module, session->binding.def, i);
   }
@@ -94,7 +104,8 @@ int tl_session_threads(const tl_session *session) {
 static bool interpret(tl_session *session) {
   const tl_binding *b = &session->binding;
   tl_arena arena = {.context = session->context};
-  bool ok = tl_interpret(b->module, b->def, b->dims, b->inputs, &arena, session->tensors);
+  bool ok = tl_interpret(b->module, b->def, b->dims, b->inputs, &session->callbacks, &arena,
+                         session->tensors);
   tl_arena_free(&session->interpreted); /* only now, since the inputs may have been in it */
   session->interpreted = arena;
   return ok;
@@ -105,6 +116,7 @@ static bool run(tl_session *session, const tl_array *inputs, size_t count) {
   bool ok = tl_bind(binding, inputs, count) &&
             (session->engine ? tl_run_engine(session->engine, binding, session->tensors)
                              : interpret(session));
+  session->has_outputs = ok;
   if (!ok) return tl_fail_in_model(binding->model);
   for (size_t i = 0; i < session->output_count; i++) {
     session->outputs[i].tensor = session->tensors[i];
@@ -131,5 +143,65 @@ void tl_session_on_step(tl_session *session,
                         void *user) {
   session->report = report;
   session->user = user;
-  if (session->engine) tl_engine_on_step(session->engine, report ? forward_step : NULL, session);
+  session->callbacks.after_step = report ? forward_step : NULL;
+  if (session->engine) tl_engine_listen(session->engine, &session->callbacks);
+}
+
+/* Appends the layout up to its next %, and returns what follows that, or NULL at its end. */
+static const char *add_layout(tl_text *text, const char *layout) {
+  size_t length = strcspn(layout, "%");
+  tl_text_bytes(text, layout, length);
+  return layout[length] ? layout + length + 1 : NULL;
+}
+
+/* It is an entry of its own, so that no jump leaves generated code. */
+static tl_status print_values(const tl_session *session, const char *layout,
+                              const tl_model_value *values) {
+  TL_ENTER(session->context);
+  tl_text text = {.context = session->context};
+  for (const char *rest = add_layout(&text, layout); rest; rest = add_layout(&text, rest)) {
+    const tl_model_value *next = values++;
+    tl_add_elements(&text, &(tl_tensor){(tl_dtype)next->type.element_type, next->type.rank,
+                                        next->type.shape, next->data});
+  }
+  session->print(session->print_user, tl_text_string(&text));
+  tl_text_free(&text);
+  return TL_LEAVE(session->context, true);
+}
+
+static void forward_print(void *user, const char *layout, const tl_model_value *values) {
+  print_values(user, layout, values);
+}
+
+void tl_session_on_print(tl_session *session, void (*print)(void *user, const char *text),
+                         void *user) {
+  session->print = print;
+  session->print_user = user;
+  session->callbacks.print = print ? forward_print : NULL;
+  if (session->engine) tl_engine_listen(session->engine, &session->callbacks);
+}
+
+static bool format_outputs(const tl_session *session, tl_text *text) {
+  if (!session->has_outputs) return tl_fail(session->context, "the session has no outputs yet");
+  const char *rest = session->layout ? add_layout(text, session->layout) : NULL;
+  for (size_t i = 0; i < session->output_count; i++) {
+    const tl_array *output = &session->outputs[i];
+    if (!rest) {
+      tl_text_format(text, "%s: %s = ", output->name,
+                     tl_show_tensor_type(session->context, &output->tensor));
+    }
+    tl_add_elements(text, &output->tensor);
+    if (!rest) tl_text_add(text, "\n");
+    if (rest) rest = add_layout(text, rest);
+  }
+  if (session->layout) tl_text_add(text, "\n");
+  return true;
+}
+
+tl_status tl_session_format_outputs(const tl_session *session, const char **out_text) {
+  TL_ENTER(session->context);
+  tl_text text = {.context = session->context};
+  bool ok = format_outputs(session, &text);
+  *out_text = tl_text_string(&text);
+  return TL_LEAVE(session->context, ok);
 }

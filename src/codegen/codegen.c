@@ -21,8 +21,9 @@ bool tl_generate(tl_module *module, const tl_pass_options *options, const char *
   with_loops.own_count = TL_COUNT(loop_passes);
   if (!tl_run_pipeline(module, pipeline, &with_loops)) return false;
   tl_weights *weights = tl_new_weights(module);
-  out_program->source = tl_emit_source(module, name, weights);
-  out_program->header = tl_emit_header(module, name);
+  bool allocates;
+  out_program->source = tl_emit_source(module, name, weights, &allocates);
+  out_program->header = tl_emit_header(module, name, allocates);
   out_program->weights = weights;
   return true;
 }

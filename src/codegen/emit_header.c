@@ -11,6 +11,7 @@ typedef struct {
   tl_module *module;
   tl_text text;
   tl_arena arena;
+  bool allocates;
   const char *prefix; /* the model's name in upper case */
   tl_dict constants;
 } header;
@@ -81,11 +82,13 @@ static void write_functions(header *self, tl_op def, const char *name) {
       " */\n"
       "tl_model_status %s_plan(const int64_t *dims, int threads, tl_model_tensor *out_inputs,\n"
       "    tl_model_tensor *out_outputs, size_t *out_workspace_size, tl_model_error *error);\n\n"
-      "/* Runs the model on the contents of %s.weights. It allocates nothing and keeps no state, "
-      "so\n"
-      " * several threads may run it at once, each with its own outputs and workspace. */\n"
+      "/* Runs the model on the contents of %s.weights. It keeps no state, so several threads\n"
+      " * may run it at once, each with its own outputs and workspace.\n * %s */\n"
       "tl_model_status %s_run(const tl_model_call *call, tl_model_error *error);\n\n",
-      name, name, name);
+      name, name,
+      self->allocates ? "It needs `allocate` and `free`, and `results` if an output is late."
+                      : "It allocates nothing.",
+      name);
   tl_text_format(
       out,
       "/* A thread pool for tl_model_call.parallel, in `memory` of the given size, aligned as by "
@@ -97,9 +100,9 @@ static void write_functions(header *self, tl_op def, const char *name) {
       name, name, name);
 }
 
-const char *tl_emit_header(tl_module *module, const char *name) {
+const char *tl_emit_header(tl_module *module, const char *name, bool allocates) {
   header self = {
-      module, {.context = module->context}, {.context = module->context}, .prefix = NULL};
+      module, {.context = module->context}, {.context = module->context}, .allocates = allocates};
   char *prefix = tl_arena_string(&self.arena, name, strlen(name));
   for (char *at = prefix; *at; at++) *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
   self.prefix = prefix;

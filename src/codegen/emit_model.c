@@ -9,33 +9,28 @@
 
 _Static_assert((int)TL_MODEL_MAX_RANK == (int)TL_MAX_RANK, "a model's tensors must be describable");
 
-static void write_steps(tl_emitter *emitter, tl_text *out) {
-  tl_module *module = emitter->module;
-  tl_text_add(out, "static void tl_run_steps(tl_rt_run *run, const int64_t *sizes) {\n"
-                   "  const tl_model_call *call = run->call;\n"
-                   "  const char *weights = call->weights;\n"
-                   "  char *workspace = call->workspace;\n"
-                   "  (void)sizes, (void)weights, (void)workspace;\n");
-  TL_EACH_OP (module, tl_body(module, emitter->def), op) {
-    tl_opcode code = tl_code(module, op);
-    if (code == TL_OP_PARALLEL || code == TL_OP_ROUTINE) tl_emit_step(emitter, op, out);
-  }
-  tl_text_add(out, "}\n\n");
+/* A late output has -1 for each size that is not known ahead, and no bytes. */
+static const char *size_ahead(tl_emitter *emitter, tl_expr size, const char *otherwise) {
+  if (!tl_is_known_ahead(emitter->module, emitter->def, &size, 1)) return otherwise;
+  tl_need_size(emitter, size);
+  return tl_size_in_c(emitter, size);
+}
+
+static bool is_late(const tl_emitter *emitter, const tl_type *type) {
+  return !tl_is_known_ahead(emitter->module, emitter->def, type->dims, (size_t)type->rank);
 }
 
 static void write_tensor(tl_emitter *emitter, const char *array, size_t position, const char *name,
                          tl_value value, tl_text *out) {
   const tl_type *type = tl_type_of(emitter->module, value);
-  tl_expr bytes = tl_bytes_of(emitter->module, type);
-  tl_need_size(emitter, bytes);
   tl_text_format(out, "  if (%s) {\n    %s[%zu] = (tl_model_tensor){%s, %d, %d, {", array, array,
                  position, tl_string_in_c(&emitter->arena, name), (int)type->dtype, type->rank);
   for (int axis = 0; axis < type->rank; axis++) {
-    tl_need_size(emitter, type->dims[axis]);
-    tl_text_format(out, "%s%s", axis ? ", " : "", tl_size_in_c(emitter, type->dims[axis]));
+    tl_text_format(out, "%s%s", axis ? ", " : "", size_ahead(emitter, type->dims[axis], "-1"));
   }
-  tl_text_format(out, "%s}, (size_t)%s};\n  }\n", type->rank ? "" : "0",
-                 tl_size_in_c(emitter, bytes));
+  tl_text_format(
+      out, "%s}, (size_t)%s};\n  }\n", type->rank ? "" : "0",
+      is_late(emitter, type) ? "0" : size_ahead(emitter, tl_bytes_of(emitter->module, type), "0"));
 }
 
 static void write_descriptions(tl_emitter *emitter, tl_text *out) {
@@ -60,6 +55,23 @@ static void write_refusal(tl_emitter *emitter, const char *condition, const char
   tl_text_format(out, "  if (%s) {\n    return tl_rt_bad_dims(error, %s, names, dims, %zu);\n  }\n",
                  condition, tl_string_in_c(&emitter->arena, cause),
                  tl_dim_count(emitter->module, emitter->def));
+}
+
+/* An output's size may rest on a check that the run has yet to make, and is sure to fail. */
+static void write_output_checks(tl_emitter *emitter, tl_text *out) {
+  tl_module *module = emitter->module;
+  for (size_t i = 0; i < tl_output_count(module, emitter->def); i++) {
+    const tl_type *type = tl_type_of(module, tl_output(module, emitter->def, i));
+    for (int axis = 0; axis < type->rank; axis++) {
+      int64_t size;
+      if (!tl_is_known_ahead(module, emitter->def, &type->dims[axis], 1)) continue;
+      if (tl_as_int(module->analyzer, type->dims[axis], &size) && size >= 0) continue;
+      write_refusal(
+          emitter,
+          tl_arena_format(&emitter->arena, "%s < 0", tl_size_in_c(emitter, type->dims[axis])),
+          "an output would have a negative size", out);
+    }
+  }
 }
 
 static void write_checks(tl_emitter *emitter, tl_text *out) {
@@ -89,6 +101,7 @@ static void write_checks(tl_emitter *emitter, tl_text *out) {
   }
   write_refusal(emitter, tl_text_finish(&overflow, arena), "a size is too large for this machine",
                 out);
+  if (!emitter->is_straight) write_output_checks(emitter, out);
 }
 
 /* It comes last, when all the sizes are known. */
@@ -110,6 +123,36 @@ static void write_sizes(tl_emitter *emitter, tl_text *out) {
                  tl_text_string(&emitter->sizes), tl_text_finish(&checks, &emitter->arena));
 }
 
+static size_t result_count(const tl_emitter *emitter) {
+  size_t count = tl_output_count(emitter->module, emitter->def);
+  for (size_t i = 0; i < count; i++) {
+    if (is_late(emitter, tl_type_of(emitter->module, tl_output(emitter->module, emitter->def, i))))
+      return count;
+  }
+  return 0;
+}
+
+static void write_run(const tl_emitter *emitter, const char *name, tl_text *out) {
+  tl_text_format(
+      out, "tl_model_status %s_run(const tl_model_call *call, tl_model_error *error) {\n", name);
+  if (result_count(emitter))
+    tl_text_format(out, "  tl_rt_clear_results(call, %zu);\n", result_count(emitter));
+  tl_text_format(out,
+                 "  int64_t sizes[TL_SIZE_COUNT], needed = 0;\n"
+                 "  tl_model_status status = tl_compute_sizes(call->dims, tl_rt_threads_of(call), "
+                 "sizes, &needed, error);\n"
+                 "  if (status != TL_MODEL_OK) return status;\n"
+                 "  tl_rt_run run = {.call = call, .error = error};\n"
+                 "  status = tl_rt_start(&run, tl_rt_header_for(0x%" PRIx64
+                 "U, %zuU), (size_t)needed, %zu);\n"
+                 "  if (status != TL_MODEL_OK) return status;\n"
+                 "  tl_run_steps(&run, sizes);\n",
+                 emitter->weights->fingerprint, emitter->weights->size, emitter->scratch);
+  if (emitter->allocates)
+    tl_text_format(out, "  tl_rt_close_heap(&run, %zu);\n", result_count(emitter));
+  tl_text_add(out, "  return run.failure;\n}\n\n");
+}
+
 static void write_entry_points(const tl_emitter *emitter, const char *name, tl_text *out) {
   tl_text_format(
       out,
@@ -124,20 +167,7 @@ static void write_entry_points(const tl_emitter *emitter, const char *name, tl_t
       "  return TL_MODEL_OK;\n"
       "}\n\n",
       name);
-  tl_text_format(out,
-                 "tl_model_status %s_run(const tl_model_call *call, tl_model_error *error) {\n"
-                 "  int64_t sizes[TL_SIZE_COUNT], needed = 0;\n"
-                 "  tl_model_status status = tl_compute_sizes(call->dims, tl_rt_threads_of(call), "
-                 "sizes, &needed, error);\n"
-                 "  if (status != TL_MODEL_OK) return status;\n"
-                 "  tl_rt_run run = {.call = call, .error = error};\n"
-                 "  status = tl_rt_start(&run, tl_rt_header_for(0x%" PRIx64
-                 "U, %zuU), (size_t)needed, %zu);\n"
-                 "  if (status != TL_MODEL_OK) return status;\n"
-                 "  tl_run_steps(&run, sizes);\n"
-                 "  return atomic_load(&run.failed) ? TL_MODEL_BAD_INPUT : TL_MODEL_OK;\n"
-                 "}\n\n",
-                 name, emitter->weights->fingerprint, emitter->weights->size, emitter->scratch);
+  write_run(emitter, name, out);
   tl_text_format(out, "size_t %s_pool_size(int threads) { return tl_rt_pool_size(threads); }\n\n",
                  name);
   tl_text_format(out,
@@ -169,7 +199,8 @@ static void write_prelude(const tl_emitter *emitter, const char *name, tl_text *
   tl_dict_free(out->context, &pasted);
 }
 
-const char *tl_emit_source(tl_module *module, const char *name, tl_weights *weights) {
+const char *tl_emit_source(tl_module *module, const char *name, tl_weights *weights,
+                           bool *out_allocates) {
   tl_context *context = module->context;
   tl_emitter emitter = {module,
                         module->analyzer,
@@ -177,10 +208,13 @@ const char *tl_emit_source(tl_module *module, const char *name, tl_weights *weig
                         {.context = context},
                         weights,
                         .functions = {.context = context},
-                        .sizes = {.context = context}};
+                        .sizes = {.context = context},
+                        .drivers = {.context = context},
+                        .is_straight = true};
   tl_text model = {.context = context}, source = {.context = context};
+  tl_emit_functions(&emitter, &model);
+  *out_allocates = emitter.allocates;
   tl_enter_region(module, tl_body(module, emitter.def));
-  write_steps(&emitter, &model);
   write_descriptions(&emitter, &model);
   write_sizes(&emitter, &model);
   write_entry_points(&emitter, name, &model);

@@ -1,7 +1,6 @@
 /* One step of a run: its arguments, the function that launches its kernel, and the call of that. */
 #include "codegen/emitter.h"
 #include "codegen/routine.h"
-#include "ir/function.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -94,51 +93,33 @@ static void launch_routine(tl_step *step, tl_text *out) {
   if (scratch > emitter->scratch) emitter->scratch = scratch;
 }
 
-static const char *memory_in_c(tl_emitter *emitter, tl_value memory) {
-  tl_module *module = emitter->module;
-  tl_arena *arena = &emitter->arena;
-  tl_op definer = tl_definer(module, memory);
-  for (size_t i = 0; !definer.index; i++) {
-    if (tl_same_value(tl_input(module, emitter->def, i), memory))
-      return tl_arena_format(arena, "call->inputs[%zu]", i);
-  }
-  if (tl_code(module, definer) != TL_OP_ALLOC) {
-    return tl_arena_format(arena, "weights + %zu",
-                           tl_weight_offset(module, emitter->weights, memory));
-  }
-  tl_expr offset = tl_expr_fact(module, &tl_offset_fact, definer);
-  for (size_t i = 0; !offset.index; i++) {
-    if (tl_same_value(tl_output(module, emitter->def, i), memory))
-      return tl_arena_format(arena, "call->outputs[%zu]", i);
-  }
-  return tl_arena_format(arena, "workspace + %s", tl_size_in_c(emitter, offset));
-}
-
-static void write_call(tl_step *step, const char *launcher, tl_text *out) {
+static void write_call(tl_step *step, const char *launcher) {
   tl_emitter *emitter = step->emitter;
   tl_module *module = emitter->module;
   tl_expr zero = tl_int(module->analyzer, 0), bytes = zero;
-  tl_text_add(out, "  {\n    const tl_rt_arg args[] = {{.run = run}");
+  tl_text list = {.context = module->context};
   for (size_t i = 0; i < step->arguments.count; i++) {
     struct tl_argument argument = step->arguments.items[i];
     if (argument.memory.index) {
-      tl_text_format(out, ", {.%s = %s}", argument.is_written ? "out" : "in",
-                     memory_in_c(emitter, argument.memory));
+      tl_text_format(&list, ", {.%s = %s}", argument.is_written ? "out" : "in",
+                     tl_memory_in_c(emitter, argument.memory));
       bytes =
           tl_add(module->analyzer, bytes, tl_bytes_of(module, tl_type_of(module, argument.memory)));
     } else {
-      tl_text_format(out, ", {.index = %s}", tl_size_in_c(emitter, argument.index));
+      tl_text_format(&list, ", {.index = %s}", tl_size_in_c(emitter, argument.index));
     }
   }
   tl_op_parts parts = tl_parts(module, step->kernel);
   const char *flops =
       tl_size_in_c(emitter, parts.code == TL_OP_ROUTINE ? tl_routine_flops(&parts) : zero);
-  tl_text_format(out, "};\n    tl_rt_step(%s, args, %s, %s, %s);\n  }\n", launcher,
-                 tl_string_in_c(&emitter->arena, strings_of(step, "label")[0]), flops,
-                 tl_size_in_c(emitter, tl_simplify(module->analyzer, bytes)));
+  const char *traffic = tl_size_in_c(emitter, tl_simplify(module->analyzer, bytes));
+  tl_write_statement(emitter, "const tl_rt_arg args[] = {{.run = run}%s};", tl_text_string(&list));
+  tl_write_statement(emitter, "tl_rt_step(%s, args, %s, %s, %s);", launcher,
+                     tl_string_in_c(&emitter->arena, strings_of(step, "label")[0]), flops, traffic);
+  tl_text_free(&list);
 }
 
-void tl_emit_step(tl_emitter *emitter, tl_op kernel, tl_text *out) {
+void tl_emit_step(tl_emitter *emitter, tl_op kernel) {
   tl_module *module = emitter->module;
   tl_step step = {.emitter = emitter, .kernel = kernel};
   for (size_t i = 0; i < tl_parts(module, kernel).region_count; i++) {
@@ -150,8 +131,7 @@ void tl_emit_step(tl_emitter *emitter, tl_op kernel, tl_text *out) {
   } else {
     launch_routine(&step, &launcher);
   }
-  write_call(&step, tl_add_c_function(emitter, "const tl_rt_arg *args", tl_text_string(&launcher)),
-             out);
+  write_call(&step, tl_add_c_function(emitter, "const tl_rt_arg *args", tl_text_string(&launcher)));
   tl_text_free(&launcher);
   TL_LIST_FREE(module->context, &step.arguments);
   tl_map_free(module->context, &step.position_of);

@@ -1,6 +1,8 @@
 /* What several of the loop passes ask of an op. */
 #include "codegen/loop_passes.h"
 
+#include "ir/function.h"
+
 bool tl_stride_along(tl_module *module, tl_op op, tl_expr counter, tl_expr *out_stride) {
   tl_expr base;
   return tl_linear_form(module->analyzer, tl_expr_of(module, op, 0), &counter, 1, out_stride,
@@ -34,6 +36,19 @@ void tl_set_expr_fact(tl_module *module, const tl_fact_key *key, tl_op op, tl_ex
 tl_expr tl_expr_fact(const tl_module *module, const tl_fact_key *key, tl_op op) {
   const tl_expr *fact = tl_get_fact(module, key, op.index);
   return fact ? *fact : (tl_expr){0};
+}
+
+bool tl_is_known_ahead(tl_module *module, tl_op function, const tl_expr *exprs, size_t count) {
+  bool known = function.index == tl_main_function(module).index;
+  tl_value_list ints = {0};
+  for (size_t i = 0; i < count; i++) known &= exprs[i].index != 0;
+  if (known) tl_expr_mentions(module, exprs, count, &ints);
+  for (size_t i = 0; i < ints.count; i++) {
+    known &=
+        module->values.items[ints.items[i].index].region.index == tl_body(module, function).index;
+  }
+  TL_LIST_FREE(module->context, &ints);
+  return known;
 }
 
 tl_expr tl_bytes_of(tl_module *module, const tl_type *type) {

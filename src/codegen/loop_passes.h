@@ -28,13 +28,20 @@ extern const tl_fact_key tl_vector_fact;   /* a flag on a loop that takes a vect
 extern const tl_fact_key tl_varying_fact;  /* a flag on a value that differs between the lanes */
 extern const tl_fact_key tl_stride_fact;   /* a tl_expr on a load or store: from lane to lane */
 extern const tl_fact_key tl_narrow_fact;   /* a flag on an op whose index arithmetic fits 32 bits */
-extern const tl_fact_key tl_offset_fact;   /* a tl_expr on an `alloc`: its byte in the workspace */
+extern const tl_fact_key tl_offset_fact;   /* a tl_expr on a planned `alloc`: its first byte */
 extern const tl_fact_key tl_workspace_fact; /* a tl_expr on a `def`: the bytes that those need */
 
 void tl_print_expr_fact(const tl_printer *printer, const void *fact);
 void tl_set_expr_fact(tl_module *module, const tl_fact_key *key, tl_op op, tl_expr expr);
 /* None if the op does not have it. */
 tl_expr tl_expr_fact(const tl_module *module, const tl_fact_key *key, tl_op op);
+
+/* Whether `function` is the entry, and the expressions mention only its dimensions, so that their
+ * values are known before a run. One that is none is not. */
+bool tl_is_known_ahead(tl_module *module, tl_op function, const tl_expr *exprs, size_t count);
+static inline bool tl_is_kernel(const tl_module *module, tl_op op) {
+  return tl_code(module, op) == TL_OP_PARALLEL || tl_code(module, op) == TL_OP_ROUTINE;
+}
 
 /* The size of a tensor of this type. */
 tl_expr tl_bytes_of(tl_module *module, const tl_type *type);

@@ -26,11 +26,20 @@ typedef struct {
   tl_analyzer *analyzer;
   const tl_pass_options *options;
   tl_users users;
-  tl_region steps; /* the new body */
-  TL_LIST(tl_strided) views;
+  tl_op def;           /* or the closure that is being lowered */
+  tl_op_list *members; /* of each group so far, by its root */
+  tl_region steps;     /* what goes before the op that is being lowered */
+  TL_LIST(struct tl_view_entry {
+    tl_strided view;
+    tl_value value;
+    uint32_t hidden; /* what `view_of` had before */
+  })
+  views;
   tl_map view_of;       /* a value to its place in `views`, from 1 */
-  tl_map output_memory; /* a value that is an output, to the memory that the caller gives for it */
-  tl_dict packed;       /* a constant and a layout, to the packed constant */
+  tl_map output_memory; /* a value that a region yields, to the memory where it should end up */
+  tl_map stretch_of; /* an op to a number that changes at each check, cast, branch and the like */
+  uint32_t stretches;
+  tl_dict packed; /* a constant and a layout, to the packed constant */
 } tl_lowering;
 
 /* views.c */
@@ -38,6 +47,8 @@ typedef struct {
 tl_value tl_new_memory(tl_lowering *self, const tl_type *type);
 tl_strided tl_dense_view(tl_lowering *self, tl_value memory, const tl_type *type);
 void tl_set_view(tl_lowering *self, tl_value value, tl_strided view);
+/* Forgets all but the first `count` views, since the others are in a region that has ended. */
+void tl_forget_views(tl_lowering *self, size_t count);
 /* Of a value that has been lowered, an input, a constant or an inline op. */
 tl_strided tl_view_of(tl_lowering *self, tl_value value);
 /* The same, after a copy if need be. */

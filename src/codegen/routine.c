@@ -3,6 +3,7 @@
 #include "codegen/lowering.h"
 #include "codegen/weights.h"
 #include "ir/regions.h"
+#include "ir/storage.h"
 #include "ops/families.h"
 #include "passes/fuse_ops.h"
 #include "runtime/gemm.h"
@@ -48,7 +49,9 @@ static void set_packed(routine *self, tl_value constant, const tl_layout *layout
   tl_value packed = {tl_dict_get(&lowering->packed, &key, sizeof key)};
   if (!packed.index) {
     tl_op pack = tl_new_pack(self->module, constant, layout);
-    tl_append(self->module, lowering->steps, pack);
+    /* Beside its constant it is in scope for every branch. */
+    tl_op definer = tl_definer(self->module, constant);
+    tl_insert_before(self->module, tl_next(self->module, definer), pack);
     packed = tl_result(self->module, pack, 0);
     tl_dict_put(self->module->context, &lowering->packed, &key, sizeof key, packed.index);
   }
@@ -212,7 +215,7 @@ static bool can_pack(routine *self, tl_call *call, tl_strided *out_view, tl_layo
   int rows = type->rank - 2;
   *out_view = tl_view_of(self->lowering, tl_arg_value(call, 1));
   *out_layout = (tl_layout){.kind = TL_LAYOUT_MATRIX};
-  return tl_constant_of(self->module, out_view->memory) && !count_batch_axes(self, type, rows) &&
+  return tl_is_stored_once(self->module, out_view->memory) && !count_batch_axes(self, type, rows) &&
          tl_as_int(analyzer, type->dims[rows], &out_layout->rows) &&
          tl_as_int(analyzer, type->dims[rows + 1], &out_layout->columns) &&
          tl_as_int(analyzer, out_view->offset, &out_layout->offset) &&

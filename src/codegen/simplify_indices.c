@@ -173,10 +173,21 @@ void tl_simplify_kernel(tl_module *module, tl_op kernel) {
   if (cut_loops(module, kernel)) simplify_regions(module, kernel);
 }
 
-void tl_simplify_indices(tl_module *module, tl_op def, const tl_pass_options *options) {
-  (void)options;
-  TL_EACH_OP (module, tl_body(module, def), op) {
+static void simplify_routines(tl_module *module, tl_region region) {
+  TL_EACH_OP (module, region, op) {
     /* Lowering has done the nests, to choose among them. */
     if (tl_code(module, op) == TL_OP_ROUTINE) tl_simplify_kernel(module, op);
+    if (tl_is_kernel(module, op)) continue;
+    for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
+      tl_enter_region(module, tl_region_of(module, op, i));
+      simplify_routines(module, tl_region_of(module, op, i));
+      tl_leave_scope(module->analyzer);
+    }
+    tl_assume_after(module, op);
   }
+}
+
+void tl_simplify_indices(tl_module *module, tl_op def, const tl_pass_options *options) {
+  (void)options;
+  simplify_routines(module, tl_body(module, def));
 }

@@ -127,6 +127,7 @@ static bool vectorise_region(tl_module *module, tl_region region) {
       tl_leave_scope(module->analyzer);
     }
     any |= done || inside || (regions && try_loop(module, op, true));
+    tl_assume_after(module, op);
   }
   return any;
 }

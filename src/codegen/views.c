@@ -37,8 +37,16 @@ static void note_if_dense(tl_lowering *self, tl_strided *view, const tl_type *ty
 }
 
 void tl_set_view(tl_lowering *self, tl_value value, tl_strided view) {
-  TL_PUSH(self->module->context, &self->views, view);
+  TL_PUSH(self->module->context, &self->views,
+          (struct tl_view_entry){view, value, tl_map_get(&self->view_of, value.index)});
   tl_map_put(self->module->context, &self->view_of, value.index, (uint32_t)self->views.count);
+}
+
+void tl_forget_views(tl_lowering *self, size_t count) {
+  while (self->views.count > count) {
+    struct tl_view_entry entry = TL_POP(&self->views);
+    tl_map_put(self->module->context, &self->view_of, entry.value.index, entry.hidden);
+  }
 }
 
 static tl_strided copy_of(tl_lowering *self, tl_value value) {
@@ -51,7 +59,7 @@ static tl_strided copy_of(tl_lowering *self, tl_value value) {
 
 tl_strided tl_view_of(tl_lowering *self, tl_value value) {
   uint32_t found = tl_map_get(&self->view_of, value.index);
-  if (found) return self->views.items[found - 1];
+  if (found) return self->views.items[found - 1].view;
   if (tl_is_inline(self->module, tl_definer(self->module, value))) return copy_of(self, value);
   return tl_dense_view(self, value, tl_type_of(self->module, value));
 }
@@ -108,6 +116,10 @@ static bool planned_destination(tl_lowering *self, tl_value value, int depth,
   tl_user_list users = tl_users_of(&self->users, value);
   if (users.count != 1 || depth == LONGEST_CHAIN) return false;
   tl_op user = users.ops[0];
+  /* The user's sizes may be defined, or checked, only after the value is written. */
+  uint32_t stretch = tl_map_get(&self->stretch_of, tl_definer(module, value).index);
+  if (!tl_row_of(module, user) || tl_map_get(&self->stretch_of, user.index) != stretch)
+    return false;
   if (!tl_same_value(tl_operand(module, user, 0), value)) return false;
   if (tl_is_operator(module, user, TL_Transpose))
     return before_transpose(self, user, depth + 1, out_view);

@@ -254,12 +254,11 @@ static void load_positions(machine *self, tl_region formula, const tl_tensor *sh
   }
 }
 
-bool tl_compute_elements(tl_module *module, tl_op op, const tl_surroundings *outside,
+bool tl_compute_elements(tl_module *module, tl_region formula, const tl_surroundings *outside,
                          const tl_tensor *shape, void *data) {
   size_t total = (size_t)tl_element_count(shape);
   machine self = {module, module->analyzer, outside, .arena = {.context = module->context},
                   .width = total < BLOCK ? total : BLOCK};
-  tl_region formula = tl_formula_region(module, op);
   int64_t position[TL_MAX_RANK] = {0};
   bool all[BLOCK];
   memset(all, true, sizeof all);
@@ -271,7 +270,6 @@ bool tl_compute_elements(tl_module *module, tl_op op, const tl_surroundings *out
       tl_store_number(shape->dtype, data, (int64_t)(done + i), result[i]);
     }
   }
-  tl_erase_region(module, formula);
   for (size_t i = 0; i < self.slots.count; i++) {
     TL_LIST_FREE(module->context, &self.slots.items[i].steps);
   }

@@ -11,8 +11,8 @@ typedef struct {
   void *user;
 } tl_surroundings;
 
-/* Fills `data` with the result of `op`, which has the given shape. Fails if the op traps. */
-bool tl_compute_elements(tl_module *module, tl_op op, const tl_surroundings *outside,
+/* Fills `data` with a result of the given shape, from tl_formula_region. Fails if that traps. */
+bool tl_compute_elements(tl_module *module, tl_region formula, const tl_surroundings *outside,
                          const tl_tensor *shape, void *data);
 
 #endif

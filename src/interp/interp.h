@@ -3,11 +3,14 @@
 #define TL_INTERP_INTERP_H
 
 #include "ir/ir.h"
+#include "runtime/model.h"
 
-/* Runs a typed function of tensor operators. The caller has checked the dimensions against the
- * contract, and the inputs against their types. The outputs' arrays are allocated in `arena`. */
+/* Runs a typed function from tensors to tensors, with no generics but dimensions in all that it
+ * calls: see passes/entry.h. The caller has checked the dimensions against the contract, and the
+ * inputs against their types. Of `callbacks` it takes `print` and `user`. The outputs' arrays are
+ * allocated in `arena`. */
 bool tl_interpret(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
-                  tl_arena *arena, tl_tensor *out_outputs);
+                  const tl_model_call *callbacks, tl_arena *arena, tl_tensor *out_outputs);
 
 /* Whether `op` is an operator whose operands all have the `constant` fact, and whose results have
  * fixed shapes with at most `limit` elements. */

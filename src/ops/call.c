@@ -1,7 +1,9 @@
 /* The checked accessors of an operator's inputs and attributes. */
 #include "ops/call.h"
 
-#include "ir/function.h"
+#include "ir/require.h"
+#include "ir/source.h"
+#include "ops/compose.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -9,7 +11,12 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { INPUTS_SHOWN = 8, LONGEST_SIZE = 2000, MOST_KNOWN_ELEMENTS = 1 << 12 };
+enum {
+  INPUTS_SHOWN = 8,
+  LONGEST_SIZE = 2000,
+  MOST_KNOWN_ELEMENTS = 1 << 12,
+  MOST_READ_ELEMENTS = 64
+};
 
 tl_call tl_call_of(tl_module *module, tl_op op) {
   return (tl_call){.module = module,
@@ -40,23 +47,13 @@ void tl_reject(tl_call *call, const char *format, ...) {
   longjmp(*call->rejected, 1);
 }
 
-static void add_to_contract(tl_call *call, tl_expr condition, const char *reason) {
-  if (tl_kind_of(call->analyzer, condition) == TL_EXPR_AND) {
-    add_to_contract(call, tl_arg(call->analyzer, condition, 0), reason);
-    add_to_contract(call, tl_arg(call->analyzer, condition, 1), reason);
-    return;
-  }
-  tl_add_condition(call->module, call->def, condition, reason);
-  tl_assume(call->analyzer, condition);
-}
-
 static tl_truth make_hold(tl_call *call, tl_expr condition, const char *why) {
   if (!call->def.index) return TL_TRUE;
   tl_truth truth = tl_decide(call->analyzer, condition);
   if (truth != TL_UNKNOWN) return truth;
   const char *origin = tl_origin_of(call->module, call->op);
-  add_to_contract(call, tl_simplify(call->analyzer, condition),
-                  tl_arena_format(&call->module->arena, "%s: %s", origin, why));
+  tl_establish(call->module, call->site, tl_simplify(call->analyzer, condition),
+               tl_arena_format(&call->module->arena, "%s: %s", origin, why));
   return TL_TRUE;
 }
 
@@ -115,6 +112,8 @@ size_t tl_out_count(const tl_call *call) { return tl_parts(call->module, call->o
 void tl_set_out(tl_call *call, tl_dtype dtype, int rank, const tl_expr *dims) {
   tl_expr simple[TL_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) {
+    simple[axis] = dims[axis];
+    if (!dims[axis].index) continue;
     simple[axis] = tl_simplify(call->analyzer, dims[axis]);
     /* A chain of ops can double a size's text at each step. */
     if (!call->rejected || tl_written_size(call->analyzer, simple[axis]) <= LONGEST_SIZE) continue;
@@ -187,18 +186,64 @@ const tl_symbolic *tl_symbolic_of(tl_module *module, tl_value value) {
   return symbolic;
 }
 
+tl_expr tl_add_int(tl_call *call, tl_op op, const char *name) {
+  tl_insert_before(call->module, call->site, op);
+  tl_copy_origin(call->module, call->site, op);
+  return tl_define_int(call->module, tl_result(call->module, op, 0), name);
+}
+
+void tl_replace_ints(tl_call *call, size_t input, tl_ints ints) {
+  tl_module *module = call->module;
+  tl_call before = *call;
+  before.op = call->site;
+  before.region = (tl_region){0};
+  tl_value old = tl_arg_value(call, input);
+  tl_value list = tl_emit_indices(&before, tl_in(call, input), ints.items, ints.count);
+  tl_set_operand(module, call->op, input, list);
+  if (call->op.index == call->site.index) return;
+  for (size_t i = 0; i < tl_arg_count(&before); i++) {
+    if (tl_same_value(tl_arg_value(&before, i), old)) tl_set_operand(module, call->site, i, list);
+  }
+}
+
+static tl_ints read_ints(tl_call *call, size_t input) {
+  tl_module *module = call->module;
+  tl_value tensor = tl_arg_value(call, input);
+  /* What a composition computes is gone by the time that its types are used. */
+  if (!call->def.index || !tl_owner(module, tl_home(module, tensor)).index) {
+    tl_reject(call, "unsupported: input %zu decides a shape, but is known only at run time", input);
+  }
+  int64_t shape[TL_MAX_RANK], count;
+  if (!tl_fixed_shape(module, tl_in(call, input), shape, &count) || count > MOST_READ_ELEMENTS) {
+    tl_reject(call, "unsupported: input %zu must have a fixed length of at most %d", input,
+              MOST_READ_ELEMENTS);
+  }
+  const char *name = tl_name_of(module, tensor);
+  tl_expr *items = TL_NEW(&module->arena, tl_expr, (size_t)count);
+  for (int64_t i = 0; i < count; i++) {
+    tl_expr position = tl_int(call->analyzer, i);
+    tl_op_parts parts = {TL_OP_ELEMENT, TL_OPERANDS(tensor), .expr_count = 1, .exprs = &position,
+                         .result_count = 1};
+    items[i] = tl_add_int(call, tl_new_op(module, &parts),
+                          tl_arena_format(&module->arena, "%s_%" PRId64, name ? name : "list", i));
+  }
+  tl_ints ints = {true, (size_t)count, items, .are_read = true};
+  tl_replace_ints(call, input, ints);
+  return ints;
+}
+
 tl_ints tl_ints_of(tl_call *call, const char *attribute, size_t input) {
   const tl_attr *attr = attribute ? tl_attr_of_kind(call, attribute, TL_ATTR_INTS) : NULL;
   if (attr) {
     tl_expr *items = TL_NEW(&call->module->arena, tl_expr, attr->count);
     for (size_t i = 0; i < attr->count; i++) items[i] = tl_int(call->analyzer, attr->ints[i]);
-    return (tl_ints){true, attr->count, items};
+    return (tl_ints){true, attr->count, .items = items};
   }
   if (!tl_has_arg(call, input)) return (tl_ints){0};
   tl_require_dtype(call, input, TL_TAKES_INTEGER);
   const tl_symbolic *symbolic = tl_symbolic_of(call->module, tl_arg_value(call, input));
-  if (symbolic) return (tl_ints){true, symbolic->count, symbolic->elements};
-  tl_reject(call, "unsupported: input %zu decides a shape, but is known only at run time", input);
+  if (!symbolic) return read_ints(call, input);
+  return (tl_ints){true, symbolic->count, .items = symbolic->elements};
 }
 
 int64_t tl_known_int(tl_call *call, tl_expr expr, const char *what) {

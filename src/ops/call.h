@@ -20,7 +20,8 @@ struct tl_call {
   int version;
 
   /* During inference. */
-  tl_op def; /* whose contract gathers the requirements */
+  tl_op def;  /* whose contract gathers the requirements that it can */
+  tl_op site; /* `op`, or the placed one that it is a part of: checks go before this */
   jmp_buf *rejected;
 
   /* For a composition: where new operators go. If none, they go just before `op`. */
@@ -36,7 +37,7 @@ struct tl_call {
 tl_call tl_call_of(tl_module *module, tl_op op);
 
 /* Types an operator whose operands are typed, and finds its result's `symbolic` fact. What it
- * requires of the dimensions joins the contract of `def`, and the Analyzer's current scope. */
+ * requires of the dimensions is established (ir/require.h), which may put ops before it. */
 bool tl_infer_op(tl_module *module, tl_op def, tl_op op);
 /* The same for an op that `outer` makes. */
 void tl_infer_within(const tl_call *outer, tl_op op);
@@ -64,7 +65,7 @@ static inline bool tl_has_arg(const tl_call *call, size_t input) {
 const tl_type *tl_in(tl_call *call, size_t input);
 const tl_type *tl_out(const tl_call *call);
 size_t tl_out_count(const tl_call *call);
-/* Simplifies the dimensions. */
+/* Simplifies the dimensions. A routine may leave some unknown. */
 void tl_set_out(tl_call *call, tl_dtype dtype, int rank, const tl_expr *dims);
 /* Refuses more than TL_MAX_RANK axes. */
 int tl_checked_rank(tl_call *call, int64_t rank);
@@ -87,12 +88,18 @@ typedef struct {
   bool present;
   size_t count;
   const tl_expr *items;
+  bool are_read; /* just now, from a tensor of which nothing is known */
 } tl_ints;
 
-/* `attribute` may be NULL. The input's elements must be known, as numbers or as expressions. */
+/* `attribute` may be NULL. If the input's elements are known neither as numbers nor as expressions,
+ * ops before this one read them, and the input becomes a list of those ints. */
 tl_ints tl_ints_of(tl_call *call, const char *attribute, size_t input);
 /* An input that holds one integer. */
 tl_expr tl_single_int(tl_call *call, size_t input);
+/* During inference: places an op that defines one int before the site, and returns its variable. */
+tl_expr tl_add_int(tl_call *call, tl_op op, const char *name);
+/* During inference: makes an input the tensor of its type that has these elements. */
+void tl_replace_ints(tl_call *call, size_t input, tl_ints ints);
 int64_t tl_known_int(tl_call *call, tl_expr expr, const char *what);
 /* Counts a negative axis from the end, and checks the range. */
 int tl_axis(tl_call *call, int64_t axis, int rank);

@@ -39,7 +39,7 @@ static int shape_bound(tl_call *call, const char *name, int otherwise) {
 static tl_ints shape_dims(tl_call *call) {
   const tl_type *in = tl_in(call, 0);
   int start = shape_bound(call, "start", 0), end = shape_bound(call, "end", in->rank);
-  return (tl_ints){true, (size_t)(end > start ? end - start : 0), in->dims + start};
+  return (tl_ints){true, (size_t)(end > start ? end - start : 0), .items = in->dims + start};
 }
 
 void tl_shape_rule(tl_call *call) {

@@ -39,10 +39,15 @@ static void infer_composition(tl_call *call) {
 void tl_infer_within(const tl_call *outer, tl_op op) {
   tl_call call = tl_call_of(outer->module, op);
   call.def = outer->def;
+  call.site = outer->site;
   call.rejected = outer->rejected;
   check_signature(&call);
   if (call.row->composition) {
     infer_composition(&call);
+    return;
+  }
+  if (call.row->routine) {
+    call.row->type_rule(&call);
     return;
   }
   if (tl_out_count(&call) > 1) tl_reject(&call, "unsupported output 1");
@@ -54,6 +59,6 @@ void tl_infer_within(const tl_call *outer, tl_op op) {
 bool tl_infer_op(tl_module *module, tl_op def, tl_op op) {
   jmp_buf rejected;
   if (setjmp(rejected)) return false;
-  tl_infer_within(&(tl_call){.module = module, .def = def, .rejected = &rejected}, op);
+  tl_infer_within(&(tl_call){.module = module, .def = def, .site = op, .rejected = &rejected}, op);
   return true;
 }

@@ -1,4 +1,5 @@
 /* Operators that keep or repeat all elements, under another shape. */
+#include "ir/ints.h"
 #include "ops/compose.h"
 #include "ops/families.h"
 
@@ -48,11 +49,43 @@ static tl_expr reshape_entry(tl_call *call, tl_expr entry, int axis) {
   return entry;
 }
 
+/* Entries that come from data may mean anything that ONNX allows. This gives each of the sizes that
+ * they stand for a name, and makes those the target. */
+static tl_ints resolve_target(tl_call *call, tl_ints target) {
+  tl_module *module = call->module;
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1), open = tl_int(analyzer, -1);
+  tl_expr *sizes = TL_NEW(&module->arena, tl_expr, target.count), known = one, opened = zero;
+  for (size_t i = 0; i < target.count; i++) {
+    tl_expr entry = sizes[i] = target.items[i], is_open = tl_eq(analyzer, entry, open);
+    if (!tl_attr_int(call, "allowzero", 0)) {
+      tl_expr copied = i < (size_t)in->rank ? in->dims[i] : tl_int(analyzer, -2);
+      sizes[i] = tl_select(analyzer, tl_eq(analyzer, entry, zero), copied, entry);
+    }
+    known = tl_mul(analyzer, known, tl_select(analyzer, is_open, one, sizes[i]));
+    opened = tl_add(analyzer, opened, tl_select(analyzer, is_open, one, zero));
+  }
+  tl_require(call, tl_le(analyzer, opened, one), "only one size may be -1");
+  /* Beside a 0 the open size stays -1, and is refused with the other negative ones. */
+  tl_expr rest = tl_select(analyzer, tl_lt(analyzer, zero, known),
+                           tl_div(analyzer, tl_product(analyzer, in->dims, in->rank), known), open);
+  for (size_t i = 0; i < target.count; i++) {
+    tl_expr size = tl_select(analyzer, tl_eq(analyzer, target.items[i], open), rest, sizes[i]);
+    sizes[i] = tl_add_int(call, tl_new_index(module, size), "size");
+  }
+  target.items = sizes;
+  tl_replace_ints(call, 1, target);
+  tl_set_attr(module, call->op, tl_int_attr(module, "allowzero", 1));
+  return target;
+}
+
 void tl_reshape_rule(tl_call *call) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
   tl_ints target = tl_ints_of(call, NULL, 1);
   int rank = tl_checked_rank(call, (int64_t)target.count), inferred = -1;
+  if (target.are_read && call->op.index == call->site.index) target = resolve_target(call, target);
   tl_expr dims[TL_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) {
     bool is_open = tl_is_int(analyzer, target.items[axis], -1);

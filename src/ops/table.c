@@ -6,8 +6,9 @@
 
 static const tl_operator rows[] = {
 #define MANY SIZE_MAX
-#define FORMULA(kind, rule, formula) TL_##kind, tl_##rule##_rule, tl_##formula##_formula, NULL
-#define COMPOSITION(name) TL_OPAQUE, NULL, NULL, tl_##name##_composition
+#define FORMULA(kind, rule, formula) TL_##kind, tl_##rule##_rule, tl_##formula##_formula, NULL, NULL
+#define COMPOSITION(name) TL_OPAQUE, NULL, NULL, tl_##name##_composition, NULL
+#define ROUTINE(name) TL_OPAQUE, tl_##name##_rule, NULL, NULL, &tl_##name##_routine
 #define OP(name, least, most, results, takes, definition, detail, attributes)                      \
   {#name, least, most, results, TL_TAKES_##takes, definition, detail, attributes},
 #include "ops/ops.def"

@@ -3,6 +3,7 @@
 #define TL_OPS_TABLE_H
 
 #include "ir/facts.h"
+#include "runtime/routine.h"
 
 /* The opset of the ops that the compiler itself makes, and the newest that it reads. */
 enum { TL_OLDEST_OPSET = 7, TL_NEWEST_OPSET = 29 };
@@ -42,7 +43,18 @@ typedef tl_value tl_formula(tl_call *call, const tl_expr *index);
 /* Builds each result from other operators. */
 typedef void tl_composition(tl_call *call, tl_value *out_results);
 
-/* A row has a formula and a type rule, or else a composition, from which the types follow. */
+enum { TL_MOST_ROUTINE_NUMBERS = 8 };
+
+/* A function of runtime/ that computes an operator's results, and their sizes. */
+typedef struct {
+  tl_rt_routine *run;
+  const char *name, *header;
+  /* Gives the numbers that it takes, from the attributes. Those that it leaves are 0. */
+  void (*numbers)(tl_call *call, int64_t *out_numbers);
+} tl_routine;
+
+/* A row has a type rule and a formula or a routine, or else a composition, from which the types
+ * follow. */
 typedef struct {
   const char *name;
   size_t min_inputs, max_inputs, max_results;
@@ -51,6 +63,7 @@ typedef struct {
   tl_type_rule *type_rule;
   tl_formula *formula;
   tl_composition *composition;
+  const tl_routine *routine;
   int detail;             /* tells rows apart that share their functions */
   const char *attributes; /* the names that it understands, with spaces between */
 } tl_operator;
@@ -60,8 +73,12 @@ typedef struct {
   tl_type_rule tl_##rule##_rule;                                                                   \
   tl_formula tl_##formula##_formula;
 #define COMPOSITION(name) tl_composition tl_##name##_composition;
+#define ROUTINE(name)                                                                              \
+  tl_type_rule tl_##name##_rule;                                                                   \
+  extern const tl_routine tl_##name##_routine;
 #include "ops/ops.def"
 #undef OP
+#undef ROUTINE
 #undef FORMULA
 #undef COMPOSITION
 

@@ -1,0 +1,61 @@
+/* Operators that are defined by a C routine, which the interpreter and generated code both call. */
+#ifndef TL_RT_ROUTINE_H
+#define TL_RT_ROUTINE_H
+
+#include "index.h"
+#include "kernel.h"
+#include "model.h"
+
+typedef struct {
+  const tl_model_value *inputs; /* one that was left out has the element type 0 */
+  size_t input_count;
+  tl_model_value *outputs; /* with their element types and ranks */
+  size_t output_count;
+  const int64_t *numbers; /* what the operator's row makes of its attributes */
+} tl_rt_operands;
+
+/* It is called twice: to set the shapes, while the outputs have no `data`, and then to fill them.
+ * It returns NULL, or else why it cannot. */
+typedef const char *tl_rt_routine(const tl_rt_operands *operands);
+
+/* Of ONNX's element types. */
+static inline size_t tl_rt_element_size(int type) {
+  static const unsigned char sizes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 2, 8, 4, 8, 0, 0, 2};
+  return sizes[type];
+}
+static inline int tl_rt_is_real(int type) {
+  return type == 1 || type == 10 || type == 11 || type == 16;
+}
+
+/* An element of a tensor of integers or bools, as an int: within +-INT64_MAX. */
+static inline int64_t tl_rt_element(const void *data, int type, int64_t position) {
+  switch (type) {
+  case 3: return ((const int8_t *)data)[position];
+  case 4: return ((const uint16_t *)data)[position];
+  case 5: return ((const int16_t *)data)[position];
+  case 6: return ((const int32_t *)data)[position];
+  case 7: return tl_index_max(((const int64_t *)data)[position], -INT64_MAX);
+  case 12: return ((const uint32_t *)data)[position];
+  case 13: {
+    uint64_t number = ((const uint64_t *)data)[position];
+    return number > INT64_MAX ? INT64_MAX : (int64_t)number;
+  }
+  default: return ((const uint8_t *)data)[position];
+  }
+}
+
+/* The product of the sizes from axis `first` to before `end`, or TL_INVALID. */
+static inline int64_t tl_rt_count_of(const tl_model_tensor *type, int first, int end) {
+  int64_t count = 1;
+  for (int axis = first; axis < end; axis++) {
+    if (!type->shape[axis]) return 0;
+    count = tl_checked_mul(count, type->shape[axis]);
+  }
+  return count;
+}
+static inline int64_t tl_rt_bytes_of(const tl_model_tensor *type) {
+  return tl_checked_mul(tl_rt_count_of(type, 0, type->rank),
+                        (int64_t)tl_rt_element_size(type->element_type));
+}
+
+#endif
