@@ -9,6 +9,8 @@ enum { EXIT_BAD_INPUT = 1, EXIT_USAGE = 2 };
 typedef enum {
   OUTPUT_FILE,
   OUTPUT_FOLDER,
+  OUTPUT_MODEL,
+  PASSES,
   NAME,
   INPUT,
   INPUTS,
@@ -25,13 +27,15 @@ typedef enum {
   EXACT,
   VERIFY_EACH,
   PRINT_AFTER,
+  TIME_PASSES,
   HELP,
   FLAG_COUNT
 } flag;
 
 #define BIT(which) (1U << (which))
 #define MODEL_FLAGS (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(EXACT) | BIT(HELP))
-#define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER))
+#define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER) | BIT(TIME_PASSES))
+#define OUTPUT_FLAGS (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER) | BIT(OUTPUT_MODEL))
 #define FEED_FLAGS (BIT(INPUT) | BIT(INPUTS) | BIT(THREADS) | BIT(INTERPRET))
 
 typedef struct {
@@ -57,7 +61,7 @@ typedef struct command {
   bool (*run)(invocation *call); /* says itself why it fails */
 } command;
 
-extern const command bench_command, check_command, compile_command, run_command, shapes_command;
+extern const command bench_command, check_command, compile_command, opt_command, run_command, shapes_command;
 
 /* It takes no model, and parses its own arguments. Returns the exit status. */
 int arith_command(int argc, char **argv);

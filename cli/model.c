@@ -56,13 +56,18 @@ static void print_pass(void *user, const char *pass, const char *text) {
   fprintf(stderr, "// after %s\n%s\n", pass, text);
 }
 
+static void print_time(void *user, const char *pass, double seconds) {
+  (void)user;
+  fprintf(stderr, "%10.3f ms  %s\n", seconds * 1e3, pass);
+}
+
 bool load_model(invocation *call) {
   call->compile = (tl_compile_options){sizeof call->compile,
                                        .exact = value_of(call, EXACT) != NULL,
                                        .verify_each = value_of(call, VERIFY_EACH) != NULL,
                                        .print_after = value_of(call, PRINT_AFTER),
                                        .print = print_pass,
-                                       .user = call};
+                                       .user = call, .time = value_of(call, TIME_PASSES) ? print_time : NULL};
   tl_status status = tl_model_load(call->context, call->file, &call->model);
   for (size_t i = 0; !status && i < call->argument_count; i++) {
     status = specialise(call, call->arguments[i]);

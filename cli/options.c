@@ -36,6 +36,8 @@ static const struct {
     [OUTPUT_FILE] = {"output", "FILE", "write the outputs to a .npz file, or the only one to .npy",
                      is_not_empty},
     [OUTPUT_FOLDER] = {"output", "DIR", "the folder to write", is_not_empty},
+    [OUTPUT_MODEL] = {"output", "FILE", "the .tl file to write", is_not_empty},
+    [PASSES] = {"passes", "LIST", "run these instead, as in 'inline,repeat(cse,dce),fuse-ops=2'"},
     [NAME] = {"name", "NAME", "the prefix of files and symbols (default: model)"},
     [INPUT] = {"input", "NAME=VALUE", "an input: a .npy file, or a literal such as [[1, 2]]",
                is_named_value},
@@ -55,11 +57,12 @@ static const struct {
     [VERIFY_EACH] = {"verify-each", NULL, "check the IR after each pass"},
     [PRINT_AFTER] = {"print-after", "PASS", "print the IR to standard error after a pass, or 'all'",
                      is_not_empty},
+    [TIME_PASSES] = {"time-passes", NULL, "print the time of each pass to standard error"},
     [HELP] = {"help", NULL, "show this text"},
 };
 
 static char letter_of(flag which) {
-  return which == HELP ? 'h' : which == OUTPUT_FILE || which == OUTPUT_FOLDER ? 'o' : '\0';
+  return which == HELP ? 'h' : BIT(which) & OUTPUT_FLAGS ? 'o' : '\0';
 }
 
 static void print_help(const command *self) {
@@ -106,7 +109,7 @@ void parse_arguments(invocation *call, int argc, char **argv) {
     if (!(self->flags & BIT(which))) continue;
     *next++ = (struct option){flags[which].name, flags[which].value != NULL, NULL, code_of(which)};
   }
-  const char *letters = self->flags & (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER)) ? "ho:" : "h";
+  const char *letters = self->flags & OUTPUT_FLAGS ? "ho:" : "h";
   argv[0] = "tenlo"; /* for getopt_long's own messages */
   for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
     add_argument(call, code);

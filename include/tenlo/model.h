@@ -62,6 +62,7 @@ typedef struct {
   const char *print_after; /* a pass, or "all", after which `print` gets the IR */
   void (*print)(void *user, const char *pass, const char *text);
   void *user;
+  void (*time)(void *user, const char *pass, double seconds); /* called after each pass */
 } tl_compile_options;
 
 /* Writes NAME.c, NAME.h, NAME.weights, example.c and a Makefile, which need nothing of tenlo.

@@ -181,7 +181,7 @@ static bool generate(const tl_model *model, tl_module *module, const tl_pass_opt
 static bool prepare(entry *e, const tl_model *model, tl_module *module,
                     const tl_pass_options *options) {
   tl_program program = {0};
-  bool watches_passes = options->verify_each || options->print;
+  bool watches_passes = options->verify_each || options->print || options->time;
   if (watches_passes && !generate(model, module, options, &program)) return false;
   if (!find_key(e, model, module, options->exact) || !open_entry(e)) return false;
   if (!lock(e, LOCK_SH)) return false;

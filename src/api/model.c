@@ -167,10 +167,9 @@ bool tl_read_compile_options(tl_context *context, const tl_compile_options *give
                              tl_pass_options *out_options) {
   tl_compile_options options = {0};
   if (!tl_read_options(context, given, &options, sizeof options)) return false;
-  *out_options = (tl_pass_options){.exact = options.exact, .verify_each = options.verify_each};
+  *out_options = (tl_pass_options){.exact = options.exact, .verify_each = options.verify_each, .time = options.time, .user = options.user};
   if (options.print && options.print_after) {
     out_options->print = options.print;
-    out_options->user = options.user;
     out_options->print_after = options.print_after;
   }
   return true;

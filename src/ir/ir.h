@@ -8,21 +8,12 @@
 #include "arith/analyzer.h"
 #include "base/map.h"
 #include "base/tensor.h"
+#include "tenlo/ir.h"
 
 /* How deep regions, expressions and types may nest. All that recurses does so along these. */
 enum { TL_MAX_NESTING = 200 };
 
-typedef struct tl_module tl_module;
 typedef struct tl_type tl_type;
-typedef struct {
-  uint32_t index;
-} tl_op;
-typedef struct {
-  uint32_t index;
-} tl_value;
-typedef struct {
-  uint32_t index;
-} tl_region;
 
 typedef TL_LIST(tl_op) tl_op_list;
 typedef TL_LIST(tl_value) tl_value_list;
@@ -40,30 +31,7 @@ typedef enum {
   TL_SIGN_COUNT
 } tl_sign;
 
-typedef enum {
-  TL_ATTR_INT,
-  TL_ATTR_FLOAT,
-  TL_ATTR_STRING,
-  TL_ATTR_TENSOR,
-  TL_ATTR_INTS,
-  TL_ATTR_FLOATS,
-  TL_ATTR_STRINGS
-} tl_attr_kind;
-
-/* A single value is a list of one. What the pointers lead to must last as long as the module. */
-typedef struct {
-  const char *name;
-  tl_attr_kind kind;
-  size_t count;
-  union {
-    const int64_t *ints;
-    const float *floats;
-    const char *const *strings;
-    const tl_tensor *tensor;
-  };
-} tl_attr;
-
-/* What an op is made from. tl_new_op copies the arrays. An operand may be none, for an input that
+/* What an op is made from. tl_new_op copies the arrays, but not what attributes point to. An operand may be none, for an input that
  * was left out. */
 typedef struct {
   tl_opcode code;

@@ -70,24 +70,6 @@ static uint64_t hash_op(tl_module *module, tl_op op) {
   return hash;
 }
 
-static bool same_exprs(const tl_expr *a, const tl_expr *b, size_t count) {
-  return !count || !memcmp(a, b, count * sizeof *a);
-}
-
-/* As written, so that either can stand for the other anywhere. */
-static bool same_type(const tl_type *a, const tl_type *b) {
-  if (a == b || !a || !b) return a == b;
-  if (a->kind != b->kind || a->kind == TL_TYPE_FORALL || a->kind == TL_TYPE_HOLE) return false;
-  if (a->dtype != b->dtype || a->rank != b->rank || a->count != b->count) return false;
-  for (size_t i = 0; tl_has_items(a) && i < a->count; i++) {
-    if (!same_type(a->items[i], b->items[i])) return false;
-  }
-  return tl_same_value(a->variable, b->variable) && same_exprs(a->dims, b->dims, (size_t)a->rank) &&
-         (a->kind != TL_TYPE_SHAPE || same_exprs(a->extents, b->extents, a->count)) &&
-         same_type(a->element, b->element) && same_type(a->shape, b->shape) &&
-         same_type(a->result, b->result);
-}
-
 static bool same_op(tl_module *module, tl_op a, tl_op b) {
   tl_op_parts left = tl_parts(module, a), right = tl_parts(module, b);
   bool same = left.code == right.code && left.variant == right.variant &&
@@ -97,14 +79,16 @@ static bool same_op(tl_module *module, tl_op a, tl_op b) {
   for (size_t i = 0; i < left.operand_count && same; i++) {
     same = tl_same_value(tl_operand(module, a, i), tl_operand(module, b, i));
   }
-  same = same && same_exprs(left.exprs, right.exprs, left.expr_count);
+  for (size_t i = 0; i < left.expr_count && same; i++) {
+ same = tl_same(left.exprs[i], right.exprs[i]);
+}
   for (size_t i = 0; i < left.attr_count && same; i++) {
     same = same_attr(&left.attrs[i], tl_find_attr(module, b, left.attrs[i].name));
   }
   for (size_t i = 0; i < left.type_count && same; i++)
-    same = same_type(left.types[i], right.types[i]);
+    same = tl_is_same_type(module, left.types[i], right.types[i]);
   for (size_t i = 0; i < left.result_count && same; i++) {
-    same = same_type(tl_type_of(module, tl_result(module, a, i)),
+    same = tl_is_same_type(module, tl_type_of(module, tl_result(module, a, i)),
                      tl_type_of(module, tl_result(module, b, i)));
   }
   return same;

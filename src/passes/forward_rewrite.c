@@ -39,20 +39,39 @@ static void need_operands(const rewriter *self, tl_op op) {
   }
 }
 
-static void replace(const rewriter *self, tl_op op, tl_value replacement) {
-  tl_replace(self->module, tl_result(self->module, op, 0), replacement);
+/* Notes what the ops between `before` and `op` use. */
+static void keep_emitted(const rewriter *self, tl_op before, tl_op op) {
+  const tl_module *module = self->module;
+  for (op = tl_previous(module, op); op.index != before.index; op = tl_previous(module, op)) {
+    need_operands(self, op);
+  }
 }
 
-/* Puts what was built in the rewrite's own region before its op. */
-static void keep_emitted(const rewriter *self, const tl_rewrite *rewrite) {
-  TL_EACH_OP (self->module, rewrite->call.region, op) need_operands(self, op);
-  tl_splice_before(self->module, rewrite->call.op, rewrite->call.region);
+/* A user's rule may give anything, so this checks what can be checked without a proof. */
+static bool can_replace(tl_module *module, tl_op op, tl_value value) {
+  if (!value.index || value.index >= module->values.count) return false;
+  value = tl_resolve(module, value);
+  const tl_type *given = tl_type_of(module, value);
+  const tl_type *wanted = tl_type_of(module, tl_result(module, op, 0));
+  if (!given || tl_definer(module, value).index == op.index) return false;
+  for (int axis = 0; axis < wanted->rank && given->rank == wanted->rank; axis++) {
+    int64_t a, b;
+    if (!given->dims[axis].index) return false;
+    if (tl_as_int(module->analyzer, given->dims[axis], &a) &&
+        tl_as_int(module->analyzer, wanted->dims[axis], &b) && a != b) {
+      return false;
+    }
+  }
+  return given->dtype == wanted->dtype && given->rank == wanted->rank;
 }
 
-static tl_rewrite rewrite_of(const rewriter *self, tl_op op, tl_region scratch) {
-  tl_rewrite rewrite = {tl_call_of(self->module, op), .user = self->user};
-  rewrite.call.region = scratch;
-  return rewrite;
+static void replace(tl_module *module, tl_op op, tl_value value) {
+  tl_replace(module, tl_result(module, op, 0), value);
+  tl_erase(module, op);
+}
+
+static tl_rewrite rewrite_of(const rewriter *self, tl_op op) {
+  return (tl_rewrite){tl_call_of(self->module, op), .user = self->user};
 }
 
 bool tl_is_offered(tl_module *module, tl_op op) {
@@ -67,7 +86,7 @@ static const tl_rewrite_rule *rule_for(const rewriter *self, tl_op op) {
 }
 
 /* Whether a rule took the op. */
-static bool apply_rule(rewriter *self, tl_op op, tl_region scratch) {
+static bool apply_rule(rewriter *self, tl_op op) {
   tl_module *module = self->module;
   const tl_rewrite_rule *rule = rule_for(self, op);
   if (!rule) return false;
@@ -78,37 +97,41 @@ static bool apply_rule(rewriter *self, tl_op op, tl_region scratch) {
     const deferred *found = is_sealed ? NULL : find(self, operand);
     TL_PUSH(module->context, &self->args, found ? found->pending : (tl_pending){.value = operand});
   }
-  tl_rewrite rewrite = rewrite_of(self, op, scratch);
+  tl_rewrite rewrite = rewrite_of(self, op);
   rewrite.args = self->args.items;
   rewrite.context = self->context_of ? self->context_of(self->user, op) : NULL;
+  tl_op before = tl_previous(module, op);
   tl_pending result = rule->apply(&rewrite);
-  if (!result.value.index) {
-    TL_EACH_OP (module, scratch, unused) tl_erase(module, unused);
-    return false;
-  }
-  keep_emitted(self, &rewrite);
-  if (result.realise) {
+  keep_emitted(self, before, op);
+  if (result.realise && result.value.index) {
     TL_PUSH(module->context, &self->deferred, (deferred){.pending = result});
     tl_map_put(module->context, &self->deferred_of, tl_result(module, op, 0).index,
                (uint32_t)self->deferred.count);
-  } else {
-    replace(self, op, result.value);
-    tl_erase(module, op);
+    return true;
   }
+  if (!can_replace(module, op, result.value)) return false;
+  replace(module, op, result.value);
   return true;
 }
 
-static void realise_if_needed(rewriter *self, tl_op op, tl_region scratch) {
-  const deferred *found = find(self, tl_result(self->module, op, 0));
+static void realise_if_needed(rewriter *self, tl_op op) {
+  tl_module *module = self->module;
+  const deferred *found = find(self, tl_result(module, op, 0));
   if (!found) return;
-  if (found->is_needed) {
-    tl_rewrite rewrite = rewrite_of(self, op, scratch);
-    tl_value realised = found->pending.realise(&rewrite, &found->pending);
-    keep_emitted(self, &rewrite);
-    need(self, realised);
-    replace(self, op, realised);
+  if (!found->is_needed) {
+    tl_erase(module, op);
+    return;
   }
-  tl_erase(self->module, op);
+  tl_rewrite rewrite = rewrite_of(self, op);
+  tl_op before = tl_previous(module, op);
+  tl_value realised = found->pending.realise(&rewrite, &found->pending);
+  keep_emitted(self, before, op);
+  if (can_replace(module, op, realised)) {
+    need(self, realised);
+    replace(module, op, realised);
+  } else {
+    need_operands(self, op);
+  }
 }
 
 static bool may_inform(const tl_module *module, tl_op op) {
@@ -116,14 +139,14 @@ static bool may_inform(const tl_module *module, tl_op op) {
   return code == TL_OP_CHECK || code == TL_OP_MATCH_CAST || code == TL_OP_DATAFLOW;
 }
 
-static void rewrite_region(rewriter *self, tl_region region, tl_region scratch) {
+static void rewrite_region(rewriter *self, tl_region region) {
   tl_module *module = self->module;
   tl_enter_region(module, region);
   TL_EACH_OP (module, region, op) {
-    if (apply_rule(self, op, scratch)) continue;
+    if (apply_rule(self, op)) continue;
     need_operands(self, op);
     for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
-      rewrite_region(self, tl_region_of(module, op, i), scratch);
+      rewrite_region(self, tl_region_of(module, op, i));
     }
     if (!may_inform(module, op)) continue;
     tl_enter_scope(module->analyzer);
@@ -138,7 +161,7 @@ static void rewrite_region(rewriter *self, tl_region region, tl_region scratch) 
       self->informers.count--;
       tl_leave_scope(module->analyzer);
     }
-    realise_if_needed(self, op, scratch);
+    realise_if_needed(self, op);
   }
   tl_leave_scope(module->analyzer);
 }
@@ -149,9 +172,8 @@ void tl_rewrite_forward(tl_module *module, const char *attribute, tl_context_of 
   for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
     self.rules[id] = tl_operator_attribute(module, id, attribute);
   }
-  tl_region scratch = tl_new_region(module);
   TL_EACH_OP (module, module->top, def)
-    rewrite_region(&self, tl_region_of(module, def, 0), scratch);
+    rewrite_region(&self, tl_region_of(module, def, 0));
   TL_LIST_FREE(module->context, &self.deferred);
   TL_LIST_FREE(module->context, &self.args);
   TL_LIST_FREE(module->context, &self.informers);

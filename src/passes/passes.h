@@ -36,6 +36,7 @@ typedef struct tl_pass {
   const char *steps;     /* of a pipeline */
   const char *arguments; /* what may follow '=', as in "fold|export", or "*" for anything */
   bool rounds;           /* it changes rounding, so `exact` skips it */
+  const void *user;
 } tl_pass;
 
 /* NULL if the table has no such pass or pipeline. */

@@ -17,6 +17,29 @@ tl_op tl_new_tuple(tl_module *module, const tl_value *fields, size_t count) {
   return op;
 }
 
+static bool same_dims(tl_analyzer *analyzer, const tl_expr *a, const tl_expr *b, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (tl_same(a[i], b[i])) continue;
+    if (!a[i].index || !b[i].index || !tl_proves_equal(analyzer, a[i], b[i])) return false;
+  }
+  return true;
+}
+
+bool tl_is_same_type(tl_module *module, const tl_type *a, const tl_type *b) {
+  if (a == b || !a || !b) return a == b;
+  if (a->kind != b->kind || a->kind == TL_TYPE_FORALL || a->kind == TL_TYPE_HOLE) return false;
+  if (a->dtype != b->dtype || a->rank != b->rank || a->count != b->count) return false;
+  for (size_t i = 0; tl_has_items(a) && i < a->count; i++) {
+    if (!tl_is_same_type(module, a->items[i], b->items[i])) return false;
+  }
+  tl_analyzer *analyzer = module->analyzer;
+  return tl_same_value(a->variable, b->variable) && a->sort == b->sort &&
+         same_dims(analyzer, a->dims, b->dims, (size_t)a->rank) &&
+         (a->kind != TL_TYPE_SHAPE || same_dims(analyzer, a->extents, b->extents, a->count)) &&
+         tl_is_same_type(module, a->element, b->element) &&
+         tl_is_same_type(module, a->shape, b->shape) && tl_is_same_type(module, a->result, b->result);
+}
+
 static bool is_number(const tl_module *module, tl_expr dim) {
   return dim.index && tl_kind_of(module->analyzer, dim) == TL_EXPR_INT;
 }

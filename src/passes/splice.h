@@ -12,6 +12,8 @@ tl_value tl_insert_for(tl_module *module, tl_op next, tl_op op);
 /* A typed tuple of the values, not yet placed. */
 tl_op tl_new_tuple(tl_module *module, const tl_value *fields, size_t count);
 
+/* Whether a value of either type can stand for one of the other, as far as the Analyzer proves. */
+bool tl_is_same_type(tl_module *module, const tl_type *a, const tl_type *b);
 /* Whether `wanted` has a number for a dimension where `own` has none. Operators may insist on such
  * a number, even if the two are provably equal. */
 bool tl_loses_numbers(const tl_module *module, const tl_type *own, const tl_type *wanted);

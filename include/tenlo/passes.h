@@ -1,0 +1,79 @@
+/* Running passes, adding your own, and the forward rewrite. See docs/passes.md. */
+#ifndef TENLO_PASSES_H
+#define TENLO_PASSES_H
+
+#include "tenlo/ir.h"
+#include "tenlo/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A pass of your own, or if `run` is NULL a name for the list in `steps`. The module is verified
+ * after each such pass. `argument` is what follows '=', or NULL. */
+typedef struct {
+  const char *name;
+  tl_status (*run)(tl_module *module, const char *argument, void *user);
+  void *user;
+  const char *steps;
+} tl_user_pass;
+
+/* Runs a list such as "inline,repeat(cse,dce),fuse-ops=2" on a typed module. Names are looked up
+ * first among `own`. A fault in the list changes nothing; after any other failure the module may be
+ * ill formed. */
+TL_API tl_status tl_module_run_passes(tl_module *module, const char *passes,
+                                      const tl_user_pass *own, size_t own_count,
+                                      const tl_compile_options *options);
+
+/* Writes what the passes, or for NULL the default ones, make of the model, which stays as it is.
+ * The path's extension picks the format. The summary is a table of operator counts. */
+TL_API tl_status tl_model_optimize(tl_model *model, const char *passes, const char *path,
+                                   const tl_compile_options *options, const char **out_summary);
+
+/* Attributes of operators: a pointer for each name and ONNX operator, within one module. */
+
+TL_API tl_status tl_module_set_attribute(tl_module *module, const char *operator_name,
+                                         const char *attribute, const void *value);
+/* NULL if there is none. */
+TL_API const void *tl_module_attribute(const tl_module *module, const char *operator_name,
+                                       const char *attribute);
+
+/* The forward rewrite offers each operator to a rule, operands before users. A rule may leave work
+ * pending, such as a transpose or a scale, for the rules of its users to take over. Whoever uses
+ * the original value instead gets it realised, once, where it was defined.
+ *
+ * Rules see only operators that have one result, no effects, and tensors of known rank and type.
+ * They and `realise` add their ops before tl_rewrite_op, and decline by giving none. */
+
+typedef struct tl_rewrite tl_rewrite;
+
+/* What stands for a value: `value` itself if `realise` is NULL, else what that makes of it. */
+typedef struct tl_pending {
+  tl_value value;
+  tl_value (*realise)(tl_rewrite *rewrite, const struct tl_pending *pending);
+  const void *work; /* it must last until the rewrite ends */
+} tl_pending;
+
+typedef struct {
+  tl_pending (*apply)(tl_rewrite *rewrite);
+} tl_rewrite_rule;
+
+/* Asked once for each op that is offered to a rule. */
+typedef const void *tl_context_of(void *user, tl_op op);
+
+/* The operators' `attribute` points to their tl_rewrite_rule. `context_of` may be NULL. */
+TL_API tl_status tl_module_rewrite(tl_module *module, const char *attribute,
+                                   tl_context_of *context_of, void *user);
+
+TL_API tl_module *tl_rewrite_module(const tl_rewrite *rewrite);
+/* The original op, with its original operands. */
+TL_API tl_op tl_rewrite_op(const tl_rewrite *rewrite);
+TL_API void *tl_rewrite_user(const tl_rewrite *rewrite);
+/* These two are for rules. While realising they give nothing. */
+TL_API tl_pending tl_rewrite_operand(const tl_rewrite *rewrite, size_t position);
+TL_API const void *tl_rewrite_context(const tl_rewrite *rewrite);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

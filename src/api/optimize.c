@@ -1,0 +1,90 @@
+/* tl_model_optimize: runs passes on a model, writes the result, and counts its operators. */
+#include "api/model.h"
+#include "base/file.h"
+#include "ops/table.h"
+#include "tenlo/passes.h"
+#include "text/print.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BEFORE, AFTER };
+
+typedef struct {
+  const char *name;
+  size_t counts[2];
+} tally;
+
+static void count_operators(const tl_module *module, tl_region region, tally *tallies, int when) {
+  TL_EACH_OP (module, region, op) {
+    tl_op_parts parts = tl_parts(module, op);
+    if (parts.code == TL_OP_OPERATOR) tallies[parts.variant].counts[when]++;
+    for (size_t i = 0; i < parts.region_count; i++) {
+      count_operators(module, parts.regions[i], tallies, when);
+    }
+  }
+}
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const tally *)a)->name, ((const tally *)b)->name);
+}
+
+static void print_tally(tl_text *text, tally row) {
+  tl_text_format(text, "%-26s %8zu %8zu\n", row.name, row.counts[BEFORE], row.counts[AFTER]);
+}
+
+static const char *summarise(tl_model *model, tally *tallies) {
+  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
+    tallies[id].name = tl_operator_row(id)->name;
+  }
+  qsort(tallies, TL_OPERATOR_COUNT, sizeof *tallies, by_name);
+  tl_text text = {.context = model->context};
+  tally total = {.name = "total"};
+  tl_text_format(&text, "%-26s %8s %8s\n", "operator", "before", "after");
+  for (const tally *row = tallies; row < tallies + TL_OPERATOR_COUNT; row++) {
+    if (row->counts[BEFORE] || row->counts[AFTER]) print_tally(&text, *row);
+    total.counts[BEFORE] += row->counts[BEFORE];
+    total.counts[AFTER] += row->counts[AFTER];
+  }
+  print_tally(&text, total);
+  return tl_text_finish(&text, &model->arena);
+}
+
+static bool write_text(tl_module *module, const char *path) {
+  tl_text text = {.context = module->context};
+  tl_print_module(&text, module);
+  tl_draft *draft = tl_start_draft(module->context, path);
+  if (draft) fwrite(tl_text_string(&text), 1, text.count, draft->stream);
+  bool ok = draft && tl_finish_draft(draft) && tl_publish_draft(draft);
+  tl_free(module->context, draft);
+  tl_text_free(&text);
+  return ok;
+}
+
+static bool has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && !strcmp(dot, extension);
+}
+
+static bool optimize(tl_model *model, const char *passes, const char *path,
+                     const tl_compile_options *given, const char **out_summary) {
+  tl_pass_options options;
+  if (!tl_read_compile_options(model->context, given, &options)) return false;
+  if (!has_extension(path, ".tl")) {
+    return tl_fail(model->context, "%s: unsupported format; the name must end in .tl", path);
+  }
+  tl_module *module = tl_take_module(model);
+  if (!module) return false;
+  tally tallies[TL_OPERATOR_COUNT] = {0};
+  count_operators(module, module->top, tallies, BEFORE);
+  if (!tl_run_pipeline(module, passes ? passes : "default", &options)) return false;
+  count_operators(module, module->top, tallies, AFTER);
+  *out_summary = summarise(model, tallies);
+  return write_text(module, path);
+}
+
+tl_status tl_model_optimize(tl_model *model, const char *passes, const char *path,
+                            const tl_compile_options *options, const char **out_summary) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, optimize(model, passes, path, options, out_summary));
+}
