@@ -196,14 +196,9 @@ static tl_range best_range(tl_analyzer *analyzer, tl_expr expr) {
   return range;
 }
 
-static int64_t clamp(tl_wide value) {
-  return (int64_t)tl_most(INT64_MIN, tl_least(value, INT64_MAX));
-}
-
 tl_bounds tl_bounds_of(tl_analyzer *analyzer, tl_expr expr) {
   start_question(analyzer);
-  tl_range range = best_range(analyzer, expr);
-  return (tl_bounds){clamp(range.low), clamp(range.high)};
+  return tl_range_bounds(best_range(analyzer, expr));
 }
 
 tl_modular tl_modular_of(tl_analyzer *analyzer, tl_expr expr) {

@@ -21,6 +21,10 @@ tl_truth tl_decide(tl_analyzer *analyzer, tl_expr condition);
 bool tl_proves(tl_analyzer *analyzer, tl_expr condition);
 bool tl_proves_equal(tl_analyzer *analyzer, tl_expr a, tl_expr b);
 tl_bounds tl_bounds_of(tl_analyzer *analyzer, tl_expr expr);
+/* By interval arithmetic alone, from the bounds of the variables and with no context, which is very
+ * fast. A condition is 0 or 1. It gives up on what lies deep in a large expression. */
+tl_bounds tl_bounds_given(tl_analyzer *analyzer, tl_expr expr,
+                          tl_bounds (*bounds_of)(void *user, tl_expr var), void *user);
 tl_modular tl_modular_of(tl_analyzer *analyzer, tl_expr expr);
 
 /* Writes `expr` as `base + sum of coefficients[i] * vars[i]`, where no coefficient nor the base

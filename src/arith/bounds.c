@@ -253,6 +253,59 @@ tl_range tl_expr_range(tl_analyzer *analyzer, tl_expr expr) {
   return tl_node_of(analyzer, expr)->range->range;
 }
 
+typedef struct {
+  tl_analyzer *analyzer;
+  tl_bounds (*bounds_of)(void *user, tl_expr var);
+  void *user;
+  int fuel;
+} given_bounds;
+
+static tl_range verdict(bool surely, bool possibly) {
+  return surely == possibly ? exactly(surely) : between(0, 1);
+}
+
+static tl_range comparison(tl_expr_kind kind, const tl_range *a, const tl_range *b) {
+  if (kind == TL_EXPR_AND) return verdict(a->low && b->low, a->high && b->high);
+  if (kind == TL_EXPR_OR) return verdict(a->low || b->low, a->high || b->high);
+  tl_range gap = sum(a, -1, b);
+  if (kind == TL_EXPR_LT) return verdict(gap.high < 0, gap.low < 0);
+  if (kind == TL_EXPR_LE) return verdict(gap.high <= 0, gap.low <= 0);
+  bool equal = !gap.low && !gap.high, may_be_equal = gap.low <= 0 && gap.high >= 0;
+  return kind == TL_EXPR_EQ ? verdict(equal, may_be_equal) : verdict(!may_be_equal, !equal);
+}
+
+static tl_range range_given(given_bounds *given, tl_expr expr) {
+  const tl_node *node = tl_node_of(given->analyzer, expr);
+  if (node->kind == TL_EXPR_VAR) {
+    tl_bounds bounds = given->bounds_of(given->user, expr);
+    tl_wide low = bounds.low == INT64_MIN ? -TL_HUGE : bounds.low;
+    tl_wide high = bounds.high == INT64_MAX ? TL_HUGE : bounds.high;
+    return low == high ? exactly(low) : between(low, high);
+  }
+  if (!node->arity) return exactly(node->value);
+  if (--given->fuel < 0) return node->is_condition ? between(0, 1) : everything;
+  tl_range args[3];
+  for (int i = 0; i < node->arity; i++) args[i] = range_given(given, node->args[i]);
+  if (node->kind == TL_EXPR_NOT) return verdict(!args[0].high, !args[0].low);
+  if (node->kind == TL_EXPR_SELECT) {
+    return args[0].low == args[0].high ? args[args[0].low ? 1 : 2] : either(&args[1], &args[2]);
+  }
+  if (node->is_condition) return comparison(node->kind, &args[0], &args[1]);
+  return operation(node->kind, &args[0], &args[!tl_same(node->args[0], node->args[1])]);
+}
+
+tl_bounds tl_range_bounds(tl_range range) {
+  return (tl_bounds){(int64_t)tl_most(INT64_MIN, tl_least(range.low, INT64_MAX)),
+                     (int64_t)tl_most(INT64_MIN, tl_least(range.high, INT64_MAX))};
+}
+
+tl_bounds tl_bounds_given(tl_analyzer *analyzer, tl_expr expr,
+                          tl_bounds (*bounds_of)(void *user, tl_expr var), void *user) {
+  enum { MOST_OPERATIONS = 64 };
+  given_bounds given = {analyzer, bounds_of, user, MOST_OPERATIONS};
+  return tl_range_bounds(range_given(&given, expr));
+}
+
 tl_truth tl_cond_by_ranges(tl_analyzer *analyzer, tl_cond cond) {
   tl_truth holds = cond.negated ? TL_FALSE : TL_TRUE, fails = cond.negated ? TL_TRUE : TL_FALSE;
   if (!cond.atom) return holds;

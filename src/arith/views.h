@@ -22,6 +22,7 @@ void tl_range_sharpen(tl_range *range);
 tl_range tl_poly_range(tl_analyzer *analyzer, tl_poly *poly);
 tl_range tl_atom_range(tl_analyzer *analyzer, tl_atom *atom);
 tl_range tl_expr_range(tl_analyzer *analyzer, tl_expr expr);
+tl_bounds tl_range_bounds(tl_range range);
 void tl_range_meet(tl_range *range, const tl_range *other);
 tl_truth tl_cond_by_ranges(tl_analyzer *analyzer, tl_cond cond);
 

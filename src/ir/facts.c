@@ -59,6 +59,14 @@ void tl_drop_facts(tl_module *module, tl_fact_anchor anchor, uint32_t id) {
   }
 }
 
+void tl_forget_value(tl_module *module, tl_value value) {
+  for (size_t i = 0; i < module->facts.count; i++) {
+    tl_fact_column *column = &module->facts.items[i];
+    if (column->key->anchor != TL_ON_VALUES || column->key->policy == TL_ANNOTATION) continue;
+    put_fact(module, column, value.index, NULL);
+  }
+}
+
 /* Whether all that an intrinsic fact mentions is sure to be in scope wherever its value is. */
 static bool mentions_nothing(const tl_fact_key *key) { return !key->rename; }
 
@@ -67,6 +75,7 @@ void tl_merge_facts(tl_module *module, tl_value old, tl_value replacement) {
     tl_fact_column *column = &module->facts.items[i];
     const tl_fact_key *key = column->key;
     if (key->anchor != TL_ON_VALUES || key->policy == TL_CONTEXTUAL) continue;
+    if (key->policy == TL_GUARDED) continue;
     if (key->policy == TL_USE_DEPENDENT) {
       put_fact(module, column, replacement.index, NULL);
     } else if (!fact_at(column, replacement.index) && mentions_nothing(key)) {
@@ -81,7 +90,7 @@ void tl_clone_facts(tl_cloner *cloner, tl_fact_anchor anchor, uint32_t from, uin
     const tl_fact_key *key = module->facts.items[i].key;
     const void *fact = fact_at(&module->facts.items[i], from);
     if (!fact || key->anchor != anchor) continue;
-    if (key->policy != TL_ANNOTATION && key->policy != TL_INTRINSIC) continue;
+    if (key->policy == TL_CONTEXTUAL || key->policy == TL_USE_DEPENDENT) continue;
     put_fact(module, &module->facts.items[i], to, key->rename ? key->rename(cloner, fact) : fact);
   }
 }

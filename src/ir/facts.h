@@ -13,6 +13,7 @@ typedef enum { TL_ON_VALUES, TL_ON_OPS } tl_fact_anchor;
 typedef enum {
   TL_ANNOTATION,    /* copied; fills a gap in an equal value */
   TL_INTRINSIC,     /* copied, with ids renamed; fills a gap in an equal value, if in scope */
+  TL_GUARDED,       /* true wherever the value is computed so: copied, but not transferred */
   TL_CONTEXTUAL,    /* true only where it stands: neither copied nor transferred */
   TL_USE_DEPENDENT, /* true of the present uses: also dropped from a value that gains uses */
 } tl_fact_policy;
@@ -41,6 +42,8 @@ void tl_set_fact(tl_module *module, const tl_fact_key *key, uint32_t id, const v
 
 /* The policies, as applied by tl_erase, tl_replace and the cloner. */
 void tl_drop_facts(tl_module *module, tl_fact_anchor anchor, uint32_t id);
+/* Drops all but the annotations of a value that now stands for something else. */
+void tl_forget_value(tl_module *module, tl_value value);
 void tl_merge_facts(tl_module *module, tl_value old, tl_value replacement);
 void tl_clone_facts(struct tl_cloner *cloner, tl_fact_anchor anchor, uint32_t from, uint32_t to);
 /* Has the facts of a value mention what stands for the values that they mentioned. */

@@ -97,6 +97,18 @@ void tl_insert_before(tl_module *module, tl_op next, tl_op op) {
   place(module, tl_parent(module, next), tl_previous(module, next), op, next);
 }
 
+tl_op tl_remake_op(tl_module *module, tl_op op, const tl_op_parts *parts) {
+  for (size_t i = 0; i < parts->region_count; i++) {
+    region_node(module, parts->regions[i])->parent = (tl_op){0};
+  }
+  op_node(module, op)->parts.region_count = 0;
+  tl_op remade = tl_new_op(module, parts);
+  op_node(module, remade)->place = op_node(module, op)->place;
+  tl_clone_facts(&(tl_cloner){.module = module}, TL_ON_OPS, op.index, remade.index);
+  tl_insert_before(module, op, remade);
+  return remade;
+}
+
 void tl_detach(tl_module *module, tl_op op) {
   tl_op_node *node = op_node(module, op);
   if (node->parent.index) join(module, node->parent, node->previous, node->next);
@@ -292,6 +304,26 @@ void tl_move_last_param(tl_module *module, tl_region region, size_t position) {
   tl_value last = TL_LAST(params);
   for (size_t i = params->count - 1; i > position; i--) params->items[i] = params->items[i - 1];
   params->items[position] = last;
+}
+
+static void keep_values(tl_value_list *values, const bool *kept) {
+  size_t count = 0;
+  for (size_t i = 0; i < values->count; i++) {
+    if (kept[i]) values->items[count++] = values->items[i];
+  }
+  values->count = count;
+}
+
+void tl_keep_params(tl_module *module, tl_region region, const bool *kept) {
+  tl_value_list *params = &region_node(module, region)->params;
+  for (size_t i = 0; i < params->count; i++) {
+    if (!kept[i]) tl_drop_facts(module, TL_ON_VALUES, params->items[i].index);
+  }
+  keep_values(params, kept);
+}
+
+void tl_keep_yields(tl_module *module, tl_region region, const bool *kept) {
+  keep_values(&region_node(module, region)->yields, kept);
 }
 
 void tl_add_yield(tl_module *module, tl_region region, tl_value value) {

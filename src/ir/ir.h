@@ -102,6 +102,10 @@ void tl_erase_region(tl_module *module, tl_region region);
 /* Makes an op another one with the same results, regions and place. */
 void tl_change_op(tl_module *module, tl_op op, const tl_op_parts *parts);
 
+/* Puts an op of other parts in the place of `op`, with its regions and its facts. The old one stays
+ * just after it, without regions, until its results have been replaced. */
+tl_op tl_remake_op(tl_module *module, tl_op op, const tl_op_parts *parts);
+
 /* Has the op's exprs and types follow the replacements so far. Its meaning stays as it is. */
 void tl_refresh_op(const tl_module *module, tl_op op);
 /* Read operands through tl_operand, which follows replacements. */
@@ -183,6 +187,9 @@ tl_region tl_new_region(tl_module *module);
 tl_value tl_add_param(tl_module *module, tl_region region);
 /* Moves the last parameter to `position`. */
 void tl_move_last_param(tl_module *module, tl_region region, size_t position);
+/* Each keeps the parameters or the yields whose flag is set. */
+void tl_keep_params(tl_module *module, tl_region region, const bool *kept);
+void tl_keep_yields(tl_module *module, tl_region region, const bool *kept);
 void tl_add_yield(tl_module *module, tl_region region, tl_value value);
 void tl_set_yield(tl_module *module, tl_region region, size_t position, tl_value value);
 tl_value tl_yield(tl_module *module, tl_region region, size_t position);

@@ -8,7 +8,10 @@ static const tl_pass table[] = {
     {"convert-layout", .run_module = tl_convert_layout},
     {"cse", .run_module = tl_cse},
     {"dce", .run_module = tl_dce},
+    {"dead-stores", .run_module = tl_dead_stores},
+    {"dead-values", .run_module = tl_dead_values},
     {"dedup", .run_module = tl_dedup},
+    {"direct-calls", .run_module = tl_direct_calls},
     {"expand", .run_module = tl_expand},
     {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant},
@@ -17,6 +20,7 @@ static const tl_pass table[] = {
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
     {"inline", .run_module = tl_inline},
     {"partial-eval", .run_module = tl_partial_eval},
+    {"sccp", .run_module = tl_sccp},
     {"sink-moves", .run_module = tl_sink_moves},
     {"widen-products", .run_module = tl_widen_products},
 
