@@ -74,7 +74,7 @@ static bool any_closure_escapes(const tl_flow *flow) {
 }
 
 tl_analysis *tl_add_readable(tl_flow *flow) {
-  future unknown = {tl_all_bits(), any_closure_escapes(flow) ? tl_all_bits() : (tl_bits){0}};
+  future unknown = {tl_all_bits(), any_closure_escapes(flow) ? tl_all_bits() : (tl_bits){{0}}};
   tl_put_bit(&unknown.loaded, ESCAPED_CELLS, true);
   return tl_add_dense(flow, &(tl_dense){.lattice = {sizeof(future), .join = join},
                                         .backward = true,
