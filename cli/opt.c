@@ -6,6 +6,7 @@
 
 static bool optimize(invocation *call) {
   const char *summary;
+  if (!succeeds(call, tl_model_expect_input(call->model, NULL))) return false;
   if (!succeeds(call, tl_model_optimize(call->model, value_of(call, PASSES),
                                         value_of(call, OUTPUT_MODEL), &call->compile, &summary))) {
     return false;

@@ -43,6 +43,9 @@ typedef enum {
 
 TL_API tl_status tl_model_report(tl_model *model, tl_report kind, const char **out_text);
 
+/* Writes the same ONNX graph with the shape of each tensor. External data is not copied. */
+TL_API tl_status tl_model_annotate(tl_model *model, const char *path);
+
 /* Reads a number or nested lists, as in "[[1, 2], [3, 4]]", with the input's element type. */
 TL_API tl_status tl_model_parse_input(tl_model *model, const char *name, const char *literal,
                                       tl_tensor *out_tensor);

@@ -46,6 +46,10 @@ tl_module *tl_take_module(tl_model *model) {
   return module;
 }
 
+bool tl_is_onnx_model(const tl_model *model) {
+  return model->file || tl_fail(model->context, "writing a .tl program as ONNX is unsupported");
+}
+
 bool tl_find_input(const tl_model *model, const char *name, size_t *out_position) {
   enum { MOST_LISTED = 16 };
   uint32_t number = tl_dict_get(&model->input_by_name, name, strlen(name));

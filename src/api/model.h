@@ -20,6 +20,9 @@ struct tl_model {
 tl_module *tl_typed_module(tl_model *model);
 tl_module *tl_take_module(tl_model *model);
 
+/* Fails unless the model came from an ONNX file, which writing one needs. */
+bool tl_is_onnx_model(const tl_model *model);
+
 /* Its position in the file. Fails, listing the inputs, if there is none of that name. */
 bool tl_find_input(const tl_model *model, const char *name, size_t *out_position);
 /* Puts the model's path before the message. Returns false. */

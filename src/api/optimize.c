@@ -1,6 +1,7 @@
 /* tl_model_optimize: runs passes on a model, writes the result, and counts its operators. */
 #include "api/model.h"
 #include "base/file.h"
+#include "onnx/export.h"
 #include "ops/table.h"
 #include "tenlo/passes.h"
 #include "text/print.h"
@@ -23,6 +24,16 @@ static void count_operators(const tl_module *module, tl_region region, tally *ta
       count_operators(module, parts.regions[i], tallies, when);
     }
   }
+}
+
+/* Index expressions have become nodes again, so the file itself is counted. */
+static bool count_nodes(tl_context *context, const char *path, tally *tallies) {
+  const tl_onnx_file *file = tl_open_onnx(context, path);
+  for (size_t i = 0; file && i < file->model.graph.nodes.count; i++) {
+    tl_operator_id id;
+    if (tl_find_operator(file->model.graph.nodes.items[i].op_type, &id)) tallies[id].counts[AFTER]++;
+  }
+  return file;
 }
 
 static int by_name(const void *a, const void *b) {
@@ -70,17 +81,27 @@ static bool optimize(tl_model *model, const char *passes, const char *path,
                      const tl_compile_options *given, const char **out_summary) {
   tl_pass_options options;
   if (!tl_read_compile_options(model->context, given, &options)) return false;
-  if (!has_extension(path, ".tl")) {
-    return tl_fail(model->context, "%s: unsupported format; the name must end in .tl", path);
+  bool as_onnx = has_extension(path, ".onnx");
+  if (!as_onnx && !has_extension(path, ".tl")) {
+    return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl", path);
   }
+  if (as_onnx && !tl_is_onnx_model(model)) return false;
   tl_module *module = tl_take_module(model);
   if (!module) return false;
   tally tallies[TL_OPERATOR_COUNT] = {0};
   count_operators(module, module->top, tallies, BEFORE);
-  if (!tl_run_pipeline(module, passes ? passes : "default", &options)) return false;
-  count_operators(module, module->top, tallies, AFTER);
+  if (!tl_run_pipeline(module, passes ? passes : as_onnx ? "simplify" : "default", &options)) return false;
+  if (as_onnx) {
+    if (!tl_flatten_blocks(module, &options) || !tl_export_onnx(module, model->file, path) ||
+        !count_nodes(model->context, path, tallies)) {
+      return false;
+    }
+  } else {
+    count_operators(module, module->top, tallies, AFTER);
+    if (!write_text(module, path)) return false;
+  }
   *out_summary = summarise(model, tallies);
-  return write_text(module, path);
+  return true;
 }
 
 tl_status tl_model_optimize(tl_model *model, const char *passes, const char *path,

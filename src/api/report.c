@@ -1,5 +1,6 @@
 /* Describes a model's types, for people and as JSON. */
 #include "api/model.h"
+#include "onnx/export.h"
 
 #include "text/print.h"
 
@@ -157,4 +158,10 @@ static bool print_report(tl_model *model, tl_report kind, const char **out_text)
 tl_status tl_model_report(tl_model *model, tl_report kind, const char **out_text) {
   TL_ENTER(model->context);
   return TL_LEAVE(model->context, print_report(model, kind, out_text));
+}
+
+tl_status tl_model_annotate(tl_model *model, const char *path) {
+  TL_ENTER(model->context);
+  tl_module *module = tl_is_onnx_model(model) ? tl_typed_module(model) : NULL;
+  return TL_LEAVE(model->context, module && tl_annotate_onnx(module, model->file, path));
 }

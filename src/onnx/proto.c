@@ -107,7 +107,7 @@ static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
 
 static tl_onnx_node decode_node(decoder *d, tl_bytes message) {
   enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7 };
-  tl_onnx_node node = {.name = "", .op_type = "", .domain = ""};
+  tl_onnx_node node = {.name = "", .op_type = "", .domain = "", .message = message};
   TL_EACH_FIELD (&d->fault, message, field) {
     switch (field.number) {
     case INPUT: TL_PUSH(d->context, &node.inputs, string_of(d, field)); break;
@@ -163,7 +163,7 @@ static void decode_type(decoder *d, tl_bytes message, tl_onnx_value *out) {
 
 static tl_onnx_value decode_value_info(decoder *d, tl_bytes message) {
   enum { NAME = 1, TYPE = 2 };
-  tl_onnx_value value = {.name = ""};
+  tl_onnx_value value = {.name = "", .message = message};
   TL_EACH_FIELD (&d->fault, message, field) {
     if (field.number == NAME) value.name = string_of(d, field);
     if (field.number == TYPE) decode_type(d, bytes_of(d, field), &value);

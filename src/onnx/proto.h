@@ -56,6 +56,7 @@ typedef struct {
 
 typedef struct {
   const char *name, *op_type, *domain;
+  tl_bytes message;
   tl_string_list inputs, outputs;
   TL_LIST(tl_onnx_attribute) attributes;
 } tl_onnx_node;
@@ -67,6 +68,7 @@ typedef struct {
 
 typedef struct {
   const char *name;
+  tl_bytes message;
   const char *kind; /* "tensor", "sequence" and so on; NULL if it has no type */
   int64_t elem_type;
   bool has_shape;

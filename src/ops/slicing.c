@@ -25,6 +25,10 @@ static tl_expr slice_bound(tl_analyzer *analyzer, tl_expr bound, tl_expr size) {
 static stride slice_axis(tl_call *call, tl_expr size, tl_expr start, tl_expr end, int64_t step) {
   tl_analyzer *analyzer = call->analyzer;
   if (!step) tl_reject(call, "a step must not be 0");
+  if (step < 0 && (tl_is_int(analyzer, end, INT64_MAX) || tl_is_int(analyzer, end, INT32_MAX))) {
+    tl_reject(call, "unsupported: a backward slice that ends at the largest integer is empty by the "
+                    "standard, but whole in ONNX Runtime");
+  }
   tl_expr zero = tl_int(analyzer, 0), by = tl_int(analyzer, step < -INT64_MAX ? -INT64_MAX : step);
   start = tl_max(analyzer, slice_bound(analyzer, start, size), zero);
   end = slice_bound(analyzer, end, size);

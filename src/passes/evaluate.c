@@ -374,11 +374,11 @@ static void walk_definitions(walker *self, bool are_public) {
   }
 }
 
-static bool evaluate(tl_module *module, bool folds, bool unfolds) {
+static bool evaluate(tl_module *module, bool folds, bool unfolds, const tl_users *file_users) {
   walker self = {module,
                  folds,
                  unfolds,
-                 .folder = {module, .known = {.module = module}},
+                 .folder = {module, .known = {.module = module}, .file_users = file_users},
                  .store = {.module = module},
                  .size = (int64_t)module->ops.count};
   self.fuel = FUEL_IN_ALL + FUEL_PER_OP * self.size;
@@ -395,15 +395,18 @@ static bool evaluate(tl_module *module, bool folds, bool unfolds) {
 
 bool tl_inline(tl_module *module, const tl_pass_options *options) {
   (void)options;
-  return evaluate(module, false, true);
+  return evaluate(module, false, true, NULL);
 }
 
 bool tl_fold_constant(tl_module *module, const tl_pass_options *options) {
-  (void)options;
-  return evaluate(module, true, false);
+  if (!options->argument) return evaluate(module, true, false, NULL);
+  tl_users users = tl_find_users(module, module->top);
+  bool ok = evaluate(module, true, false, &users);
+  tl_users_free(module, &users);
+  return ok;
 }
 
 bool tl_partial_eval(tl_module *module, const tl_pass_options *options) {
   (void)options;
-  return evaluate(module, true, true);
+  return evaluate(module, true, true, NULL);
 }

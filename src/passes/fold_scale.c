@@ -156,15 +156,15 @@ static step_kind next_step(const analysis *self, tl_value value, int axis, tl_va
   return adds && is_along(&user, other, axis) ? OFFSET : NO_STEP;
 }
 
-/* Marks the chain after a product, if there is a factor in it: offsets alone are not worth it. */
+/* Marks the chain after a product, unless it is a MatMul, which has no bias, and offsets alone. */
 static void mark_chain(analysis *self, tl_value start, int axis) {
-  bool has_factor = false;
+  bool is_worth_it = tl_is_operator(self->module, tl_definer(self->module, start), TL_Conv);
   tl_value next;
   step_kind step;
   for (tl_value at = start; (step = next_step(self, at, axis, &next)); at = next) {
-    has_factor |= step == FACTOR;
+    is_worth_it |= step == FACTOR;
   }
-  for (tl_value at = start; has_factor && next_step(self, at, axis, &next); at = next) {
+  for (tl_value at = start; is_worth_it && next_step(self, at, axis, &next); at = next) {
     self->demands[at.index].is_affine = true;
   }
 }

@@ -12,22 +12,29 @@ static const tl_pass table[] = {
     {"dead-values", .run_module = tl_dead_values},
     {"dedup", .run_module = tl_dedup},
     {"direct-calls", .run_module = tl_direct_calls},
+    {"drop-no-ops", .run_module = tl_drop_no_ops},
     {"expand", .run_module = tl_expand},
     {"flatten", .run_module = tl_flatten_blocks},
-    {"fold-constant", .run_module = tl_fold_constant},
+    {"fold-constant", .run_module = tl_fold_constant, .arguments = "file"},
     {"fold-scale", .run_module = tl_fold_scale, .rounds = true},
     {"fuse-ops", .run_module = tl_fuse_ops, .arguments = "0|1|2|3"},
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
     {"inline", .run_module = tl_inline},
+    {"merge-layers", .run_module = tl_merge_layers, .rounds = true},
+    {"merge-moves", .run_module = tl_merge_moves},
+    {"merge-pads", .run_module = tl_merge_pads},
     {"partial-eval", .run_module = tl_partial_eval},
     {"sccp", .run_module = tl_sccp},
     {"sink-moves", .run_module = tl_sink_moves},
     {"widen-products", .run_module = tl_widen_products},
 
     {"default", .steps = "partial-eval,dce,fold-scale,fold-constant,cse,dce"},
+    /* For a model that is written as ONNX again. */
+    {"simplify", .steps = "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"
+                          "merge-layers,fold-constant=file,dce,fold-scale,dce),cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
     {"to-groups", .steps = "flatten,expand,fold-constant,dce,"
-                           "fold-scale,widen-products,sink-moves,convert-layout,"
+                           "drop-no-ops,merge-pads,dce,fold-scale,widen-products,sink-moves,convert-layout,"
                            "fold-constant,cse,dce,group-ops"},
 };
 

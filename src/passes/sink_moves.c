@@ -38,7 +38,6 @@ static tl_pending move_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   tl_pending input = rewrite->args[0];
   bool is_reshape = call->row->formula == tl_reshape_formula;
-  if (is_reshape && tl_same_shape(call->module, tl_in(call, 0), tl_out(call))) return input;
   const move *before = input.realise ? input.work : NULL;
   if (before ? before->length == LONGEST_CHAIN : !follows_product(call->module, input.value, 2)) {
     return (tl_pending){0};

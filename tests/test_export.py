@@ -1,0 +1,202 @@
+"""`tenlo opt` and `tenlo shapes -o` write ONNX that means what the original does."""
+
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+from harness import assert_same, build, noise, oracle, parse
+from random_graphs import SIZES, random_model
+
+node = onnx.helper.make_node
+
+
+def simplified(tenlo, model, *feeds, flags=(), **tolerance):
+    """The valid result, after checking it against the original in ONNX Runtime."""
+    tenlo("opt", model, "-o", out := tenlo.folder / "out.onnx", "--verify-each", *flags)
+    onnx.checker.check_model(out, full_check=True)
+    for feed in feeds:
+        assert_same(oracle(out, feed), oracle(model, feed), **tolerance)
+    return onnx.load(out)
+
+
+def operators(model):
+    return Counter(each.op_type for each in model.graph.node)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_graphs_keep_their_results_and_do_not_grow(tenlo, seed):
+    model, feeds = random_model(seed, chains=8, length=8)
+    result = simplified(tenlo, model, *feeds, atol=2e-4)
+    assert len(result.graph.node) < len(model.graph.node)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_stated_shape_is_the_true_one(tenlo, seed):
+    model, feeds = random_model(seed, chains=8, length=8)
+    tenlo("shapes", model, "-o", "shapes.onnx")
+    graph = onnx.load(tenlo.folder / "shapes.onnx").graph
+    assert graph.node == model.graph.node
+    stated = {v.name: v.type.tensor_type.shape.dim for v in (*graph.value_info, *graph.output)}
+    assert set(stated) == {each.output[0] for each in graph.node}
+    model.graph.output.extend(onnx.ValueInfoProto(name=v.name) for v in graph.value_info)
+    for which, feed in enumerate(feeds):
+        names = {name: sizes[which] for name, sizes in SIZES.items()}
+        names["select"] = lambda condition, a, b: a if condition else b
+        for name, array in oracle(model, feed).items():
+            claim = [eval(d.dim_param, names) if d.dim_param else d.dim_value for d in stated[name]]
+            assert claim == list(array.shape), name
+
+
+def test_shape_arithmetic_becomes_a_constant_target(tenlo):
+    model = parse("""
+    heads (float[b, s, 12] x) => (float[b, s, 3, 4] y) <int64[2] tail = {3, 4}> {
+      head = Shape<end = 2>(x)
+      target = Concat<axis = 0>(head, tail)
+      y = Reshape(x, target)
+    }""")
+    result = simplified(tenlo, model, {"x": noise(2, 5, 12)}, {"x": noise(0, 5, 12)})
+    assert operators(result) == {"Reshape": 1}
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+def test_sizes_that_stay_are_computed_in_the_models_opset(tenlo, opset):
+    model = parse(
+        """
+    sizes (float[n, m] x) => (int64[4] y, int32 z, bool[1] w)
+    <int64[1] zero = {0}, int64[1] one = {1}, int64[1] five = {5}, int64 first = {0}> {
+      shape = Shape(x)
+      rows = Gather(shape, zero)
+      columns = Gather(shape, one)
+      gap = Sub(rows, columns)
+      truncated = Div(gap, five)
+      rest = Mod(gap, five)
+      w = Less(rows, columns)
+      least = Where(w, rows, columns)
+      y = Concat<axis = 0>(truncated, rest, least, five)
+      scalar = Gather(shape, first)
+      z = Cast<to = 6>(scalar)
+    }""",
+        opset,
+    )
+    simplified(tenlo, model, {"x": noise(2, 9)}, {"x": noise(13, 1)})
+
+
+def test_only_true_no_ops_go(tenlo):
+    model = parse("""
+    idle (float[n, 3] x) => (float[n, 3] y, float[n, 3] signed, float[n, 3] x_again)
+    <float[3] ones = {1, 1, 1}, float zero = {0}, int64[1] start = {0},
+     int64[1] end = {9223372036854775807}, int64[4] pads = {0, 0, 0, 0}> {
+      a = Mul(ones, x)
+      b = Sub(a, zero)
+      c = Slice(b, start, end)
+      d = Pad(c, pads)
+      e = Transpose(d)
+      f = Transpose(e)
+      g = Cast<to = 11>(f)
+      h = Cast<to = 1>(g)
+      i = Dropout(h)
+      y = Relu(i)
+      signed = Add(x, zero)
+      x_again = Concat<axis = 0>(i)
+    }""")
+    result = simplified(tenlo, model, {"x": noise(4, 3)})
+    assert operators(result) == {"Relu": 1, "Add": 1, "Identity": 1}
+
+
+def test_layers_merge_unless_results_must_be_exact(tenlo):
+    nodes = [
+        node("Pad", ["x", "pads"], ["padded"]),
+        node("Conv", ["padded", "w"], ["product"], pads=[1, 0, 0, 0]),
+        node("BatchNormalization", ["product", "scale", "shift", "mean", "spread"], ["normal"]),
+        node("Flatten", ["normal"], ["rows"], axis=3),
+        node("MatMul", ["rows", "v"], ["mixed"]),
+        node("Add", ["shift", "mixed"], ["y"]),
+    ]
+    weights = {name: noise(4, seed=i) for i, name in enumerate(["scale", "shift", "mean"])}
+    weights |= {"spread": np.float32([1, 2, 3, 4]), "w": noise(4, 2, 3, 3), "v": noise(6, 4)}
+    weights["pads"] = [0, 0, 1, 2, 0, 0, 0, 1]
+    model = build(nodes, {"x": (np.float32, ["n", 2, "h", 5])}, ["y"], weights)
+    feed = {"x": noise(2, 2, 6, 5)}
+    assert operators(simplified(tenlo, model, feed)) == {"Conv": 1, "Flatten": 1, "Gemm": 1}
+    exact = simplified(tenlo, model, feed, flags=["--exact"])
+    assert {"BatchNormalization", "MatMul"} <= set(operators(exact))
+
+
+def test_folding_neither_grows_the_file_nor_undoes_quantisation(tenlo):
+    nodes = [
+        node("Expand", ["row", "shape"], ["wide"]),
+        node("Transpose", ["shared"], ["turned"]),
+        node("Cast", ["half"], ["single"], to=onnx.TensorProto.FLOAT),
+        node("DequantizeLinear", ["small", "scale"], ["real"]),
+        node("Transpose", ["own"], ["folded"]),
+        node("Sum", ["x", "wide", "turned", "shared", "single", "real", "folded"], ["y"]),
+    ]
+    weights = {
+        "row": noise(80),
+        "shape": [80, 80],
+        "shared": noise(80, 80),
+        "own": noise(80, 80, seed=1),
+        "half": noise(80, 80, dtype=np.float16),
+        "small": np.int8([3]),
+        "scale": np.float32(0.5),
+    }
+    model = build(nodes, {"x": (np.float32, [80, 80])}, ["y"], weights)
+    left = operators(simplified(tenlo, model, {"x": noise(80, 80)}))
+    assert left == {"Expand": 1, "Transpose": 1, "Cast": 1, "DequantizeLinear": 1, "Sum": 1}
+
+
+def test_what_the_ir_does_not_hold_is_kept(tenlo):
+    model = parse("""
+    kept (float[n, ?] x, float[2] unused, float[1] bias) => (float[n, ?] y) <float[1] bias = {2}> {
+      y = Add(x, bias)
+    }""")
+    model.doc_string, model.producer_name, model.graph.doc_string = "model", "us", "graph"
+    model.graph.node[0].name, model.graph.node[0].doc_string = "adder", "node"
+    model.graph.initializer[0].doc_string = "default"
+    onnx.helper.set_model_props(model, {"alphabet": "abc"})
+    unknown_field = b"\xf8\x3e\x07"
+    model.ParseFromString(model.SerializeToString() + unknown_field)
+    x = noise(2, 3)
+    feed = {"x": x, "unused": noise(2)}
+    result = simplified(tenlo, model, feed, feed | {"bias": noise(1)})
+    assert result.graph.node == model.graph.node
+    assert result.graph.input == model.graph.input
+    assert (result.graph.doc_string, result.graph.initializer[0].doc_string) == ("graph", "default")
+    result.ClearField("graph")
+    model.ClearField("graph")
+    assert result.SerializeToString() == model.SerializeToString()
+
+
+def test_old_models_list_their_initializers_as_inputs(tenlo):
+    graph = """
+    old (float[n] x, float[1] a) => (float[n] y) <float[1] a = {2}> {
+      b = Neg(a)
+      y = Add(x, b)
+    }"""
+    result = simplified(tenlo, parse(graph, opset=8, ir_version=3), {"x": noise(3)})
+    assert [value.name for value in result.graph.input] == ["x", "b"]
+
+
+def test_a_model_with_external_data_may_replace_itself(tenlo):
+    nodes = [node("Neg", ["w"], ["minus"]), node("MatMul", ["x", "minus"], ["y"])]
+    model = build(nodes, {"x": (np.float32, ["n", 64])}, ["y"], {"w": noise(64, 64)})
+    want = oracle(model, feed := {"x": noise(3, 64)})
+    path = tenlo.folder / "own.onnx"
+    onnx.save(model, path, save_as_external_data=True, location="own.onnx.data")
+    tenlo("opt", path, "-o", path)
+    once = path.read_bytes()
+    assert len(once) < 1000
+    assert_same(oracle(path, feed), want)
+    tenlo("opt", path, "-o", path)
+    assert path.read_bytes() == once
+
+
+def test_a_failed_write_leaves_the_old_file(tenlo, full_disk):
+    model = build(
+        [node("Add", ["x", "w"], ["y"])], {"x": (np.float32, [999])}, ["y"], {"w": noise(999)}
+    )
+    source = tenlo.save(model)
+    (out := tenlo.folder / "out.onnx").write_text("old")
+    assert "cannot write" in tenlo.refusal("opt", source, "-o", out, preexec_fn=full_disk)
+    assert out.read_text() == "old"
