@@ -55,6 +55,11 @@ TL_INLINE tl_vf tl_vselect(tl_vi mask, tl_vf yes, tl_vf no) {
   return (tl_vf)((mask & (tl_vi)yes) | (~mask & (tl_vi)no));
 }
 
+/* Asks for the element so many after this one, which may be past the end of its array. */
+#define TL_PREFETCH(element, count)                                                                \
+  __builtin_prefetch(                                                                              \
+      (const void *)((uintptr_t) & (element) + (uintptr_t)(count) * sizeof(element)), 0, 2)
+
 /* Loads and stores touch only the first n lanes, 1 <= n <= TL_LANES. Other lanes load as 0. */
 
 TL_INLINE tl_vf tl_vload(const float *p, int64_t n) {

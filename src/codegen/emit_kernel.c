@@ -175,6 +175,11 @@ static const char *address_in_c(tl_function_writer *writer, tl_op op) {
 static const char *vector_access(tl_function_writer *writer, tl_op op, const char *verb,
                                  tl_expr stride) {
   const char *element = address_in_c(writer, op);
+  tl_expr ahead = tl_expr_fact(writer->module, &tl_ahead_fact, op);
+  if (ahead.index) {
+    tl_write_line(writer, "TL_PREFETCH(%s, %s);", element,
+                  tl_index_in_c(writer, writer->step->kernel, ahead));
+  }
   bool is_mask = tl_dtype_in(writer->module, tl_operand(writer->module, op, 0)) == TL_BOOL;
   if (!is_mask && tl_is_int(writer->module->analyzer, stride, 1)) {
     return tl_arena_format(arena_of(writer), "tl_v%s(&%s", verb, element);

@@ -27,6 +27,7 @@ extern const tl_fact_key tl_in_range_fact; /* a flag on a `to_index` that needs 
 extern const tl_fact_key tl_vector_fact;   /* a flag on a loop that takes a vector at a time */
 extern const tl_fact_key tl_varying_fact;  /* a flag on a value that differs between the lanes */
 extern const tl_fact_key tl_stride_fact;   /* a tl_expr on a load or store: from lane to lane */
+extern const tl_fact_key tl_ahead_fact;    /* likewise: to an element that is needed soon */
 extern const tl_fact_key tl_narrow_fact;   /* a flag on an op whose index arithmetic fits 32 bits */
 extern const tl_fact_key tl_offset_fact;   /* a tl_expr on a planned `alloc`: its first byte */
 extern const tl_fact_key tl_workspace_fact; /* a tl_expr on a `def`: the bytes that those need */

@@ -1,5 +1,6 @@
 /* Lowers groups around MatMul and Conv to the tuned kernels of the runtime. The rest of the group
  * becomes the epilogue, which finishes each tile while it is in the cache. See routine.h. */
+#include "codegen/loop_passes.h"
 #include "codegen/lowering.h"
 #include "codegen/weights.h"
 #include "ir/regions.h"
@@ -93,6 +94,7 @@ typedef struct {
   int batch_rank;                /* leading axes that a tile's batch counts; rows cover the rest */
   tl_value result;               /* what to compute */
   const tl_strided *destination; /* NULL for the tile itself */
+  bool walks_down;               /* the next tile is usually the one below */
 } epilogue;
 
 static tl_region new_tile_region(tl_module *module, tl_expr *out_params) {
@@ -110,6 +112,24 @@ static tl_region new_tile_region(tl_module *module, tl_expr *out_params) {
 
 static tl_expr begin_span(tl_builder *at, const char *name, tl_expr first, tl_expr count) {
   return tl_begin_loop(at, name, first, tl_add(at->module->analyzer, first, count));
+}
+
+const tl_fact_key tl_ahead_fact = {"ahead", TL_ON_OPS, TL_CONTEXTUAL, tl_print_expr_fact, NULL};
+
+/* A tile is a narrow strip of a wide matrix, which the hardware's prefetcher cannot follow. So each
+ * access also asks for its place in the next tile, which arrives while that one is computed. */
+static void look_ahead(routine *self, tl_region row_body, tl_expr row, tl_expr rows) {
+  enum { WIDEST_TILE = 64 };
+  TL_EACH_OP (self->module, row_body, op) {
+    tl_opcode code = tl_code(self->module, op);
+    tl_expr stride;
+    int64_t width;
+    if ((code == TL_OP_LOAD || code == TL_OP_STORE) &&
+        tl_stride_along(self->module, op, row, &stride) &&
+        tl_as_int(self->analyzer, stride, &width) && width > WIDEST_TILE) {
+      tl_set_expr_fact(self->module, &tl_ahead_fact, op, tl_mul(self->analyzer, rows, stride));
+    }
+  }
 }
 
 static void add_epilogue(routine *self, epilogue plan) {
@@ -144,6 +164,7 @@ static void add_epilogue(routine *self, epilogue plan) {
   } else {
     tl_store(&at, tile, in_tile, element);
   }
+  if (plan.walks_down) look_ahead(self, at.frame->region, row, params[TL_TILE_ROWS]);
   tl_end_for(&at);
   tl_end_for(&at);
 
@@ -249,7 +270,7 @@ static bool lower_matmul(routine *self, tl_call *call, const tl_strided *destina
   }
   add_epilogue(self, (epilogue){"epilogue", tl_result(self->module, call->op, 0),
                                 .batch_rank = batch_rank, .result = self->group->root,
-                                .destination = destination});
+                                .destination = destination, .walks_down = true});
   finish(self, "gemm", "tl_rt_gemm", tl_rt_gemm_scratch(packed),
          times_elements(self, out, a->dims[a->rank - 1]));
   return true;
@@ -326,9 +347,9 @@ static bool lower_conv(routine *self, tl_call *call, const tl_strided *destinati
   tl_strided input = tl_dense_view_of(self->lowering, tl_arg_value(call, 0));
   set_pointer(self, "input", input.memory, input.offset);
   set_packed(self, tl_arg_value(call, 1), &layout);
-  add_epilogue(self,
-               (epilogue){"epilogue", tl_result(self->module, call->op, 0), tl_arg_value(call, 2),
-                          .result = self->group->root, .destination = destination});
+  add_epilogue(self, (epilogue){"epilogue", tl_result(self->module, call->op, 0),
+                                tl_arg_value(call, 2), .result = self->group->root,
+                                .destination = destination, .walks_down = method == TL_RT_DIRECT});
   tl_expr taps = tl_int(analyzer, tl_element_count(weights) / weights->shape[0]);
   finish(self, "conv", kernels[method], tl_rt_conv_scratch(method, &layout.filter),
          times_elements(self, tl_out(call), taps));
