@@ -119,9 +119,18 @@ TL_RT tl_model_value tl_rt_value_at(const tl_rt_slot *slots, int element_type, i
   return value;
 }
 
-TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt_operands *operands,
+TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt_operands *given,
                              tl_rt_slot *out, const char *place) {
+  tl_rt_working_memory working = {0};
+  tl_rt_operands own = *given, *operands = &own;
+  tl_rt_slot scratch = {0};
+  own.working = &working;
   const char *fault = routine(operands);
+  if (!fault && working.bytes) {
+    if (!tl_rt_new_tensor(run, &scratch, working.bytes, place)) return false;
+    working.data = scratch.data;
+    fault = routine(operands);
+  }
   for (size_t i = 0; !fault && i < operands->output_count; i++) {
     tl_model_value *output = &operands->outputs[i];
     if (!tl_rt_new_tensor(run, out, tl_rt_bytes_of(&output->type), place)) return false;
@@ -130,6 +139,7 @@ TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt
       *out++ = tl_rt_number(output->type.shape[axis]);
   }
   if (!fault) fault = routine(operands);
+  tl_rt_release(run, &scratch, 1);
   if (fault) tl_rt_fail_at(run, TL_MODEL_BAD_INPUT, place, fault, NULL, 0);
   return !fault;
 }

@@ -74,7 +74,7 @@ TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, size_t count, const
 TL_RT tl_rt_slot *tl_rt_call(tl_rt_run *run, const tl_rt_function *function, tl_rt_slot *results,
                              const char *place);
 /* `outputs` have their element types and ranks, and `out` gets their slots. */
-TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt_operands *operands,
+TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt_operands *given,
                              tl_rt_slot *out, const char *place);
 
 /* One axis of a cast. */

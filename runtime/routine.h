@@ -7,16 +7,29 @@
 #include "model.h"
 
 typedef struct {
+  int64_t bytes;
+  void *data;
+} tl_rt_working_memory;
+
+typedef struct {
   const tl_model_value *inputs; /* one that was left out has the element type 0 */
   size_t input_count;
   tl_model_value *outputs; /* with their element types and ranks */
   size_t output_count;
-  const int64_t *numbers; /* what the operator's row makes of its attributes */
+  const int64_t *numbers;        /* what the operator's row makes of its attributes */
+  tl_rt_working_memory *working; /* set by tl_rt_run_routine */
 } tl_rt_operands;
 
 /* It is called twice: to set the shapes, while the outputs have no `data`, and then to fill them.
  * It returns NULL, or else why it cannot. */
 typedef const char *tl_rt_routine(const tl_rt_operands *operands);
+
+/* Working memory, of one size in all calls. It is NULL at first, and then the routine is called
+ * once more to set the shapes. */
+static inline void *tl_rt_scratch(const tl_rt_operands *operands, int64_t count, size_t size) {
+  operands->working->bytes = tl_checked_mul(count ? count : 1, (int64_t)size);
+  return operands->working->data;
+}
 
 /* Of ONNX's element types. */
 static inline size_t tl_rt_element_size(int type) {

@@ -177,10 +177,10 @@ static void write_routine(tl_emitter *emitter, tl_op op) {
   }
   tl_write_statement(emitter, "tl_model_value values[] = {%s};",
                      tl_text_finish(&values, &emitter->arena));
-  tl_write_statement(
-      emitter,
-      "const tl_rt_operands operands = {values, %zu, values + %zu, %zu, (const int64_t[]){%s}};",
-      inputs, inputs, outputs, tl_text_finish(&list, &emitter->arena));
+  tl_write_statement(emitter,
+                     "const tl_rt_operands operands = {values, %zu, values + %zu, %zu, (const "
+                     "int64_t[]){%s}, NULL};",
+                     inputs, inputs, outputs, tl_text_finish(&list, &emitter->arena));
   tl_write_statement(emitter, "if (!tl_rt_run_routine(run, %s, &operands, v + %zu, %s)) return;",
                      routine->name, slot_of(emitter, tl_result(module, op, 0)),
                      tl_place_in_c(emitter));

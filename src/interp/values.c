@@ -129,7 +129,7 @@ static bool run_routine(tl_activation *self, tl_op op, tl_rt_slot *out) {
   }
   int64_t numbers[TL_MOST_ROUTINE_NUMBERS] = {0};
   if (call.row->routine->numbers) call.row->routine->numbers(&call, numbers);
-  tl_rt_operands operands = {values, inputs, values + inputs, outputs, numbers};
+  tl_rt_operands operands = {values, inputs, values + inputs, outputs, numbers, NULL};
   bool ok = tl_rt_run_routine(&self->machine->run, call.row->routine->run, &operands, out,
                               tl_note_on(self->machine, op));
   tl_free(module->context, values);

@@ -110,6 +110,10 @@ const tl_type *tl_out(const tl_call *call) {
 size_t tl_out_count(const tl_call *call) { return tl_parts(call->module, call->op).result_count; }
 
 void tl_set_out(tl_call *call, tl_dtype dtype, int rank, const tl_expr *dims) {
+  tl_set_result(call, 0, dtype, rank, dims);
+}
+
+void tl_set_result(tl_call *call, size_t result, tl_dtype dtype, int rank, const tl_expr *dims) {
   tl_expr simple[TL_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) {
     simple[axis] = dims[axis];
@@ -119,7 +123,7 @@ void tl_set_out(tl_call *call, tl_dtype dtype, int rank, const tl_expr *dims) {
     if (!call->rejected || tl_written_size(call->analyzer, simple[axis]) <= LONGEST_SIZE) continue;
     tl_reject(call, "unsupported: a size of over %d operators; fix a dimension", LONGEST_SIZE);
   }
-  tl_set_type(call->module, tl_result(call->module, call->op, 0),
+  tl_set_type(call->module, tl_result(call->module, call->op, result),
               tl_tensor_type(call->module, dtype, rank, simple));
 }
 

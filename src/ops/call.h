@@ -67,6 +67,8 @@ const tl_type *tl_out(const tl_call *call);
 size_t tl_out_count(const tl_call *call);
 /* Simplifies the dimensions. A routine may leave some unknown. */
 void tl_set_out(tl_call *call, tl_dtype dtype, int rank, const tl_expr *dims);
+/* The same for any result of a routine. */
+void tl_set_result(tl_call *call, size_t result, tl_dtype dtype, int rank, const tl_expr *dims);
 /* Refuses more than TL_MAX_RANK axes. */
 int tl_checked_rank(tl_call *call, int64_t rank);
 

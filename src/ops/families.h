@@ -14,6 +14,11 @@ unsigned tl_reduced_axes(tl_call *call);
 /* Concat: the axis. */
 int tl_concat_axis(tl_call *call);
 
+/* GatherElements and ScatterElements: off one axis, the indices are no larger than the data. */
+void tl_require_positions_within(tl_call *call, int chosen_axis);
+/* GatherND and ScatterND: the shape of what the indices select. Returns its rank. */
+int tl_gathered_nd_shape(tl_call *call, tl_expr *out_dims);
+
 /* Pad: what comes before each axis, and then what comes after each. */
 void tl_pad_amounts(tl_call *call, tl_expr *out_amounts);
 

@@ -1,5 +1,5 @@
 /* Operators that read or write at positions which another tensor holds. */
-#include "ops/call.h"
+#include "ops/families.h"
 
 #include <string.h>
 
@@ -62,16 +62,20 @@ tl_value tl_gather_formula(tl_call *call, const tl_expr *index) {
   return tl_read(call, 0, source);
 }
 
-void tl_gather_elements_rule(tl_call *call) {
+void tl_require_positions_within(tl_call *call, int chosen_axis) {
   const tl_type *data = tl_in(call, 0), *positions = tl_in(call, 1);
-  tl_require_dtype(call, 1, TL_TAKES_INTEGER);
   tl_require_rank(call, 1, data->rank, data->rank);
-  for (int axis = 0, gathered = gather_axis(call); axis < data->rank; axis++) {
-    if (axis == gathered) continue;
+  for (int axis = 0; axis < data->rank; axis++) {
+    if (axis == chosen_axis) continue;
     tl_require(call, tl_le(call->analyzer, positions->dims[axis], data->dims[axis]),
-               "the indices must be no larger than the data, off the gathered axis");
+               "the indices must be no larger than the data, off the indexed axis");
   }
-  tl_set_out(call, data->dtype, positions->rank, positions->dims);
+}
+
+void tl_gather_elements_rule(tl_call *call) {
+  tl_require_dtype(call, 1, TL_TAKES_INTEGER);
+  tl_require_positions_within(call, gather_axis(call));
+  tl_set_out(call, tl_in(call, 0)->dtype, tl_in(call, 1)->rank, tl_in(call, 1)->dims);
 }
 
 tl_value tl_gather_elements_formula(tl_call *call, const tl_expr *index) {
@@ -99,7 +103,7 @@ static nd_layout gather_nd_layout(tl_call *call) {
   return (nd_layout){(int)batch, listed, (int)depth};
 }
 
-void tl_gather_nd_rule(tl_call *call) {
+int tl_gathered_nd_shape(tl_call *call, tl_expr *out_dims) {
   const tl_type *data = tl_in(call, 0), *positions = tl_in(call, 1);
   tl_require_dtype(call, 1, TL_TAKES_INTEGER);
   nd_layout layout = gather_nd_layout(call);
@@ -108,10 +112,15 @@ void tl_gather_nd_rule(tl_call *call) {
   }
   int rest = data->rank - layout.batch - layout.depth;
   int rank = tl_checked_rank(call, layout.listed + rest);
+  copy_dims(out_dims, positions->dims, layout.listed);
+  copy_dims(out_dims + layout.listed, data->dims + data->rank - rest, rest);
+  return rank;
+}
+
+void tl_gather_nd_rule(tl_call *call) {
   tl_expr dims[TL_MAX_RANK];
-  copy_dims(dims, positions->dims, layout.listed);
-  copy_dims(dims + layout.listed, data->dims + data->rank - rest, rest);
-  tl_set_out(call, data->dtype, rank, dims);
+  int rank = tl_gathered_nd_shape(call, dims);
+  tl_set_out(call, tl_in(call, 0)->dtype, rank, dims);
 }
 
 tl_value tl_gather_nd_formula(tl_call *call, const tl_expr *index) {

@@ -104,29 +104,6 @@ void tl_log_sum_exp_composition(tl_call *call, tl_value *out_results) {
   out_results[0] = tl_emit_narrowed(call, TL_EMIT(call, Add, logarithm, shift));
 }
 
-static int running_axis(tl_call *call) {
-  return tl_axis(call, tl_known_int(call, tl_single_int(call, 1), "the axis"),
-                 tl_in(call, 0)->rank);
-}
-
-void tl_running_rule(tl_call *call) {
-  running_axis(call);
-  tl_same_rule(call);
-}
-
-tl_value tl_running_formula(tl_call *call, const tl_expr *index) {
-  tl_analyzer *analyzer = call->analyzer;
-  const tl_type *in = tl_in(call, 0);
-  int axis = running_axis(call);
-  bool reverse = tl_attr_int(call, "reverse", 0), exclusive = tl_attr_int(call, "exclusive", 0);
-  tl_expr source[TL_MAX_RANK],
-      edge = tl_add(analyzer, index[axis], tl_int(analyzer, reverse == exclusive));
-  for (int i = 0; i < in->rank; i++) source[i] = index[i];
-  source[axis] = tl_begin_loop(call->at, "k", reverse ? edge : tl_int(analyzer, 0),
-                               reverse ? in->dims[axis] : edge);
-  return tl_end_reduce(call->at, (tl_primitive_id)call->row->detail, tl_read(call, 0, source));
-}
-
 static int arg_axis(tl_call *call) {
   return tl_axis(call, tl_attr_int(call, "axis", 0), tl_in(call, 0)->rank);
 }

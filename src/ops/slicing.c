@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LONGEST_STEP = INT32_MAX - 1 };
+
 typedef struct {
   tl_expr start, step, count;
 } stride;
@@ -40,6 +42,14 @@ static stride slice_axis(tl_call *call, tl_expr size, tl_expr start, tl_expr end
   }
   start = tl_simplify(analyzer, start);
   tl_expr count = tl_ceildiv(analyzer, tl_sub(analyzer, tl_simplify(analyzer, end), start), by);
+  /* Such a step takes one element at most, and offsets that it multiplied could overflow. */
+  if (step > LONGEST_STEP || step < -LONGEST_STEP) {
+    tl_require(call, tl_le(analyzer, size, tl_int(analyzer, LONGEST_STEP)),
+               "an axis with so long a step must be shorter than 2^31 - 1");
+    tl_expr distance = step > 0 ? tl_sub(analyzer, end, start) : tl_sub(analyzer, start, end);
+    by = tl_int(analyzer, 1);
+    count = tl_min(analyzer, distance, by);
+  }
   return (stride){start, by, tl_max(analyzer, count, zero)};
 }
 

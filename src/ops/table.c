@@ -1,6 +1,8 @@
 #include "ops/table.h"
 
 #include "ops/primitives.h"
+#include "runtime/recurrent.h"
+#include "runtime/running.h"
 
 #include <string.h>
 
@@ -55,8 +57,9 @@ bool tl_understands(const tl_operator *row, const char *name) {
 
 bool tl_is_pointwise(const tl_operator *row) {
   if (!row || row->fusion > TL_BROADCAST) return false;
-  static tl_type_rule *const rules[] = {tl_same_rule, tl_broadcast_rule, tl_test_rule,
-                                        tl_cast_rule, tl_pow_rule,       tl_where_rule};
+  static tl_type_rule *const rules[] = {
+      tl_same_rule,  tl_broadcast_rule, tl_test_rule,  tl_cast_rule,  tl_pow_rule,
+      tl_where_rule, tl_clip_rule,      tl_prelu_rule, tl_gated_rule, tl_shift_rule};
   for (size_t i = 0; i < TL_COUNT(rules); i++) {
     if (row->type_rule == rules[i]) return !tl_understands(row, "axis");
   }
