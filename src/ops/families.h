@@ -8,7 +8,8 @@
 /* Transpose: result axis i is input axis out_perm[i]. */
 void tl_transpose_perm(tl_call *call, int64_t *out_perm);
 
-/* The operators whose kind is TL_REDUCTION: the set of reduced axes. */
+/* The operators whose kind is TL_REDUCTION: the set of reduced axes, or else this. */
+enum { TL_AXES_AT_RUN_TIME = 1 << TL_MAX_RANK };
 unsigned tl_reduced_axes(tl_call *call);
 
 /* Concat: the axis. */

@@ -1,4 +1,5 @@
 /* Operators that combine the elements along some axes. */
+#include "ops/axes.h"
 #include "ops/compose.h"
 #include "ops/families.h"
 
@@ -7,64 +8,80 @@ static bool keeps_dims(tl_call *call) { return tl_attr_int(call, "keepdims", 1) 
 unsigned tl_reduced_axes(tl_call *call) {
   int rank = tl_in(call, 0)->rank;
   tl_ints axes = tl_ints_of(call, "axes", 1);
+  if (!tl_are_fixed(call, axes)) return TL_AXES_AT_RUN_TIME;
   if (axes.count) return tl_axis_set(call, axes, rank);
   return tl_attr_int(call, "noop_with_empty_axes", 0) ? 0 : tl_axes_from(0, rank);
 }
 
-static void set_reduced(tl_call *call, unsigned axes, tl_dtype dtype) {
-  const tl_type *in = tl_in(call, 0);
-  tl_expr dims[TL_MAX_RANK];
-  int rank = 0;
-  for (int axis = 0; axis < in->rank; axis++) {
-    if (!(axes >> axis & 1)) {
-      dims[rank++] = in->dims[axis];
-    } else if (keeps_dims(call)) {
-      dims[rank++] = tl_int(call->analyzer, 1);
-    }
-  }
-  tl_set_out(call, dtype, rank, dims);
+static tl_axes reduced_axes(tl_call *call) {
+  int rank = tl_in(call, 0)->rank;
+  unsigned set = tl_reduced_axes(call);
+  if (set == TL_AXES_AT_RUN_TIME) return tl_axes_of(call, tl_ints_of(call, NULL, 1), rank);
+  return tl_fixed_axes(call, set, rank);
 }
 
-void tl_reduce_rule(tl_call *call) {
-  set_reduced(call, tl_reduced_axes(call), tl_in(call, 0)->dtype);
+static void set_reduced(tl_call *call, tl_axes axes, tl_dtype dtype) {
+  const tl_type *in = tl_in(call, 0);
+  tl_expr dims[TL_MAX_RANK], one = tl_int(call->analyzer, 1);
+  for (int axis = 0; axis < in->rank; axis++)
+    dims[axis] = tl_select(call->analyzer, axes.named[axis], one, in->dims[axis]);
+  tl_set_out(call, dtype, keeps_dims(call) ? in->rank : tl_without_axes(&axes, in->dims, dims),
+             dims);
 }
 
-/* Opens a loop for each reduced axis, and gives the position in the input. */
-static void begin_loops(tl_call *call, unsigned axes, const tl_expr *index, tl_expr *out_source) {
+void tl_reduce_rule(tl_call *call) { set_reduced(call, reduced_axes(call), tl_in(call, 0)->dtype); }
+
+/* Opens a loop for each axis that may be reduced, and gives the position in the input. Returns how
+ * many loops. */
+static int begin_loops(tl_call *call, tl_axes axes, const tl_expr *index, tl_expr *out_source) {
+  tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
+  tl_expr zero = tl_int(analyzer, 0);
+  if (!keeps_dims(call)) tl_with_axes(&axes, index, zero, out_source);
+  int loops = 0;
   for (int axis = 0; axis < in->rank; axis++) {
-    bool reduced = axes >> axis & 1;
-    out_source[axis] =
-        reduced ? tl_begin_loop(call->at, "k", tl_int(call->analyzer, 0), in->dims[axis]) : *index;
-    if (!reduced || keeps_dims(call)) index++;
+    tl_expr reduced = axes.named[axis];
+    if (keeps_dims(call)) out_source[axis] = tl_select(analyzer, reduced, zero, index[axis]);
+    if (tl_same(reduced, tl_bool(analyzer, false))) continue;
+    tl_expr next = tl_add(analyzer, out_source[axis], tl_int(analyzer, 1));
+    out_source[axis] = tl_begin_loop(call->at, "k", out_source[axis],
+                                     tl_select(analyzer, reduced, in->dims[axis], next));
+    loops++;
   }
+  return loops;
 }
 
 tl_value tl_reduce_formula(tl_call *call, const tl_expr *index) {
-  unsigned axes = tl_reduced_axes(call);
   tl_expr source[TL_MAX_RANK];
-  begin_loops(call, axes, index, source);
+  int loops = begin_loops(call, reduced_axes(call), index, source);
   tl_value total = tl_read(call, 0, source);
-  for (; axes; axes &= axes - 1) {
-    total = tl_end_reduce(call->at, (tl_primitive_id)call->row->detail, total);
-  }
+  while (loops--) total = tl_end_reduce(call->at, (tl_primitive_id)call->row->detail, total);
   return total;
 }
 
 tl_value tl_mean_formula(tl_call *call, const tl_expr *index) {
-  tl_builder *at = call->at;
+  tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
-  unsigned axes = tl_reduced_axes(call);
-  tl_expr count = tl_int(call->analyzer, 1);
+  tl_axes axes = reduced_axes(call);
+  tl_expr one = tl_int(analyzer, 1), count = one;
   for (int axis = 0; axis < in->rank; axis++) {
-    if (axes >> axis & 1) count = tl_mul(call->analyzer, count, in->dims[axis]);
+    count = tl_mul(analyzer, count, tl_select(analyzer, axes.named[axis], in->dims[axis], one));
   }
   tl_value sum = tl_reduce_formula(call, index);
-  return tl_binary(at, TL_P_div, sum, tl_index_like(at, sum, count));
+  return tl_binary(call->at, TL_P_div, sum, tl_index_like(call->at, sum, count));
+}
+
+/* Another reduction, over the same axes. */
+static tl_value emit_reduction(tl_call *call, tl_operator_id id, tl_value terms, bool keep_dims) {
+  unsigned set = tl_reduced_axes(call);
+  if (set != TL_AXES_AT_RUN_TIME) return tl_emit_reduce(call, id, terms, set, keep_dims);
+  tl_attr keep = tl_int_attr(call->module, "keepdims", keep_dims);
+  return tl_emit(call, id,
+                 (tl_op_parts){TL_OPERANDS(terms, tl_arg_value(call, 1)), TL_ATTRS(keep)});
 }
 
 static tl_value summed(tl_call *call, tl_value terms) {
-  return tl_emit_reduce(call, TL_ReduceSum, terms, tl_reduced_axes(call), keeps_dims(call));
+  return emit_reduction(call, TL_ReduceSum, terms, keeps_dims(call));
 }
 
 /* Input 0 as reals, even if it holds integers. */
@@ -95,7 +112,7 @@ void tl_log_sum_composition(tl_call *call, tl_value *out_results) {
 /* The powers are taken relative to the largest term, unless that is infinite. */
 void tl_log_sum_exp_composition(tl_call *call, tl_value *out_results) {
   tl_value x = as_reals(call);
-  tl_value top = tl_emit_reduce(call, TL_ReduceMax, x, tl_reduced_axes(call), true);
+  tl_value top = emit_reduction(call, TL_ReduceMax, x, true);
   tl_value shift = tl_emit_replaced(call, TL_EMIT(call, IsInf, top), 0, top);
   tl_value shifted = TL_EMIT(call, Sub, x, shift), sum = summed(call, TL_EMIT(call, Exp, shifted));
   const tl_type *out = tl_type_of(call->module, sum);
@@ -108,9 +125,13 @@ static int arg_axis(tl_call *call) {
   return tl_axis(call, tl_attr_int(call, "axis", 0), tl_in(call, 0)->rank);
 }
 
+static tl_axes arg_axes(tl_call *call) {
+  return tl_fixed_axes(call, 1U << arg_axis(call), tl_in(call, 0)->rank);
+}
+
 void tl_arg_rule(tl_call *call) {
   tl_require_at_least(call, tl_in(call, 0)->dims[arg_axis(call)], 1, "the axis must not be empty");
-  set_reduced(call, 1U << arg_axis(call), TL_I64);
+  set_reduced(call, arg_axes(call), TL_I64);
 }
 
 /* Finds the extreme value, and then where it is. As in NumPy, NaN is the most extreme. */
@@ -118,10 +139,10 @@ tl_value tl_arg_formula(tl_call *call, const tl_expr *index) {
   tl_builder *at = call->at;
   int axis = arg_axis(call);
   tl_expr source[TL_MAX_RANK] = {0};
-  begin_loops(call, 1U << axis, index, source);
+  begin_loops(call, arg_axes(call), index, source);
   tl_value best = tl_end_reduce(at, (tl_primitive_id)call->row->detail, tl_read(call, 0, source));
 
-  begin_loops(call, 1U << axis, index, source);
+  begin_loops(call, arg_axes(call), index, source);
   tl_value x = tl_read(call, 0, source), found = tl_binary(at, TL_P_eq, x, best);
   if (tl_is_real(tl_in(call, 0)->dtype)) {
     found = tl_binary(at, TL_P_or, found, tl_unary(at, TL_P_isnan, x));

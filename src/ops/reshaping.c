@@ -1,5 +1,6 @@
 /* Operators that keep or repeat all elements, under another shape. */
 #include "ir/ints.h"
+#include "ops/axes.h"
 #include "ops/compose.h"
 #include "ops/families.h"
 
@@ -126,33 +127,31 @@ static bool is_squeezed_by_default(tl_call *call, tl_expr dim) {
 }
 
 void tl_squeeze_rule(tl_call *call) {
+  tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
-  tl_ints axes = tl_ints_of(call, "axes", 1);
-  unsigned named = tl_axis_set(call, axes, in->rank);
-  tl_expr dims[TL_MAX_RANK];
-  int rank = 0;
-  for (int axis = 0; axis < in->rank; axis++) {
-    if (axes.count ? named >> axis & 1 : is_squeezed_by_default(call, in->dims[axis])) {
-      tl_require_equal(call, in->dims[axis], tl_int(call->analyzer, 1),
-                       "a squeezed size and 1 must be equal");
-    } else {
-      dims[rank++] = in->dims[axis];
-    }
+  tl_ints listed = tl_ints_of(call, "axes", 1);
+  unsigned ones = 0;
+  for (int axis = 0; axis < in->rank && !listed.count; axis++) {
+    ones |= (unsigned)is_squeezed_by_default(call, in->dims[axis]) << axis;
   }
-  tl_set_out(call, in->dtype, rank, dims);
+  tl_axes axes =
+      listed.count ? tl_axes_of(call, listed, in->rank) : tl_fixed_axes(call, ones, in->rank);
+  tl_expr dims[TL_MAX_RANK], one = tl_int(analyzer, 1);
+  for (int axis = 0; axis < in->rank; axis++) {
+    tl_require_equal(call, tl_select(analyzer, axes.named[axis], in->dims[axis], one), one,
+                     "a squeezed size and 1 must be equal");
+  }
+  tl_set_out(call, in->dtype, tl_without_axes(&axes, in->dims, dims), dims);
 }
 
 void tl_unsqueeze_rule(tl_call *call) {
   const tl_type *in = tl_in(call, 0);
-  tl_ints axes = tl_ints_of(call, "axes", 1);
-  if (!axes.present) tl_reject(call, "the axes are missing");
-  int rank = tl_checked_rank(call, in->rank + (int64_t)axes.count);
-  unsigned added = tl_axis_set(call, axes, rank);
-  if ((size_t)__builtin_popcount(added) != axes.count) tl_reject(call, "an axis is named twice");
+  tl_ints listed = tl_ints_of(call, "axes", 1);
+  if (!listed.present) tl_reject(call, "the axes are missing");
+  int rank = tl_checked_rank(call, in->rank + (int64_t)listed.count);
+  tl_axes axes = tl_distinct_axes(call, listed, rank, 0);
   tl_expr dims[TL_MAX_RANK];
-  for (int axis = 0, next = 0; axis < rank; axis++) {
-    dims[axis] = added >> axis & 1 ? tl_int(call->analyzer, 1) : in->dims[next++];
-  }
+  tl_with_axes(&axes, in->dims, tl_int(call->analyzer, 1), dims);
   tl_set_out(call, in->dtype, rank, dims);
 }
 

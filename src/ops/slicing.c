@@ -1,10 +1,11 @@
 /* Operators that cut, join and pad along axes. */
+#include "ops/axes.h"
 #include "ops/compose.h"
 #include "ops/families.h"
 
 #include <string.h>
 
-enum { LONGEST_STEP = INT32_MAX - 1 };
+enum { LONGEST_STEP = INT32_MAX };
 
 typedef struct {
   tl_expr start, step, count;
@@ -24,32 +25,27 @@ static tl_expr slice_bound(tl_analyzer *analyzer, tl_expr bound, tl_expr size) {
 
 /* ONNX clamps both bounds on both sides. A clamp that could only matter to a slice which is empty
  * anyway is left out, and the expressions stay small. */
-static stride slice_axis(tl_call *call, tl_expr size, tl_expr start, tl_expr end, int64_t step) {
+static stride slice_axis(tl_call *call, tl_expr size, tl_expr start, tl_expr end, tl_expr step) {
   tl_analyzer *analyzer = call->analyzer;
-  if (!step) tl_reject(call, "a step must not be 0");
-  if (step < 0 && (tl_is_int(analyzer, end, INT64_MAX) || tl_is_int(analyzer, end, INT32_MAX))) {
-    tl_reject(call, "unsupported: a backward slice that ends at the largest integer is empty by the "
-                    "standard, but whole in ONNX Runtime");
+  tl_expr zero = tl_int(analyzer, 0), longest = tl_int(analyzer, LONGEST_STEP);
+  tl_require(call, tl_ne(analyzer, step, zero), "a step must not be 0");
+  /* A longer step takes the same single element, and could overflow the offsets. */
+  tl_expr by = tl_max(analyzer, tl_min(analyzer, step, longest), tl_int(analyzer, -LONGEST_STEP));
+  tl_require(call, tl_or(analyzer, tl_eq(analyzer, by, step), tl_le(analyzer, size, longest)),
+             "unsupported: both a step and its axis are longer than 2^31 - 1");
+  if ((tl_is_int(analyzer, end, INT64_MAX) || tl_is_int(analyzer, end, INT32_MAX)) &&
+      tl_proves(analyzer, tl_lt(analyzer, step, zero))) {
+    tl_reject(call,
+              "unsupported: a backward slice that ends at the largest integer is empty by the "
+              "standard, but whole in ONNX Runtime");
   }
-  tl_expr zero = tl_int(analyzer, 0), by = tl_int(analyzer, step < -INT64_MAX ? -INT64_MAX : step);
   start = tl_max(analyzer, slice_bound(analyzer, start, size), zero);
   end = slice_bound(analyzer, end, size);
-  if (step > 0) {
-    end = tl_min(analyzer, end, size);
-  } else {
-    start = tl_min(analyzer, start, tl_sub(analyzer, size, tl_int(analyzer, 1)));
-    end = tl_max(analyzer, end, tl_int(analyzer, -1));
-  }
-  start = tl_simplify(analyzer, start);
+  tl_expr forward = tl_lt(analyzer, zero, step), last = tl_sub(analyzer, size, tl_int(analyzer, 1));
+  start = tl_simplify(analyzer, tl_select(analyzer, forward, start, tl_min(analyzer, start, last)));
+  end = tl_select(analyzer, forward, tl_min(analyzer, end, size),
+                  tl_max(analyzer, end, tl_int(analyzer, -1)));
   tl_expr count = tl_ceildiv(analyzer, tl_sub(analyzer, tl_simplify(analyzer, end), start), by);
-  /* Such a step takes one element at most, and offsets that it multiplied could overflow. */
-  if (step > LONGEST_STEP || step < -LONGEST_STEP) {
-    tl_require(call, tl_le(analyzer, size, tl_int(analyzer, LONGEST_STEP)),
-               "an axis with so long a step must be shorter than 2^31 - 1");
-    tl_expr distance = step > 0 ? tl_sub(analyzer, end, start) : tl_sub(analyzer, start, end);
-    by = tl_int(analyzer, 1);
-    count = tl_min(analyzer, distance, by);
-  }
   return (stride){start, by, tl_max(analyzer, count, zero)};
 }
 
@@ -63,15 +59,16 @@ static void slice_strides(tl_call *call, stride *out_strides) {
       (steps.present && steps.count != starts.count)) {
     tl_reject(call, "each sliced axis needs one start, one end and one step");
   }
-  int named[TL_MAX_RANK];
-  tl_axis_list(call, axes, in->rank, named);
+  tl_axes sliced = tl_distinct_axes(call, axes, in->rank, starts.count);
+  tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1);
   for (int axis = 0; axis < in->rank; axis++) {
-    out_strides[axis] = (stride){tl_int(analyzer, 0), tl_int(analyzer, 1), in->dims[axis]};
-  }
-  for (size_t i = 0; i < starts.count; i++) {
-    int axis = axes.present ? named[i] : (int)i;
-    int64_t step = steps.present ? tl_known_int(call, steps.items[i], "a step") : 1;
-    out_strides[axis] = slice_axis(call, in->dims[axis], starts.items[i], ends.items[i], step);
+    tl_expr size = in->dims[axis];
+    out_strides[axis] = (stride){zero, one, size};
+    if (tl_same(sliced.named[axis], tl_bool(analyzer, false))) continue;
+    tl_expr start = tl_entry_for(&sliced, axis, starts.items, zero);
+    tl_expr end = tl_entry_for(&sliced, axis, ends.items, size);
+    tl_expr step = steps.present ? tl_entry_for(&sliced, axis, steps.items, one) : one;
+    out_strides[axis] = slice_axis(call, size, start, end, step);
   }
 }
 
@@ -190,15 +187,16 @@ static int pad_mode(tl_call *call) {
 }
 
 void tl_pad_amounts(tl_call *call, tl_expr *out_amounts) {
-  int rank = tl_in(call, 0)->rank, named[TL_MAX_RANK];
-  tl_ints pads = tl_ints_of(call, "pads", 1), axes = tl_ints_of(call, NULL, 3);
-  int count = axes.present ? tl_axis_list(call, axes, rank, named) : rank;
-  if (pads.count != 2 * (size_t)count) tl_reject(call, "each padded axis needs two amounts");
-  for (int i = 0; i < 2 * rank; i++) out_amounts[i] = tl_int(call->analyzer, 0);
-  for (int i = 0; i < count; i++) {
-    int axis = axes.present ? named[i] : i;
-    out_amounts[axis] = pads.items[i];
-    out_amounts[rank + axis] = pads.items[count + i];
+  int rank = tl_in(call, 0)->rank;
+  tl_ints pads = tl_ints_of(call, "pads", 1);
+  tl_axes axes = tl_distinct_axes(call, tl_ints_of(call, NULL, 3), rank, (size_t)rank);
+  if (pads.count != 2 * (size_t)axes.count) tl_reject(call, "each padded axis needs two amounts");
+  tl_expr zero = tl_int(call->analyzer, 0);
+  for (int axis = 0; axis < rank; axis++) {
+    out_amounts[axis] = out_amounts[rank + axis] = zero;
+    if (!axes.count) continue;
+    out_amounts[axis] = tl_entry_for(&axes, axis, pads.items, zero);
+    out_amounts[rank + axis] = tl_entry_for(&axes, axis, pads.items + axes.count, zero);
   }
 }
 
@@ -224,8 +222,11 @@ void tl_pad_rule(tl_call *call) {
     dims[axis] = tl_add(analyzer, in->dims[axis], tl_add(analyzer, before, after));
     tl_require_at_least(call, dims[axis], 0, "a padded size must not be negative");
     if (pad_mode(call) == PAD_CONSTANT || pads_nothing(analyzer, before, after)) continue;
-    tl_require_at_least(call, kept_part(analyzer, in->dims[axis], before, after).count, 1,
-                        "padding needs an element to copy");
+    tl_expr zero = tl_int(analyzer, 0),
+            kept = kept_part(analyzer, in->dims[axis], before, after).count;
+    tl_require(call,
+               tl_or(analyzer, tl_lt(analyzer, zero, kept), tl_eq(analyzer, dims[axis], zero)),
+               "padding needs an element to copy");
   }
   if (tl_has_arg(call, 2)) {
     if (tl_in(call, 2)->dtype != in->dtype)

@@ -2,6 +2,7 @@
  *
  * The Transpose back stays pending, and each op that can work in either layout passes it on. So
  * transposes are left only at the edges of the graph. */
+#include "ops/axes.h"
 #include "ops/families.h"
 #include "passes/forward_rewrite.h"
 #include "passes/passes.h"
@@ -96,6 +97,7 @@ static tl_pending reduction_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   int rank = tl_in(call, 0)->rank;
   unsigned axes = tl_reduced_axes(call), moved = 0;
+  if (axes == TL_AXES_AT_RUN_TIME) return (tl_pending){0};
   for (int axis = 0; axis < rank; axis++) moved |= (axes >> axis & 1) << moved_axis(axis, rank);
   tl_operator_id id = (tl_operator_id)tl_parts(call->module, call->op).variant;
   tl_pending result = converted(tl_emit_reduce(call, id, rewrite->args[0].value, moved, true));
@@ -126,6 +128,7 @@ static tl_pending slice_rule(tl_rewrite *rewrite) {
   int rank = tl_out(call)->rank, named[TL_MAX_RANK];
   tl_ints starts = tl_ints_of(call, "starts", 1), ends = tl_ints_of(call, "ends", 2);
   tl_ints axes = tl_ints_of(call, "axes", 3);
+  if (!tl_are_fixed(call, axes)) return (tl_pending){0};
   tl_axis_list(call, axes, rank, named);
   tl_expr moved[TL_MAX_RANK];
   for (size_t i = 0; i < starts.count; i++) {
