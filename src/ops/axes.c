@@ -18,9 +18,8 @@ tl_axes tl_fixed_axes(tl_call *call, unsigned set, int rank) {
 static tl_expr entry_names(const tl_axes *axes, size_t entry, int axis) {
   tl_analyzer *analyzer = axes->analyzer;
   if (!axes->listed.present) return tl_bool(analyzer, entry == (size_t)axis);
-  tl_expr given = axes->listed.items[entry];
-  return tl_or(analyzer, tl_eq(analyzer, given, tl_int(analyzer, axis)),
-               tl_eq(analyzer, given, tl_int(analyzer, axis - axes->rank)));
+  tl_expr from_start = tl_mod(analyzer, axes->listed.items[entry], tl_int(analyzer, axes->rank));
+  return tl_eq(analyzer, from_start, tl_int(analyzer, axis));
 }
 
 tl_axes tl_axes_of(tl_call *call, tl_ints listed, int rank) {
@@ -32,13 +31,18 @@ tl_axes tl_axes_of(tl_call *call, tl_ints listed, int rank) {
   if (listed.count > (size_t)rank) tl_reject(call, "it names more axes than there are");
   axes.count = (int)listed.count;
   for (size_t i = 0; i < listed.count; i++) {
-    tl_expr fresh = tl_bool(analyzer, false);
-    for (int axis = 0; axis < rank; axis++) {
-      tl_expr names = entry_names(&axes, i, axis);
-      fresh = tl_or(analyzer, fresh, tl_and(analyzer, names, tl_not(analyzer, axes.named[axis])));
-      axes.named[axis] = tl_or(analyzer, axes.named[axis], names);
+    const char *why = "the axes must be in range, and distinct";
+    tl_expr entry = listed.items[i];
+    tl_require_at_least(call, entry, -rank, why);
+    tl_require(call, tl_lt(analyzer, entry, tl_int(analyzer, rank)), why);
+    for (size_t earlier = 0; earlier < i; earlier++) {
+      tl_expr apart =
+          tl_mod(analyzer, tl_sub(analyzer, entry, listed.items[earlier]), tl_int(analyzer, rank));
+      tl_require_at_least(call, apart, 1, why);
     }
-    tl_require(call, fresh, "the axes must be in range, and distinct");
+    for (int axis = 0; axis < rank; axis++) {
+      axes.named[axis] = tl_or(analyzer, axes.named[axis], entry_names(&axes, i, axis));
+    }
   }
   return axes;
 }

@@ -13,8 +13,10 @@ static int softmax_axis(tl_call *call) {
 static tl_value log_of_sum(tl_call *call, tl_value shifted, tl_value powers, unsigned axes) {
   tl_value is_top = tl_emit_with(call, TL_Equal, shifted, 0);
   tl_value ones = tl_emit_cast(call, is_top, tl_dtype_in(call->module, powers));
-  tl_value ties = tl_emit_with(call, TL_Sub, tl_emit_reduce(call, TL_ReduceSum, ones, axes, true), 1);
-  tl_value rest = tl_emit_reduce(call, TL_ReduceSum, tl_emit_replaced(call, is_top, 0, powers), axes, true);
+  tl_value ties =
+      tl_emit_with(call, TL_Sub, tl_emit_reduce(call, TL_ReduceSum, ones, axes, true), 1);
+  tl_value rest =
+      tl_emit_reduce(call, TL_ReduceSum, tl_emit_replaced(call, is_top, 0, powers), axes, true);
   tl_value excess = TL_EMIT(call, Add, rest, ties);
   return TL_EMIT(call, Log1p, excess);
 }

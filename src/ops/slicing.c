@@ -28,11 +28,12 @@ static tl_expr slice_bound(tl_analyzer *analyzer, tl_expr bound, tl_expr size) {
 static stride slice_axis(tl_call *call, tl_expr size, tl_expr start, tl_expr end, tl_expr step) {
   tl_analyzer *analyzer = call->analyzer;
   tl_expr zero = tl_int(analyzer, 0), longest = tl_int(analyzer, LONGEST_STEP);
-  tl_require(call, tl_ne(analyzer, step, zero), "a step must not be 0");
   /* A longer step takes the same single element, and could overflow the offsets. */
   tl_expr by = tl_max(analyzer, tl_min(analyzer, step, longest), tl_int(analyzer, -LONGEST_STEP));
-  tl_require(call, tl_or(analyzer, tl_eq(analyzer, by, step), tl_le(analyzer, size, longest)),
-             "unsupported: both a step and its axis are longer than 2^31 - 1");
+  if (!tl_same(by, step)) {
+    tl_require(call, tl_le(analyzer, size, longest),
+               "unsupported: an axis past 2^31 - 1, whose step may be as long");
+  }
   if ((tl_is_int(analyzer, end, INT64_MAX) || tl_is_int(analyzer, end, INT32_MAX)) &&
       tl_proves(analyzer, tl_lt(analyzer, step, zero))) {
     tl_reject(call,
@@ -61,6 +62,9 @@ static void slice_strides(tl_call *call, stride *out_strides) {
   }
   tl_axes sliced = tl_distinct_axes(call, axes, in->rank, starts.count);
   tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1);
+  for (size_t i = 0; i < steps.count; i++) {
+    tl_require(call, tl_ne(analyzer, steps.items[i], zero), "a step must not be 0");
+  }
   for (int axis = 0; axis < in->rank; axis++) {
     tl_expr size = in->dims[axis];
     out_strides[axis] = (stride){zero, one, size};
