@@ -154,10 +154,8 @@ static const char *add_layout(tl_text *text, const char *layout) {
   return layout[length] ? layout + length + 1 : NULL;
 }
 
-/* It is an entry of its own, so that no jump leaves generated code. */
-static tl_status print_values(const tl_session *session, const char *layout,
-                              const tl_model_value *values) {
-  TL_ENTER(session->context);
+__attribute__((noinline)) static void print_values(const tl_session *session, const char *layout,
+                                                   const tl_model_value *values) {
   tl_text text = {.context = session->context};
   for (const char *rest = add_layout(&text, layout); rest; rest = add_layout(&text, rest)) {
     const tl_model_value *next = values++;
@@ -166,11 +164,18 @@ static tl_status print_values(const tl_session *session, const char *layout,
   }
   session->print(session->print_user, tl_text_string(&text));
   tl_text_free(&text);
+}
+
+/* It is an entry of its own, so that no jump leaves generated code. */
+static tl_status try_printing(const tl_session *session, const char *layout,
+                              const tl_model_value *values) {
+  TL_ENTER(session->context);
+  print_values(session, layout, values);
   return TL_LEAVE(session->context, true);
 }
 
 static void forward_print(void *user, const char *layout, const tl_model_value *values) {
-  print_values(user, layout, values);
+  try_printing(user, layout, values);
 }
 
 void tl_session_on_print(tl_session *session, void (*print)(void *user, const char *text),
