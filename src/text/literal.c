@@ -1,5 +1,5 @@
 /* Reads a tensor that is written as a number or as nested lists. */
-#include "api/arrays.h"
+#include "text/parse.h"
 
 #include <errno.h>
 #include <locale.h>
