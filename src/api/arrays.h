@@ -7,8 +7,6 @@
 
 /* Whether the type, rank and size are possible, so that the rest of the library may trust them. */
 bool tl_check_tensor(tl_context *context, const tl_tensor *tensor);
-/* Reads a number or nested lists of numbers. */
-bool tl_parse_literal(tl_arena *arena, const char *text, tl_dtype dtype, tl_tensor *out_tensor);
 /* As in "f32[2, 3]". It lasts as long as the context. */
 const char *tl_show_tensor_type(tl_context *context, const tl_tensor *tensor);
 /* A scalar bare, and anything else as nested lists. */

@@ -28,6 +28,12 @@ void tl_place_function(tl_module *module, tl_op def, const char *name) {
   tl_append(module, module->top, def);
 }
 
+void tl_remove_functions_after(tl_module *module, tl_op last) {
+  while (tl_last(module, module->top).index != last.index) {
+    tl_erase(module, tl_last(module, module->top));
+  }
+}
+
 const char *tl_fresh_function_name(tl_module *module, const char *wanted) {
   const char *name = wanted;
   for (size_t number = module->functions.entries.count; tl_find_function(module, name).index;) {
@@ -60,6 +66,18 @@ bool tl_is_polymorphic(const tl_module *module, tl_op def) {
     if (tl_sort_of(module, tl_dim(module, def, i)) != TL_SORT_DIM) return true;
   }
   return false;
+}
+
+bool tl_inputs_determine(const tl_module *module, tl_op def) {
+  for (size_t g = 0; g < tl_dim_count(module, def); g++) {
+    bool is_shown = false;
+    for (size_t i = 0; !is_shown && i < tl_input_count(module, def); i++) {
+      const tl_type *type = tl_type_of(module, tl_input(module, def, i));
+      is_shown = tl_stands_alone(module, type, tl_dim(module, def, g), true);
+    }
+    if (!is_shown) return false;
+  }
+  return true;
 }
 
 typedef struct {

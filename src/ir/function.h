@@ -16,6 +16,8 @@ tl_op tl_add_function(tl_module *module, const char *name, tl_region body, size_
                       const char *const *output_names);
 /* Adds a definition that is in no region, such as a clone, under a name that no other has. */
 void tl_place_function(tl_module *module, tl_op def, const char *name);
+/* Erases the definitions after `last`, or all if that is none. */
+void tl_remove_functions_after(tl_module *module, tl_op last);
 /* `wanted`, or that with a number after it if a definition has the name. */
 const char *tl_fresh_function_name(tl_module *module, const char *wanted);
 /* None if there is none. */
@@ -30,6 +32,8 @@ void tl_make_public(tl_module *module, tl_op def);
 /* Whether it has a generic that is no dimension. Its operators are then typed only in outline: to
  * run it, clone it with an instantiation and infer the clone. */
 bool tl_is_polymorphic(const tl_module *module, tl_op def);
+/* Whether the types of the arguments always show what the generics are. */
+bool tl_inputs_determine(const tl_module *module, tl_op def);
 /* The type of a call's result, which mentions only the parameters. Inference stores it; without
  * that it is made from the yields' types. */
 const tl_type *tl_result_type(tl_module *module, tl_op def);

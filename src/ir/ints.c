@@ -29,6 +29,33 @@ tl_value tl_named_by(const tl_module *module, tl_expr expr) {
   return type && type->kind == TL_TYPE_INT ? (tl_value){0} : value;
 }
 
+const tl_sign_info *tl_sign_row(tl_sign sign) {
+  static const tl_sign_info rows[] = {
+#define SIGN(code, text, arity, kind, swaps, name) {text, arity, TL_EXPR_##kind, swaps, name},
+#include "ir/signs.def"
+#undef SIGN
+  };
+  return &rows[sign];
+}
+
+bool tl_takes_condition(tl_sign sign, size_t position) {
+  return sign == TL_SIGN_AND || sign == TL_SIGN_OR || sign == TL_SIGN_NOT ||
+         (sign == TL_SIGN_SELECT && !position);
+}
+
+tl_expr tl_sign_expr(tl_analyzer *analyzer, tl_sign sign, const tl_expr *operands) {
+  const tl_sign_info *row = tl_sign_row(sign);
+  tl_expr a = operands[0], zero = tl_int(analyzer, 0);
+  if (sign == TL_SIGN_NEG) return tl_sub(analyzer, zero, a);
+  if (sign == TL_SIGN_ABS) return tl_max(analyzer, a, tl_sub(analyzer, zero, a));
+  if (sign == TL_SIGN_CEILDIV) return tl_ceildiv(analyzer, a, operands[1]);
+  if ((sign == TL_SIGN_EQ || sign == TL_SIGN_NE) && tl_is_condition(analyzer, a)) {
+    tl_expr same = sign == TL_SIGN_EQ ? operands[1] : tl_not(analyzer, operands[1]);
+    return tl_select(analyzer, a, same, tl_not(analyzer, same));
+  }
+  return tl_build_expr(analyzer, row->kind, row->swaps ? (tl_expr[]){operands[1], a} : operands);
+}
+
 tl_op tl_new_index(tl_module *module, tl_expr expr) {
   tl_op op = tl_new_op(
       module, &(tl_op_parts){TL_OP_INDEX, .expr_count = 1, .exprs = &expr, .result_count = 1});

@@ -15,6 +15,20 @@ tl_expr tl_expr_for(tl_module *module, tl_value value);
 /* The int or the bool that an expression merely names, or none. */
 tl_value tl_named_by(const tl_module *module, tl_expr expr);
 
+/* A row of signs.def. */
+typedef struct {
+  const char *text;
+  size_t arity;
+  tl_expr_kind kind;
+  bool swaps;
+  const char *operator_name;
+} tl_sign_info;
+
+const tl_sign_info *tl_sign_row(tl_sign sign);
+/* Whether that operand must be a condition. Those of `==`, `!=` and `select` may be. */
+bool tl_takes_condition(tl_sign sign, size_t position);
+tl_expr tl_sign_expr(tl_analyzer *analyzer, tl_sign sign, const tl_expr *operands);
+
 /* A typed INDEX op, not yet placed. */
 tl_op tl_new_index(tl_module *module, tl_expr expr);
 

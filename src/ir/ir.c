@@ -56,6 +56,30 @@ void tl_change_op(tl_module *module, tl_op op, const tl_op_parts *parts) {
   node->epoch = 0;
 }
 
+void tl_renew_results(tl_module *module, tl_op op, size_t count) {
+  tl_op_node *node = op_node(module, op);
+  uint32_t old = node->first_result;
+  node->first_result = (uint32_t)module->values.count;
+  for (size_t i = 0; i < count; i++) {
+    tl_value result = new_value(module, op, (tl_region){0});
+    if (i >= node->parts.result_count) continue;
+    module->values.items[result.index].place = module->values.items[old + i].place;
+  }
+  node->parts.result_count = count;
+}
+
+void tl_swap_regions(tl_module *module, tl_op a, tl_op b) {
+  tl_op_parts *one = &op_node(module, a)->parts, *other = &op_node(module, b)->parts;
+  const tl_region *regions = one->regions;
+  assert(one->region_count == other->region_count);
+  one->regions = other->regions;
+  other->regions = regions;
+  for (size_t i = 0; i < one->region_count; i++) {
+    region_node(module, one->regions[i])->parent = a;
+    region_node(module, other->regions[i])->parent = b;
+  }
+}
+
 void tl_refresh_op(const tl_module *module, tl_op op) {
   tl_cloner follower = {.module = (tl_module *)module};
   tl_op_node *node = op_node(module, op);

@@ -22,7 +22,12 @@ typedef enum {
 #define OPCODE(code, name, effects, flow) TL_OP_##code,
 #include "ir/opcodes.def"
 #undef OPCODE
+  TL_OP_COUNT
 } tl_opcode;
+
+/* The `variant` of an IF or a CHECK whose condition names a value that is not yet known to be a
+ * bool. */
+enum { TL_AS_WRITTEN = 1 };
 
 typedef enum {
 #define SIGN(code, ...) TL_SIGN_##code,
@@ -80,6 +85,10 @@ struct tl_module {
   tl_dict functions;        /* a name to its definition */
   uint32_t epoch;           /* counts the replacements of values that types and exprs can mention */
   const tl_type *lone_type; /* all that a file `type T` holds */
+  uint32_t lone_type_place;
+  bool has_free_variables;
+  bool is_open;   /* some types are holes, and some ops are not typed */
+  bool is_absent; /* some constant has no elements here */
   struct tl_source *source; /* the text that it was parsed from, or NULL */
   struct tl_attribute_column *operator_attributes; /* see ops/attributes.h */
 };
@@ -105,6 +114,10 @@ void tl_change_op(tl_module *module, tl_op op, const tl_op_parts *parts);
 /* Puts an op of other parts in the place of `op`, with its regions and its facts. The old one stays
  * just after it, without regions, until its results have been replaced. */
 tl_op tl_remake_op(tl_module *module, tl_op op, const tl_op_parts *parts);
+/* Gives an op `count` new results. The old ones are to be replaced. */
+void tl_renew_results(tl_module *module, tl_op op, size_t count);
+/* Each op gets the other's regions. */
+void tl_swap_regions(tl_module *module, tl_op a, tl_op b);
 
 /* Has the op's exprs and types follow the replacements so far. Its meaning stays as it is. */
 void tl_refresh_op(const tl_module *module, tl_op op);

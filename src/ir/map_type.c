@@ -27,6 +27,22 @@ void tl_type_mentions(tl_module *module, const tl_type *type, tl_value_list *out
   out->count = kept;
 }
 
+bool tl_stands_alone(const tl_module *module, const tl_type *type, tl_value variable, bool deeply) {
+  if (!type || (!deeply && (type->kind == TL_TYPE_REF || type->result))) return false;
+  bool is_shape = type->kind == TL_TYPE_SHAPE;
+  for (size_t i = 0; i < (is_shape ? type->count : (size_t)type->rank); i++) {
+    tl_expr dim = is_shape ? type->extents[i] : type->dims[i];
+    if (dim.index && tl_same(dim, tl_var_of(module, variable))) return true;
+  }
+  for (size_t i = 0; tl_has_items(type) && i < type->count; i++) {
+    if (tl_stands_alone(module, type->items[i], variable, deeply)) return true;
+  }
+  return tl_same_value(type->variable, variable) ||
+         tl_stands_alone(module, type->element, variable, deeply) ||
+         tl_stands_alone(module, type->shape, variable, deeply) ||
+         tl_stands_alone(module, type->result, variable, deeply);
+}
+
 static const tl_expr *map_dims(const tl_type_map *map, const tl_expr *dims, size_t count) {
   tl_expr *copies = NULL;
   for (size_t i = 0; map->dim && i < count; i++) {
@@ -59,6 +75,20 @@ static void spell_out(tl_type *tensor) {
     tensor->dims = tensor->shape->extents;
     tensor->shape = NULL;
   }
+}
+
+const tl_type *tl_tensor_of(tl_module *module, const tl_type *element, const tl_type *shape) {
+  tl_type tensor = {TL_TYPE_TENSOR, .element = element, .shape = shape};
+  spell_out(&tensor);
+  return tl_new_type(module, tensor);
+}
+
+const tl_type *tl_element_of(const tl_type *tensor) {
+  return tensor->element ? tensor->element : tl_element_type(tensor->dtype);
+}
+
+const tl_type *tl_shape_of(tl_module *module, const tl_type *tensor) {
+  return tensor->shape ? tensor->shape : tl_shape_type(module, tensor->dims, (size_t)tensor->rank);
 }
 
 const tl_type *tl_map_type(const tl_type_map *map, const tl_type *type) {

@@ -57,6 +57,8 @@ typedef struct {
 } tl_opcode_info;
 
 const tl_opcode_info *tl_opcode_of(tl_opcode code);
+/* Whether the code is one of formulas and loops, and not of the language that people write. */
+static inline bool tl_is_lowered_code(tl_opcode code) { return code >= TL_OP_LITERAL; }
 /* Those of the op, and of all that runs when it does. */
 int tl_effects(const tl_module *module, tl_op op);
 

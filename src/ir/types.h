@@ -65,6 +65,11 @@ const tl_type *tl_forall_type(tl_module *module, const tl_value *binders, size_t
                               const tl_type *body);
 const tl_type *tl_variable_type(tl_module *module, tl_value variable);
 
+/* A tensor from its two arguments, and those from a tensor. */
+const tl_type *tl_tensor_of(tl_module *module, const tl_type *element, const tl_type *shape);
+const tl_type *tl_element_of(const tl_type *tensor);
+const tl_type *tl_shape_of(tl_module *module, const tl_type *tensor);
+
 static inline bool tl_has_items(const tl_type *type) {
   return type->kind >= TL_TYPE_TUPLE && type->kind <= TL_TYPE_FUNCTION;
 }
@@ -74,6 +79,10 @@ bool tl_is_plain_tensor(const tl_type *type);
 /* Appends the values that a type mentions and does not bind, from left to right, perhaps with
  * repeats. `type` may be NULL. */
 void tl_type_mentions(tl_module *module, const tl_type *type, tl_value_list *out);
+
+/* Whether a variable is by itself some dimension or some part of the type, so that a value of the
+ * type shows it. Functions and references count only if `deeply`. */
+bool tl_stands_alone(const tl_module *module, const tl_type *type, tl_value variable, bool deeply);
 
 /* The one way to make a type from another. `dim` maps each known dimension and extent, and may
  * return none. `leaf` maps each variable and hole. Either may be NULL. A tensor whose element type

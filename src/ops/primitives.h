@@ -8,6 +8,7 @@ typedef enum {
 #define PRIMITIVE(name, ...) TL_P_##name,
 #include "ops/primitives.def"
 #undef PRIMITIVE
+  TL_PRIMITIVE_COUNT
 } tl_primitive_id;
 
 typedef enum { TL_SAME, TL_TEST, TL_LOGIC } tl_primitive_result;

@@ -131,6 +131,7 @@ static void parse_definition(tl_parser *p) {
   parse_result(p, &declared);
   tl_op def = add_function(p, place, name, body);
   if (is_public) tl_make_public(module, def);
+  if (declared.type) tl_set_attr(module, def, tl_int_attr(module, "declared", 1));
   if (p->is_lowered) tl_set_attr(module, def, tl_int_attr(module, "lowered", 1));
   tl_set_types(module, def, &declared.type, declared.type != NULL);
   size_t count = declared.names.count;

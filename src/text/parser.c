@@ -162,6 +162,7 @@ tl_value tl_look_up(tl_parser *p, tl_token name, const tl_type *type) {
     tl_error_at(&p->errors, place_of(p, name), "unknown name '%s'", symbol->name);
   }
   if (p->allows_free && !symbol->was_hidden) {
+    p->module->has_free_variables = true;
     symbol->value = variable;
     symbol->is_quoted = name.kind == TL_TOKEN_QUOTED;
   } else {

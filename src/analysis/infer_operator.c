@@ -1,0 +1,370 @@
+/* Types tensor operators, by their rows, and the signs that may turn out to be such. */
+#include "analysis/inference.h"
+
+#include "interp/interp.h"
+#include "ops/call.h"
+
+#include <string.h>
+
+/* Enough for any shape, and for the scalars from which shapes are computed. */
+enum { MOST_FOLDED_ELEMENTS = 64 };
+
+static tl_outcome report_rejection(tl_inference *in, tl_op op) {
+  tl_module *module = in->module;
+  const char *message = tl_context_error(in->context), *origin = tl_origin_of(module, op);
+  if (!tl_place_of(module, op)) {
+    tl_error_at(&in->errors, 0, "%s", message);
+    return TL_FAILED;
+  }
+  if (!strncmp(message, origin, strlen(origin))) message += strlen(origin) + strlen(": ");
+  return tl_type_error(in, op, "%s: %s", tl_row_of(module, op)->name, message);
+}
+
+static tl_outcome prepare_operands(tl_inference *in, tl_op op, bool *out_generic) {
+  tl_module *module = in->module;
+  size_t count = tl_parts(module, op).operand_count;
+  for (size_t i = 0; i < count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (!operand.index) continue;
+    const tl_type *type = tl_known(in, operand);
+    if (!tl_is_hole(type) && type->kind != TL_TYPE_TENSOR && type->kind != TL_TYPE_SHAPE) {
+      return tl_type_error(in, op, "%s: input %zu must be a tensor, but is %s",
+                           tl_row_of(module, op)->name, i, tl_show_type(module, type));
+    }
+    if (tl_has_holes(type)) return TL_WAITS;
+    *out_generic |= type->element || type->shape;
+    if (type != tl_type_of(module, operand)) tl_set_type(module, operand, type);
+    if (!tl_is_plain_tensor(type)) tl_set_operand(module, op, i, tl_with_named_dims(in, operand));
+  }
+  return TL_DONE;
+}
+
+/* An operator on generics is typed in outline: its rule runs on stand-ins, which the results' types
+ * then trade back. It is checked in full when its function is specialised. */
+
+enum { STAND_INS = 3 };
+
+typedef struct {
+  const tl_dtype *candidates; /* ends with 0 */
+  const tl_type *elements[STAND_INS];
+  tl_dtype dtypes[STAND_INS];
+  const tl_type *shape;
+  const tl_type *shape_stand_in;
+} outline;
+
+static bool is_spelled(tl_module *module, tl_op op, tl_dtype dtype) {
+  const tl_attr *to = tl_find_attr(module, op, "to");
+  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (operand.index && tl_type_of(module, operand)->dtype == dtype) return true;
+  }
+  return to && to->kind == TL_ATTR_INT && to->ints[0] == dtype;
+}
+
+static tl_dtype dtype_for(tl_module *module, tl_op op, outline *self, const tl_type *element) {
+  for (size_t i = 0; i < STAND_INS; i++) {
+    if (!self->elements[i]) {
+      while (*self->candidates && is_spelled(module, op, *self->candidates)) self->candidates++;
+      if (!*self->candidates) return 0;
+      self->elements[i] = element;
+      self->dtypes[i] = *self->candidates++;
+    }
+    if (tl_same_value(self->elements[i]->variable, element->variable)) return self->dtypes[i];
+  }
+  return 0;
+}
+
+static tl_value stand_in_for(tl_inference *in, tl_op op, outline *self, tl_value operand) {
+  tl_module *module = in->module;
+  const tl_type *type = operand.index ? tl_type_of(module, operand) : NULL;
+  if (!type || (!type->element && !type->shape)) return operand;
+  tl_dtype dtype = type->element ? dtype_for(module, op, self, type->element) : type->dtype;
+  if (type->shape && !self->shape) self->shape = type->shape;
+  if (!dtype || (type->shape && !tl_same_value(type->shape->variable, self->shape->variable))) {
+    return (tl_value){0};
+  }
+  tl_value stand_in = tl_new_variable(module);
+  tl_set_type(module, stand_in,
+              tl_tensor_of(module, tl_element_type(dtype),
+                           type->shape ? self->shape_stand_in : tl_shape_of(module, type)));
+  return stand_in;
+}
+
+static const tl_type *traded_back(tl_inference *in, const outline *self, const tl_type *type) {
+  tl_module *module = in->module;
+  const tl_type *element = tl_element_of(type), *shape = tl_shape_of(module, type);
+  for (size_t i = 0; i < STAND_INS; i++) {
+    if (self->dtypes[i] == type->dtype) element = self->elements[i];
+  }
+  if (self->shape && type->rank) {
+    if (!tl_widens_to(in, shape, self->shape_stand_in)) return NULL;
+    shape = self->shape;
+  }
+  return tl_tensor_of(module, element, shape);
+}
+
+static bool try_outline(tl_inference *in, tl_op op, outline self, const tl_type **out_types) {
+  tl_module *module = in->module;
+  tl_op_parts parts = tl_parts(module, op);
+  tl_op trial = tl_new_op(module, &parts);
+  tl_copy_origin(module, op, trial);
+  bool ok = true;
+  for (size_t i = 0; i < parts.operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i), stand_in = stand_in_for(in, op, &self, operand);
+    ok &= stand_in.index || !operand.index;
+    tl_set_operand(module, trial, i, stand_in);
+  }
+  /* What it requires of stand-in dimensions means nothing outside. */
+  tl_region scratch = tl_new_region(module);
+  if (self.shape) {
+    tl_enter_scope(in->analyzer);
+    tl_append(module, scratch, trial);
+  } else {
+    tl_insert_before(module, op, trial);
+  }
+  const char *unknown = "unsupported: its type depends on the rank, which a generic leaves open";
+  ok = ok ? tl_infer_op(module, in->def, trial) : tl_fail(in->context, "%s", unknown);
+  for (size_t i = 0; ok && i < parts.result_count; i++) {
+    out_types[i] = traded_back(in, &self, tl_type_of(module, tl_result(module, trial, i)));
+    ok = out_types[i] || tl_fail(in->context, "%s", unknown);
+  }
+  if (self.shape) tl_leave_scope(in->analyzer);
+  tl_erase(module, trial);
+  tl_erase_region(module, scratch);
+  return ok;
+}
+
+static bool infer_outline(tl_inference *in, tl_op op, const tl_type **out_types) {
+  static const tl_dtype families[][5] = {
+      {TL_BOOL}, {TL_I32, TL_I16, TL_I8, TL_U32}, {TL_F64, TL_F16, TL_BF16, TL_F32}};
+  /* Distinct primes, and as many as no concrete operand is likely to match. */
+  static const int64_t sizes[] = {101, 103, 107, 109, 113, 127, 131};
+  tl_expr dims[TL_COUNT(sizes)];
+  for (size_t i = 0; i < TL_COUNT(sizes); i++) dims[i] = tl_int(in->analyzer, sizes[i]);
+  const tl_type *shape = tl_shape_type(in->module, dims, TL_COUNT(dims));
+  for (size_t i = TL_COUNT(families); i--;) {
+    if (try_outline(in, op, (outline){families[i], .shape_stand_in = shape}, out_types)) return true;
+  }
+  /* The first failure says most. */
+  return try_outline(in, op, (outline){families[2], .shape_stand_in = shape}, out_types);
+}
+
+static tl_outcome prepare_indices(tl_inference *in, tl_op op) {
+  tl_module *module = in->module;
+  tl_op_parts parts = tl_parts(module, op);
+  const tl_attr *shape = tl_find_attr(module, op, "shape");
+  size_t bytes;
+  if (!shape || shape->kind != TL_ATTR_INTS || shape->count > TL_MAX_RANK ||
+      !tl_checked_size(TL_U8, (int)shape->count, shape->ints, &bytes) || bytes != parts.expr_count) {
+    return tl_type_error(in, op, "IndexTensor: 'shape' must hold as many elements as are given");
+  }
+  tl_expr *exprs = TL_COPY(&module->arena, parts.exprs, parts.expr_count);
+  for (size_t i = 0; i < parts.expr_count; i++) {
+    tl_outcome outcome = tl_check_index(in, op, &exprs[i]);
+    if (outcome) return outcome;
+  }
+  tl_set_exprs(module, op, exprs, parts.expr_count);
+  return TL_DONE;
+}
+
+static bool run_rule(tl_inference *in, tl_op op) {
+  tl_module *module = in->module;
+  if (!tl_infer_op(module, in->def, op)) return false;
+  if (!tl_constant_of(module, tl_result(module, op, 0)) &&
+      tl_can_fold(module, op, MOST_FOLDED_ELEMENTS)) {
+    tl_fold(module, op);
+  }
+  return true;
+}
+
+static const tl_type *shape_of_indices(tl_inference *in, tl_op_parts parts) {
+  tl_expr extents[TL_MAX_RANK];
+  for (size_t i = 0; i < parts.expr_count; i++) extents[i] = tl_simplify(in->analyzer, parts.exprs[i]);
+  return tl_shape_type(in->module, extents, parts.expr_count);
+}
+
+tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
+  tl_module *module = in->module;
+  bool is_generic = false, is_indices = tl_is_operator(module, op, TL_IndexTensor);
+  tl_outcome outcome = is_indices ? prepare_indices(in, op) : prepare_operands(in, op, &is_generic);
+  if (outcome) return outcome;
+  tl_op_parts parts = tl_parts(module, op);
+  const tl_type *few[2];
+  size_t count = parts.result_count;
+  const tl_type **promised = count == 1 ? few : TL_NEW(&module->arena, const tl_type *, 2 * count);
+  const tl_type **types = promised + count;
+  for (size_t i = 0; i < count; i++) promised[i] = tl_type_of(module, tl_result(module, op, i));
+  bool ok = is_generic ? infer_outline(in, op, types) : run_rule(in, op);
+  for (size_t i = 0; i < count; i++) {
+    if (!is_generic) types[i] = tl_type_of(module, tl_result(module, op, i));
+    tl_set_type(module, tl_result(module, op, i), promised[i]);
+  }
+  if (!ok) return report_rejection(in, op);
+  if (is_indices && parts.type_count) types[0] = shape_of_indices(in, parts);
+  for (size_t i = 0; i < count; i++) outcome = tl_worse(outcome, tl_give(in, op, i, types[i]));
+  return outcome;
+}
+
+/* Signs. */
+
+typedef struct {
+  tl_sign sign;
+  size_t count;
+  tl_value values[3];
+  tl_expr literals[3];
+  const tl_type *types[3];
+} operands;
+
+static operands operands_of(tl_inference *in, tl_op op) {
+  tl_op_parts parts = tl_parts(in->module, op);
+  operands args = {(tl_sign)parts.variant, .count = parts.operand_count};
+  for (size_t i = 0, literals = 0; i < args.count; i++) {
+    args.values[i] = tl_operand(in->module, op, i);
+    if (args.values[i].index) {
+      args.types[i] = tl_known(in, args.values[i]);
+      continue;
+    }
+    args.literals[i] = parts.exprs[literals++];
+    args.types[i] = tl_is_condition(in->analyzer, args.literals[i]) ? &tl_bool_type : &tl_int_type;
+  }
+  return args;
+}
+
+static tl_outcome reject_sign(tl_inference *in, tl_op op, const operands *args, const char *hint) {
+  tl_text types = {.context = in->context};
+  for (size_t i = 0; i < args->count; i++) {
+    tl_text_format(&types, "%s%s", i ? " and " : "", tl_show_type(in->module, args->types[i]));
+  }
+  return tl_type_error(in, op, "'%s' does not take %s%s", tl_sign_row(args->sign)->text,
+                       tl_text_finish(&types, &in->module->arena), hint);
+}
+
+static tl_op_parts operator_parts(const char *name, const tl_value *values, size_t count) {
+  tl_operator_id id = TL_Add;
+  tl_find_operator(name, &id);
+  return (tl_op_parts){TL_OP_OPERATOR,     (int)id,          TL_NEWEST_OPSET, .operand_count = count,
+                       .operands = values, .result_count = 1};
+}
+
+static tl_outcome become_operator(tl_inference *in, tl_op op, const operands *args) {
+  tl_module *module = in->module;
+  const char *name = tl_sign_row(args->sign)->operator_name;
+  bool is_real = args->types[0]->dtype && tl_is_real(args->types[0]->dtype);
+  const char *then = args->sign == TL_SIGN_NE                 ? "Not"
+                     : args->sign == TL_SIGN_DIV && is_real ? "Floor"
+                                                              : NULL;
+  tl_op_parts parts = operator_parts(name, args->values, args->count);
+  tl_attr fmod = {"fmod", TL_ATTR_INT, 1, .ints = NULL};
+  if (args->sign == TL_SIGN_MOD && is_real) {
+    fmod = tl_int_attr(module, "fmod", 1);
+    parts.attrs = &fmod;
+    parts.attr_count = 1;
+  }
+  tl_value first_step;
+  if (then) {
+    tl_op step = tl_new_op(module, &parts);
+    tl_copy_origin(module, op, step);
+    tl_insert_before(module, op, step);
+    tl_visit(in, step);
+    first_step = tl_result(module, step, 0);
+    parts = operator_parts(then, &first_step, 1);
+  }
+  tl_change_op(module, op, &parts);
+  return tl_infer_operator(in, op);
+}
+
+static tl_expr apply_sign(tl_inference *in, const operands *args) {
+  tl_expr exprs[3] = {{0}};
+  for (size_t i = 0; i < args->count; i++) {
+    exprs[i] = !args->values[i].index                 ? args->literals[i]
+               : args->types[i]->kind == TL_TYPE_BOOL ? tl_condition_for(in->module, args->values[i])
+                                                      : tl_variable_for(in->module, args->values[i]);
+  }
+  return tl_sign_expr(in->analyzer, args->sign, exprs);
+}
+
+/* Building an expression folds it, as `1 + 2` or `x - x`, but only passes may change a program. So
+ * such operands get ops of their own, which equality sees through. */
+static tl_expr unfolded_sign(tl_inference *in, tl_op op, operands *args) {
+  tl_module *module = in->module;
+  tl_expr expr = apply_sign(in, args);
+  bool all_literals = true;
+  for (size_t i = 0; i < args->count; i++) all_literals &= !args->values[i].index;
+  if (!all_literals && tl_kind_of(in->analyzer, expr) == tl_sign_row(args->sign)->kind &&
+      (args->sign == TL_SIGN_NE || !tl_named_by(module, expr).index)) {
+    return expr;
+  }
+  for (size_t i = 0; i < args->count; i++) {
+    if (args->values[i].index && (!i || !tl_same_value(args->values[i], args->values[i - 1]))) {
+      continue;
+    }
+    tl_op own = tl_new_index(module, args->values[i].index ? tl_expr_for(module, args->values[i])
+                                                           : args->literals[i]);
+    tl_insert(in, tl_parent(module, op), op, own, tl_point_of(in, op).time - 1);
+    args->values[i] = tl_result(module, own, 0);
+  }
+  return apply_sign(in, args);
+}
+
+static tl_outcome become_index(tl_inference *in, tl_op op, operands *args) {
+  bool is_free = args->sign == TL_SIGN_EQ || args->sign == TL_SIGN_NE || args->sign == TL_SIGN_SELECT;
+  bool on_bools = is_free && (args->types[args->count - 1]->kind == TL_TYPE_BOOL ||
+                              args->types[args->count - 2]->kind == TL_TYPE_BOOL);
+  for (size_t i = 0; i < args->count; i++) {
+    const tl_type *wanted = on_bools || tl_takes_condition(args->sign, i) ? &tl_bool_type : &tl_int_type;
+    if (args->types[i] != wanted && !tl_widens_to(in, args->types[i], wanted)) {
+      return reject_sign(in, op, args, "");
+    }
+    args->types[i] = wanted;
+    if (args->values[i].index) tl_set_type(in->module, args->values[i], wanted);
+  }
+  if (args->sign == TL_SIGN_SLASH) return reject_sign(in, op, args, "; ints divide by '//'");
+  tl_expr expr = unfolded_sign(in, op, args);
+  tl_change_op(in->module, op, &(tl_op_parts){TL_OP_INDEX, .expr_count = 1, .exprs = &expr});
+  return tl_give(in, op, 0, tl_is_condition(in->analyzer, expr) ? &tl_bool_type : &tl_int_type);
+}
+
+static bool is_scalar(const tl_type *type) {
+  return type->kind == TL_TYPE_INT || type->kind == TL_TYPE_BOOL;
+}
+
+static tl_outcome infer_one_sign(tl_inference *in, tl_op op) {
+  operands args = operands_of(in, op);
+  size_t tensors = 0, holes = 0;
+  for (size_t i = 0; i < args.count; i++) {
+    tensors += args.types[i]->kind == TL_TYPE_TENSOR || args.types[i]->kind == TL_TYPE_SHAPE;
+    holes += tl_is_hole(args.types[i]);
+  }
+  bool has_operator = tl_sign_row(args.sign)->operator_name != NULL;
+  if (tensors && (tensors + holes < args.count || !has_operator)) {
+    return reject_sign(in, op, &args, has_operator ? "; a tensor's scalar is 1.0 or i64(1)" : "");
+  }
+  if (tensors) return holes ? TL_WAITS : become_operator(in, op, &args);
+  const tl_type *promised = tl_type_of(in->module, tl_result(in->module, op, 0));
+  if (holes == args.count && has_operator && !(promised && is_scalar(tl_filled(in, promised))) &&
+      (in->pressure < TL_DEFAULTING || args.sign == TL_SIGN_SLASH)) {
+    return TL_WAITS;
+  }
+  return become_index(in, op, &args);
+}
+
+/* What is learnt from a result goes back along a chain at once, not one link for each walk. */
+tl_outcome tl_infer_sign(tl_inference *in, tl_op op) {
+  tl_module *module = in->module;
+  tl_op_list pending = {0};
+  tl_outcome first = TL_DONE;
+  for (tl_op next = op; next.index; next = pending.count ? TL_POP(&pending) : (tl_op){0}) {
+    if (tl_code(module, next) != TL_OP_SIGN) continue;
+    tl_op definers[3] = {{0}};
+    for (size_t i = 0; i < 3; i++) definers[i] = tl_definer(module, tl_operand(module, next, i));
+    tl_outcome outcome = infer_one_sign(in, next);
+    if (next.index == op.index) first = outcome;
+    if (next.index != op.index && outcome != TL_WAITS) tl_finish(in, next);
+    for (size_t i = 0; i < 3 && tl_code(module, next) == TL_OP_INDEX; i++) {
+      if (!definers[i].index || tl_is_finished(in, definers[i])) continue;
+      TL_PUSH(in->context, &pending, definers[i]);
+    }
+  }
+  TL_LIST_FREE(in->context, &pending);
+  return first;
+}
