@@ -284,9 +284,9 @@ static void infer_component(tl_inference *in, const tl_op *defs, tl_component co
   in->can_retry = false;
 }
 
-static void infer_definitions(tl_inference *in, tl_op first) {
+static void infer_definitions(tl_inference *in, tl_op first, tl_op stop) {
   tl_module *module = in->module;
-  tl_call_graph graph = tl_find_call_graph(module, first);
+  tl_call_graph graph = tl_find_call_graph(module, first, stop);
   for (size_t i = 0; i < graph.components.count; i++) {
     tl_component component = graph.components.items[i];
     infer_component(in, graph.defs.items + component.first, component);
@@ -294,7 +294,7 @@ static void infer_definitions(tl_inference *in, tl_op first) {
   infer_until_stuck(in, graph.defs.items, graph.defs.count,
                     module->has_free_variables ? TL_EXPECTING : TL_DEFAULTING);
   tl_summarise_effects(module, &graph);
-  for (tl_op def = first; def.index; def = tl_next(module, def)) {
+  for (tl_op def = first; def.index != stop.index; def = tl_next(module, def)) {
     tl_check_dataflow(&in->errors, def);
     if (!in->errors.count) tl_settle(in, def);
   }
@@ -314,22 +314,22 @@ static void free_inference(tl_inference *in) {
 bool tl_infer(tl_module *module, const tl_infer_options *options) {
   tl_inference in = {module, module->context, module->analyzer, *options, .errors = {.module = module}};
   tl_op first = options->first.index ? options->first : tl_first(module, module->top);
-  for (tl_op def = tl_first(module, module->top); def.index != first.index; def = tl_next(module, def)) {
-    tl_finish(&in, def);
+  if (options->first.index) {
+    TL_EACH_OP (module, module->top, def) tl_finish(&in, def);
+  }
+  for (tl_op def = first; def.index != options->stop.index; def = tl_next(module, def)) {
+    if (options->first.index) in.finished.items[def.index] = false;
+    tl_check_kinds(&in.errors, def);
   }
   tl_check_kind(&in.errors, module->lone_type_place, module->lone_type, TL_SORT_TYPE);
   if (options->must_run) tl_check_runnable(&in);
-  /* A lowered program has all its types, and no rules to find them again. */
-  bool is_lowered = false;
-  for (tl_op def = first; def.index; def = tl_next(module, def)) {
-    is_lowered |= tl_find_attr(module, def, "lowered") != NULL;
-  }
-  for (tl_op def = first; def.index && !is_lowered; def = tl_next(module, def)) {
-    tl_check_kinds(&in.errors, def);
-  }
-  if (!in.errors.count && !is_lowered) infer_definitions(&in, first);
+  if (!in.errors.count) infer_definitions(&in, first, options->stop);
   free_inference(&in);
   return tl_finish_errors(&in.errors);
 }
 
 bool tl_infer_types(tl_module *module) { return tl_infer(module, &(tl_infer_options){0}); }
+
+bool tl_infer_definition(tl_module *module, tl_op def) {
+  return tl_infer(module, &(tl_infer_options){.first = def, .stop = tl_next(module, def)});
+}

@@ -3,21 +3,14 @@
 #define TL_ANALYSIS_INFER_H
 
 #include "ir/ir.h"
-
-/* What to do when the type of a dataflow block's output names a local of the block. */
-typedef enum {
-  TL_CLOSE_FOLD,     /* use the local's definition, or else forget that dimension */
-  TL_CLOSE_EXPORT,   /* make the local an output too */
-  TL_CLOSE_STRICT,   /* refuse */
-  TL_CLOSE_ANNOTATED /* refuse if a `let` says so, and else fold */
-} tl_closing;
+#include "tenlo/module.h"
 
 typedef struct {
   tl_closing closing;
   /* Free variables and undetermined types are errors. What nothing constrains becomes unit. */
   bool must_run;
-  /* If set, only this definition and those after it are inferred. The others have been. */
-  tl_op first;
+  /* If set, only the definitions from `first` on, and before `stop`. The others are typed. */
+  tl_op first, stop;
 } tl_infer_options;
 
 /* Checks kinds, gives every value its type, and gathers each function's contract and effects. A
@@ -25,6 +18,8 @@ typedef struct {
  * `constant` and `symbolic`, since shapes are made of them. It adds the casts and the checks that
  * the program needs when it runs. Fails with all the errors that it finds. */
 bool tl_infer(tl_module *module, const tl_infer_options *options);
+/* Infers one definition again, such as a clone whose generics have been replaced. */
+bool tl_infer_definition(tl_module *module, tl_op def);
 /* With the default options. */
 bool tl_infer_types(tl_module *module);
 

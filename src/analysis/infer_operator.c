@@ -186,6 +186,7 @@ static const tl_type *shape_of_indices(tl_inference *in, tl_op_parts parts) {
 tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
   tl_module *module = in->module;
   bool is_generic = false, is_indices = tl_is_operator(module, op, TL_IndexTensor);
+  tl_op_parts written = tl_parts(module, op);
   tl_outcome outcome = is_indices ? prepare_indices(in, op) : prepare_operands(in, op, &is_generic);
   if (outcome) return outcome;
   tl_op_parts parts = tl_parts(module, op);
@@ -201,6 +202,8 @@ tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
   }
   if (!ok) return report_rejection(in, op);
   if (is_indices && parts.type_count) types[0] = shape_of_indices(in, parts);
+  /* The facts are unfolded, but the op goes on using what it was written with. */
+  if (is_indices) tl_set_exprs(module, op, written.exprs, written.expr_count);
   for (size_t i = 0; i < count; i++) outcome = tl_worse(outcome, tl_give(in, op, i, types[i]));
   return outcome;
 }

@@ -1,19 +1,24 @@
 /* Loads and specialises a model. */
 #include "api/model.h"
 
-#include "analysis/infer.h"
 #include "api/arrays.h"
+#include "api/module.h"
 #include "base/hash.h"
 #include "onnx/inputs.h"
+#include "text/parse.h"
 
 #include <string.h>
 
 static bool load(tl_context *context, const char *path, tl_model **out_model) {
-  tl_onnx_file *file = tl_open_onnx(context, path);
-  if (!file) return false;
+  const char *dot = strrchr(path, '.');
+  bool is_text = dot && !strcmp(dot, ".tl");
+  const tl_bytes *text = is_text ? tl_map_file(context, path) : NULL;
+  tl_onnx_file *file = is_text ? NULL : tl_open_onnx(context, path);
+  if (!file && !text) return false;
   tl_model *model = *out_model = tl_alloc(context, 1, sizeof *model);
-  *model = (tl_model){context, {.context = context}, .file = file};
-  for (size_t i = 0; i < file->model.graph.inputs.count; i++) {
+  *model = (tl_model){context, {.context = context}, .file = file, .text = text};
+  model->path = tl_arena_string(&model->arena, path, strlen(path));
+  for (size_t i = 0; file && i < file->model.graph.inputs.count; i++) {
     const char *name = file->model.graph.inputs.items[i].name;
     tl_dict_put(context, &model->input_by_name, name, strlen(name), (uint32_t)i + 1);
   }
@@ -27,17 +32,12 @@ tl_status tl_model_load(tl_context *context, const char *path, tl_model **out_mo
 }
 
 bool tl_fail_in_model(const tl_model *model) {
-  return tl_fail(model->context, "%s: %s", model->file->path, tl_context_error(model->context));
+  return tl_fail(model->context, "%s: %s", model->path, tl_context_error(model->context));
 }
 
 tl_module *tl_typed_module(tl_model *model) {
-  if (model->module) return model->module;
-  tl_module *module = tl_new_module(model->context);
-  if (tl_import_onnx(module, model->file, &model->options) && tl_infer_types(module)) {
-    return model->module = module;
-  }
-  tl_fail_in_model(model);
-  return NULL;
+  if (!model->module) model->module = tl_module_of(model, (tl_infer_options){.must_run = true});
+  return model->module;
 }
 
 tl_module *tl_take_module(tl_model *model) {

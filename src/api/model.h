@@ -9,7 +9,9 @@
 struct tl_model {
   tl_context *context;
   tl_arena arena;
-  tl_onnx_file *file;
+  const char *path;
+  tl_onnx_file *file;   /* or */
+  const tl_bytes *text; /* that of a .tl file */
   tl_dict input_by_name; /* to its position in the file, plus 1 */
   tl_import_options options;
   uint64_t options_hash;

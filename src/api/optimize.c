@@ -1,6 +1,6 @@
 /* tl_model_optimize: runs passes on a model, writes the result, and counts its operators. */
 #include "api/model.h"
-#include "base/file.h"
+#include "api/module.h"
 #include "onnx/export.h"
 #include "ops/table.h"
 #include "tenlo/passes.h"
@@ -61,15 +61,10 @@ static const char *summarise(tl_model *model, tally *tallies) {
   return tl_text_finish(&text, &model->arena);
 }
 
-static bool write_text(tl_module *module, const char *path) {
-  tl_text text = {.context = module->context};
-  tl_print_module(&text, module);
-  tl_draft *draft = tl_start_draft(module->context, path);
-  if (draft) fwrite(tl_text_string(&text), 1, text.count, draft->stream);
-  bool ok = draft && tl_finish_draft(draft) && tl_publish_draft(draft);
-  tl_free(module->context, draft);
-  tl_text_free(&text);
-  return ok;
+/* The mode of inference is named among the passes. */
+static tl_closing closing_in(const char *passes) {
+  if (passes && strstr(passes, "close-scopes=strict")) return TL_CLOSE_STRICT;
+  return passes && strstr(passes, "close-scopes=export") ? TL_CLOSE_EXPORT : TL_CLOSE_FOLD;
 }
 
 static bool has_extension(const char *path, const char *extension) {
@@ -86,8 +81,11 @@ static bool optimize(tl_model *model, const char *passes, const char *path,
     return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl", path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
-  tl_module *module = tl_take_module(model);
+  tl_module *module = tl_module_of(model, (tl_infer_options){.closing = closing_in(passes)});
   if (!module) return false;
+  if (tl_is_lowered(module)) {
+    return tl_fail(model->context, "%s: no pass can run on a lowered program", model->path);
+  }
   tally tallies[TL_OPERATOR_COUNT] = {0};
   count_operators(module, module->top, tallies, BEFORE);
   if (!tl_run_pipeline(module, passes ? passes : as_onnx ? "simplify" : "default", &options)) return false;
@@ -98,7 +96,7 @@ static bool optimize(tl_model *model, const char *passes, const char *path,
     }
   } else {
     count_operators(module, module->top, tallies, AFTER);
-    if (!write_text(module, path)) return false;
+    if (!tl_save_text(module, path)) return false;
   }
   *out_summary = summarise(model, tallies);
   return true;

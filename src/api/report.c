@@ -2,6 +2,7 @@
 #include "api/model.h"
 #include "onnx/export.h"
 
+#include "api/module.h"
 #include "text/print.h"
 
 #include <inttypes.h>
@@ -21,21 +22,7 @@ static const char *condition_at(const report *r, size_t position) {
 }
 
 static void print_signature(const report *r, tl_text *text) {
-  size_t dims = tl_dim_count(r->module, r->def), outputs = tl_output_count(r->module, r->def);
-  tl_text_add(text, "fn");
-  for (size_t i = 0; i < dims; i++) {
-    tl_text_format(text, "%s%s%s", i ? ", " : "<",
-                   tl_name_of(r->module, tl_dim(r->module, r->def, i)), i + 1 == dims ? ">" : "");
-  }
-  tl_text_add(text, "(");
-  for (size_t i = 0; i < tl_input_count(r->module, r->def); i++) {
-    tl_text_format(text, "%s%s", i ? ", " : "", type_of(r, tl_input(r->module, r->def, i)));
-  }
-  tl_text_add(text, outputs == 1 ? ") -> " : ") -> (");
-  for (size_t i = 0; i < outputs; i++) {
-    tl_text_format(text, "%s%s", i ? ", " : "", type_of(r, tl_output(r->module, r->def, i)));
-  }
-  if (outputs != 1) tl_text_add(text, ")");
+  tl_text_add(text, tl_show_type(r->module, tl_type_of_module(r->module)));
 }
 
 static void print_type_json(const report *r) {
@@ -138,7 +125,8 @@ static void print_shapes_json(const report *r) {
 }
 
 static bool print_report(tl_model *model, tl_report kind, const char **out_text) {
-  tl_module *module = tl_typed_module(model);
+  bool is_of_main = model->file || kind == TL_REPORT_SHAPES || kind == TL_REPORT_SHAPES_JSON;
+  tl_module *module = is_of_main ? tl_typed_module(model) : tl_module_of(model, (tl_infer_options){0});
   if (!module) return false;
   tl_text text = {.context = model->context};
   report r = {&text, module, tl_main_function(module)};

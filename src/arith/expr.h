@@ -36,6 +36,8 @@ tl_expr tl_ne(tl_analyzer *analyzer, tl_expr a, tl_expr b);
 tl_expr tl_and(tl_analyzer *analyzer, tl_expr a, tl_expr b);
 tl_expr tl_or(tl_analyzer *analyzer, tl_expr a, tl_expr b);
 tl_expr tl_not(tl_analyzer *analyzer, tl_expr a);
+/* Any of these, by its kind. */
+tl_expr tl_build_expr(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args);
 
 tl_expr_kind tl_kind_of(const tl_analyzer *analyzer, tl_expr expr);
 int tl_arity(const tl_analyzer *analyzer, tl_expr expr);
@@ -68,6 +70,9 @@ bool tl_evaluate(tl_analyzer *analyzer, tl_expr expr, int64_t (*value_of)(void *
 /* Prints in the query syntax. `name_of` may be NULL, for the variables' own names. */
 void tl_print_expr(tl_text *text, tl_analyzer *analyzer, tl_expr expr,
                    const char *(*name_of)(void *user, tl_expr var), void *user);
+/* The same, but `text_of` is asked about every subterm, and returns NULL for the usual text. */
+void tl_print_expr_with(tl_text *text, tl_analyzer *analyzer, tl_expr expr,
+                        const char *(*text_of)(void *user, tl_expr subterm), void *user);
 
 /* Parses the query syntax. `lookup` gives the variable for a name, or none if it is unknown.
  * On failure the context's message gives the column and the cause. */

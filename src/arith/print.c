@@ -79,13 +79,14 @@ static void print_integer(tl_text *text, int64_t value) {
   tl_text_bytes(text, at, (size_t)(end - at));
 }
 
-void tl_print_expr(tl_text *text, tl_analyzer *analyzer, tl_expr expr,
-                   const char *(*name_of)(void *user, tl_expr var), void *user) {
+static void print(tl_text *text, tl_analyzer *analyzer, tl_expr expr, bool asks_always,
+                  const char *(*name_of)(void *user, tl_expr var), void *user) {
   printer out = {.analyzer = analyzer, .text = text};
   push_expr(&out, expr, LOOSEST);
   while (out.pending.count) {
     piece next = TL_POP(&out.pending);
     const tl_node *node = tl_node_of(analyzer, next.expr);
+    if (!next.text && asks_always) next.text = name_of(user, next.expr);
     if (next.text) {
       tl_text_add(text, next.text);
     } else if (node->kind == TL_EXPR_INT) {
@@ -101,4 +102,14 @@ void tl_print_expr(tl_text *text, tl_analyzer *analyzer, tl_expr expr,
     }
   }
   TL_LIST_FREE(analyzer->context, &out.pending);
+}
+
+void tl_print_expr(tl_text *text, tl_analyzer *analyzer, tl_expr expr,
+                   const char *(*name_of)(void *user, tl_expr var), void *user) {
+  print(text, analyzer, expr, false, name_of, user);
+}
+
+void tl_print_expr_with(tl_text *text, tl_analyzer *analyzer, tl_expr expr,
+                        const char *(*text_of)(void *user, tl_expr subterm), void *user) {
+  print(text, analyzer, expr, true, text_of, user);
 }

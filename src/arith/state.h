@@ -168,7 +168,6 @@ void tl_free_analyzer(tl_analyzer *analyzer);
 bool tl_apply_operator(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value);
 
 /* Builds an operator with the folding of its own builder. */
-tl_expr tl_build_expr(tl_analyzer *analyzer, tl_expr_kind kind, const tl_expr *args);
 
 /* Appends the distinct conditions that `condition` is the `and` of, in order; none for True. */
 void tl_conjuncts(tl_analyzer *analyzer, tl_expr condition, tl_expr_list *out);

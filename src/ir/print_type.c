@@ -1,5 +1,5 @@
 /* Types and index expressions as text, for programs and for messages alike. */
-#include "ir/facts.h"
+#include "ir/ints.h"
 
 static void add(const tl_printer *printer, const char *text) { tl_text_add(printer->text, text); }
 
@@ -9,9 +9,17 @@ static const char *name_of(const tl_printer *printer, tl_value value) {
   return name ? name : "?";
 }
 
-static const char *name_of_var(void *user, tl_expr var) {
+/* A bool is named by a condition on its variable, which the text does not show. */
+static const char *text_of(void *user, tl_expr expr) {
   const tl_printer *printer = user;
-  return name_of(printer, tl_value_of(printer->module, var));
+  tl_module *module = printer->module;
+  tl_expr_kind kind = tl_kind_of(module->analyzer, expr);
+  if (kind == TL_EXPR_BOOL) return tl_is_int(module->analyzer, expr, 1) ? "true" : "false";
+  tl_value value = tl_named_by(module, expr);
+  if (!value.index) return NULL;
+  const tl_type *type = tl_type_of(module, value);
+  if (kind != TL_EXPR_VAR || !type || type->kind != TL_TYPE_BOOL) return name_of(printer, value);
+  return tl_arena_format(&module->arena, "select(%s, 1, 0)", name_of(printer, value));
 }
 
 void tl_print_index(const tl_printer *printer, tl_expr expr) {
@@ -19,7 +27,7 @@ void tl_print_index(const tl_printer *printer, tl_expr expr) {
     add(printer, "?");
     return;
   }
-  tl_print_expr(printer->text, printer->module->analyzer, expr, name_of_var, (void *)printer);
+  tl_print_expr_with(printer->text, printer->module->analyzer, expr, text_of, (void *)printer);
 }
 
 static void print_dims(const tl_printer *printer, const tl_expr *exprs, size_t count) {

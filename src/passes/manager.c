@@ -89,7 +89,7 @@ static bool check_argument(const manager *self, const tl_pass *pass, const char 
 
 static uint64_t fingerprint(tl_module *module) {
   tl_text text = {.context = module->context};
-  tl_print_module(&text, module);
+  tl_print_with(&text, module, &(tl_print_options){.types = true, .constants = TL_PRINT_DOTS});
   uint64_t hash = tl_hash_bytes(0, text.items, text.count);
   tl_text_free(&text);
   return hash;

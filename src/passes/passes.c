@@ -1,10 +1,21 @@
 /* The table of passes and pipelines. */
 #include "passes/passes.h"
 
+#include "analysis/infer.h"
+
 #include <string.h>
+
+static bool infer_again(tl_module *module, const tl_pass_options *options) {
+  const char *mode = options->argument ? options->argument : "fold";
+  tl_closing closing = !strcmp(mode, "strict")   ? TL_CLOSE_STRICT
+                       : !strcmp(mode, "export") ? TL_CLOSE_EXPORT
+                                                 : TL_CLOSE_FOLD;
+  return tl_infer(module, &(tl_infer_options){.closing = closing});
+}
 
 static const tl_pass table[] = {
     {"anf", .run_module = tl_anf},
+    {"close-scopes", .run_module = infer_again, .arguments = "fold|export|strict"},
     {"convert-layout", .run_module = tl_convert_layout},
     {"cse", .run_module = tl_cse},
     {"dce", .run_module = tl_dce},
@@ -19,6 +30,7 @@ static const tl_pass table[] = {
     {"fold-scale", .run_module = tl_fold_scale, .rounds = true},
     {"fuse-ops", .run_module = tl_fuse_ops, .arguments = "0|1|2|3"},
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
+    {"infer-type", .run_module = infer_again},
     {"inline", .run_module = tl_inline},
     {"merge-layers", .run_module = tl_merge_layers, .rounds = true},
     {"merge-moves", .run_module = tl_merge_moves},

@@ -60,7 +60,7 @@ static void parse_parameters(tl_parser *p, tl_region body) {
     if (tl_name_of(module, param) && tl_symbol_for(p, name)->value.index) {
       tl_error_at(&p->errors, place, "'%s' is bound twice in these parameters", tl_name_of(module, param));
     }
-    tl_bind(p, name, param);
+    tl_bind_name(p, name, param);
     if (tl_type_of(module, param) == &tl_int_type) tl_variable_for(module, param);
   }
   p->new_dims = TL_NAMES_NOTHING;
@@ -139,7 +139,7 @@ static void parse_definition(tl_parser *p) {
   TL_LIST_FREE(p->context, &declared.names);
   if (tl_accept(p, "where")) add_conditions(p, def, tl_parse_condition(p));
   tl_parse_facts(p, TL_ON_OPS, def.index);
-  tl_parse_body(p, body, count ? count : 1);
+  tl_parse_body(p, body, count ? count : p->is_lowered ? SIZE_MAX : 1);
 }
 
 static bool at_definition(const tl_parser *p) {

@@ -107,15 +107,27 @@ static tl_value value_to_name(tl_parser *p, tl_parsed parsed, size_t first_new) 
   return add_unary(p, parsed.place, (tl_op_parts){.code = TL_OP_COPY}, value);
 }
 
+/* In lowered text, one result's type may name a later result. */
+static void bind_ahead(tl_parser *p, pattern shape, size_t first) {
+  p->token = shape.start;
+  for (size_t depth = 0; first < p->values.count && !tl_at(p, "=");) {
+    bool opens = tl_at(p, "(") || tl_at(p, "["), is_next = depth ? depth == 1 && tl_at(p, ",") : opens;
+    depth += (size_t)(opens - (tl_at(p, ")") || tl_at(p, "]")));
+    tl_advance(p);
+    if (is_next && tl_is_name(p->token)) tl_bind_name(p, p->token, p->values.items[first++]);
+  }
+}
+
 static void bind_pattern(tl_parser *p, pattern shape, size_t first) {
   tl_token resume = p->token;
   const char *before = p->after_previous;
+  if (p->is_lowered && shape.is_tuple) bind_ahead(p, shape, first);
   p->token = shape.start;
   if (shape.is_tuple) tl_advance(p);
   for (size_t i = first; i < p->values.count; i++) {
     if (i > first) tl_expect(p, ",");
     tl_value value = p->values.items[i];
-    tl_bind(p, tl_parse_binder(p, value), value);
+    tl_bind_name(p, tl_parse_binder(p, value), value);
   }
   if (shape.is_tuple) {
     tl_accept(p, ",");
@@ -176,7 +188,7 @@ static void parse_outputs(tl_parser *p, tl_region region, tl_op block) {
     }
     tl_name_value(p, name, result);
     tl_parse_facts(p, TL_ON_VALUES, result.index);
-    if (block.index) tl_bind(p, name, result);
+    if (block.index) tl_bind_name(p, name, result);
     if (tl_at(p, "}")) return;
   }
 }
@@ -239,7 +251,7 @@ static void skip_statement(tl_parser *p, tl_token start, int braces) {
   p->token = start;
   p->braces = braces;
   tl_token name = tl_peek(p);
-  if (tl_at(p, "let") && name.kind == TL_TOKEN_WORD) tl_bind(p, name, tl_new_variable(p->module));
+  if (tl_at(p, "let") && name.kind == TL_TOKEN_WORD) tl_bind_name(p, name, tl_new_variable(p->module));
   bool ends_at_brace = tl_at(p, "dataflow");
   for (bool is_first = true; p->token.kind != TL_TOKEN_END && !tl_at(p, "def"); is_first = false) {
     if (p->braces == braces && (tl_at(p, "}") || (tl_at(p, "let") && !is_first))) return;
@@ -292,7 +304,8 @@ void tl_parse_block(tl_parser *p, tl_region region, size_t count) {
   tl_parsed value = tl_parse_statements(p);
   if (count == SIZE_MAX) {
     tl_op last = tl_last(p->module, region);
-    bool is_tuple = last.index && tl_code(p->module, last) == TL_OP_TUPLE;
+    bool is_tuple = last.index && tl_code(p->module, last) == TL_OP_TUPLE &&
+ !tl_type_of(p->module, tl_result(p->module, last, 0));
     count = is_tuple ? tl_parts(p->module, last).operand_count : value.value.index != 0;
   }
   yield_all(p, value, count);
@@ -356,7 +369,7 @@ static void parse_state(tl_parser *p, tl_region body, token_list *out_names) {
 
 static void bind_params(tl_parser *p, const token_list *names, tl_region region) {
   for (size_t i = 0; i < names->count; i++) {
-    tl_bind(p, names->items[i], tl_param(p->module, region, i));
+    tl_bind_name(p, names->items[i], tl_param(p->module, region, i));
   }
 }
 
@@ -442,7 +455,7 @@ static void bind_itself(tl_parser *p, tl_value itself) {
       (p->let_name.kind == TL_TOKEN_WORD && tl_is_built_in(symbol->name))) {
     return;
   }
-  tl_bind(p, p->let_name, itself);
+  tl_bind_name(p, p->let_name, itself);
 }
 
 tl_parsed tl_parse_closure(tl_parser *p) {
@@ -454,7 +467,7 @@ tl_parsed tl_parse_closure(tl_parser *p) {
   tl_expect(p, "(");
   for (size_t i = 0; tl_next_item(p, i, ")"); i++) {
     tl_value param = tl_add_param(p->module, body);
-    tl_bind(p, tl_parse_binder(p, param), param);
+    tl_bind_name(p, tl_parse_binder(p, param), param);
   }
   const tl_type *result = tl_accept(p, "->") ? tl_parse_type(p) : NULL;
   tl_parse_body(p, body, 1);

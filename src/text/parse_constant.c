@@ -141,6 +141,8 @@ static tl_attr parse_attr_value(tl_parser *p, const char *name) {
   tl_module *module = p->module;
   if (p->token.kind == TL_TOKEN_STRING) return tl_string_attr(module, name, tl_parse_string(p));
   if (tl_at(p, "[") && tl_peek(p).kind == TL_TOKEN_STRING) return parse_strings(p, name);
+  if (tl_accept(p, "floats")) return (tl_attr){.name = name, .kind = TL_ATTR_FLOATS};
+  if (tl_accept(p, "strings")) return (tl_attr){.name = name, .kind = TL_ATTR_STRINGS};
   tl_dtype dtype = tl_dtype_named(p->token);
   if (dtype && !tl_at_tensor(p)) {
     tl_advance(p);
@@ -151,7 +153,7 @@ static tl_attr parse_attr_value(tl_parser *p, const char *name) {
     return tl_int_attr(module, name, *(const uint8_t *)tensor.data);
   }
   if (dtype || tensor.rank > 1 || tensor.dtype == TL_BOOL ||
-      (tensor.rank && !strcmp(name, "value"))) {
+      (tensor.rank && !p->is_lowered && !strcmp(name, "value"))) {
     return (tl_attr){name, TL_ATTR_TENSOR, 1, .tensor = TL_COPY(&module->arena, &tensor, 1)};
   }
   size_t count = (size_t)tl_element_count(&tensor);

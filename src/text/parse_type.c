@@ -42,7 +42,7 @@ static tl_expr parse_dim_name(tl_parser *p) {
   tl_value dim = is_parameter ? tl_value_of(module, new_dim_parameter(p)) : tl_new_variable(module);
   if (!is_parameter) TL_PUSH(p->context, &p->cast_dims, dim);
   tl_name_value(p, name, dim);
-  tl_bind(p, name, dim);
+  tl_bind_name(p, name, dim);
   return tl_define_int(module, dim, NULL);
 }
 
@@ -209,7 +209,7 @@ void tl_parse_generics(tl_parser *p, tl_region region) {
     tl_value generic = region.index ? tl_add_param(p->module, region) : tl_new_variable(p->module);
     tl_set_type(p->module, generic, tl_sort_type(sort));
     tl_name_value(p, name, generic);
-    tl_bind(p, name, generic);
+    tl_bind_name(p, name, generic);
     if (sort == TL_SORT_DIM) tl_variable_for(p->module, generic);
     TL_PUSH(p->context, &p->values, generic);
   }

@@ -132,7 +132,7 @@ void tl_name_value(tl_parser *p, tl_token name, tl_value value) {
   tl_set_fact(p->module, &tl_name_fact, value.index, tl_symbol_for(p, name)->name);
 }
 
-void tl_bind(tl_parser *p, tl_token name, tl_value value) {
+void tl_bind_name(tl_parser *p, tl_token name, tl_value value) {
   if (tl_token_is(name, "_")) return;
   tl_symbol *symbol = tl_symbol_for(p, name);
   TL_PUSH(p->context, &p->shadowed,
@@ -166,7 +166,7 @@ tl_value tl_look_up(tl_parser *p, tl_token name, const tl_type *type) {
     symbol->value = variable;
     symbol->is_quoted = name.kind == TL_TOKEN_QUOTED;
   } else {
-    tl_bind(p, name, variable);
+    tl_bind_name(p, name, variable);
   }
   tl_name_value(p, name, variable);
   return variable;

@@ -107,7 +107,7 @@ tl_symbol *tl_symbol_for(tl_parser *p, tl_token name);
 /* Gives a value a name and that one's place. */
 void tl_name_value(tl_parser *p, tl_token name, tl_value value);
 /* Makes a name mean a value until the scope closes. */
-void tl_bind(tl_parser *p, tl_token name, tl_value value);
+void tl_bind_name(tl_parser *p, tl_token name, tl_value value);
 void tl_close_scope(tl_parser *p, size_t shadowed_count);
 /* What a name means. A new one is a free variable of `type`, or an error where none is allowed. */
 tl_value tl_look_up(tl_parser *p, tl_token name, const tl_type *type);
