@@ -4,6 +4,7 @@
 #define TL_ANALYSIS_ANALYSES_H
 
 #include "analysis/drivers.h"
+#include "analysis/spans.h"
 
 /* A flow in which reachability, callees, points_to, escapes, what references hold and the ranges of
  * ints have been solved together. */
@@ -63,6 +64,13 @@ void tl_add_ranges(tl_flow *flow);
 tl_int_range tl_range_in(const tl_flow *flow, uint32_t slot);
 /* Whether the bool in a slot may have that value. */
 bool tl_may_be(const tl_flow *flow, uint32_t slot, bool value);
+
+/* elements.c */
+
+void tl_add_element_ranges(tl_flow *flow);
+tl_span tl_elements_of(const tl_flow *flow, tl_value tensor);
+/* Of an op's first result. If each of its elements is one of an operand's, that is `out_operand`. */
+tl_span tl_span_by_formula(const tl_flow *flow, tl_op op, tl_value *out_operand);
 
 /* live.c */
 

@@ -132,5 +132,5 @@ tl_analysis *tl_add_dense(tl_flow *flow, const tl_dense *dense) {
   self->dense.unknown = tl_arena_copy(&flow->arena, dense->unknown, 1, size);
   return self->analysis =
              tl_add_walk(flow, &(tl_walk){dense->lattice, flow->points.count, dense->backward,
-                                          dense->is_idle, visit_dense, self});
+                                          dense->is_idle, visit_dense, self, &flow->points});
 }

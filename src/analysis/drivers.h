@@ -13,6 +13,7 @@ typedef struct {
   bool is_idle; /* the program has nothing that concerns it */
   void (*visit)(void *user, tl_analysis *analysis, uint32_t point);
   void *user;
+  const void *space;
 } tl_walk;
 
 tl_analysis *tl_add_walk(tl_flow *flow, const tl_walk *walk);
@@ -23,7 +24,8 @@ typedef struct {
   bool backward;
   unsigned kinds;      /* bit k: it concerns types of kind k. 0 is all */
   const void *unknown; /* the state of the world outside */
-  /* Forward: sharpens `state`, which starts as unknown, for a value that `op` computes. */
+  /* Sharpens `state`, which starts as unknown, for a value that `op` computes; or going backward,
+   * for one that it uses and does not only pass on. Without it no such use counts. */
   void (*compute)(void *user, tl_analysis *analysis, tl_op op, tl_value value, void *state);
   /* Raises whatever else follows from a point. */
   void (*visit)(void *user, tl_analysis *analysis, tl_point point);

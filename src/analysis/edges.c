@@ -250,3 +250,25 @@ size_t tl_first_passed(const tl_module *module, tl_op op) {
   default: return tl_flow_of(module, op)->carries_state ? 0 : SIZE_MAX;
   }
 }
+
+static void list_own_yields(tl_module *module, tl_op op, tl_region region, tl_value_list *out) {
+  const tl_region_flow *table = tl_flow_of(module, op);
+  tl_region last = tl_region_of(module, op, tl_parts(module, op).region_count - 1);
+  if (table->runs != TL_REPEATEDLY || (table->carries_state && region.index == last.index)) return;
+  for (size_t i = 0; i < tl_yield_count(module, region); i++) {
+    TL_PUSH(module->context, out, tl_yield(module, region, i));
+  }
+}
+
+void tl_own_uses(tl_module *module, tl_point point, tl_value_list *out) {
+  if (point.ended.index) {
+    list_own_yields(module, point.op, point.ended, out);
+    return;
+  }
+  size_t count = tl_parts(module, point.op).operand_count;
+  for (size_t i = 0; i < count && i < tl_first_passed(module, point.op); i++) {
+    tl_value operand = tl_operand(module, point.op, i);
+    if (operand.index) TL_PUSH(module->context, out, operand);
+  }
+  tl_all_mentions(module, point.op, out);
+}

@@ -106,7 +106,8 @@ tl_flow *tl_new_flow(tl_module *module, uint64_t shuffle) {
   tl_context *context = module->context;
   tl_flow *flow = tl_alloc(context, 1, sizeof *flow);
   *flow = (tl_flow){.module = module,
-                    .solver = tl_new_solver(context, shuffle),
+                    .solver = tl_new_solver(context, shuffle, flow),
+.op_count = module->ops.count, .value_count = module->values.count,
                     .arena = {.context = context},
                     .ops = tl_alloc(context, module->ops.count, sizeof *flow->ops),
                     .slot_of = tl_alloc(context, module->values.count, sizeof(uint32_t)),
@@ -116,6 +117,11 @@ tl_flow *tl_new_flow(tl_module *module, uint64_t shuffle) {
   TL_EACH_OP (module, module->top, def) add_op(flow, def);
   add_free_values(flow);
   return flow;
+}
+
+bool tl_is_current(const tl_flow *flow) {
+  const tl_module *module = flow->module;
+  return module->ops.count == flow->op_count && module->values.count == flow->value_count;
 }
 
 void tl_free_flow(tl_flow *flow) {

@@ -45,6 +45,7 @@ typedef struct tl_flow {
   TL_LIST(tl_point) points;
   TL_LIST(tl_slot_info) slots;
   unsigned kinds; /* bit k: some slot's type is of kind k */
+  size_t op_count, value_count; /* of the module, when the flow was made */
   tl_op_place *ops;
   uint32_t *slot_of; /* by value */
   uint32_t *end_of;  /* by region */
@@ -53,13 +54,15 @@ typedef struct tl_flow {
 
   /* What the edges depend on; see analysis/analyses.h. Without these every region runs, and every
    * function value and reference comes from outside and goes there. */
-  tl_analysis *reached, *escaped, *callees, *points_to, *holds, *range;
+  tl_analysis *reached, *escaped, *callees, *points_to, *holds, *range, *elements;
   struct tl_stores *stores;
   struct tl_guards *guards;
 } tl_flow;
 
 tl_flow *tl_new_flow(tl_module *module, uint64_t shuffle);
 void tl_free_flow(tl_flow *flow);
+/* False if the module has gained ops or values since. */
+bool tl_is_current(const tl_flow *flow);
 
 /* How many slots a value of the type has: at least one. */
 uint32_t tl_width(const tl_type *type);
@@ -102,5 +105,8 @@ size_t tl_first_computed(const tl_module *module, tl_op op);
 size_t tl_computed_params(const tl_module *module, tl_op op, tl_region region);
 /* The first operand that the op only passes on, along edges, as it does those after it. */
 size_t tl_first_passed(const tl_module *module, tl_op op);
+/* Appends what is used at a point other than by being passed on: operands, a loop's test, the terms
+ * of a reduction, and mentions. Unlike tl_uses, it counts mentions of what the op defines. */
+void tl_own_uses(tl_module *module, tl_point point, tl_value_list *out);
 
 #endif

@@ -6,7 +6,6 @@ typedef struct {
   tl_flow *flow;
   tl_analysis *live;
   bool whole_types;
-  tl_value_list *uses;
 } liveness;
 
 bool tl_any_live(tl_analysis *live, tl_slots slots) {
@@ -28,24 +27,7 @@ bool tl_is_needed(const tl_flow *flow, tl_analysis *live, tl_op op) {
 }
 
 static void mark(const liveness *self, tl_value value) {
-  if (value.index) tl_raise_slots(self->live, tl_slots_of(self->flow, value), &(bool){true});
-}
-
-/* Unlike tl_uses, this counts what the op itself defines: a contract mentions parameters. */
-static void mark_mentions(const liveness *self, tl_op op, const tl_op_parts *parts) {
-  tl_module *module = self->flow->module;
-  tl_value_list *uses = self->uses;
-  tl_expr_mentions(module, parts->exprs, parts->expr_count, uses);
-  for (size_t i = 0; i < parts->type_count; i++) tl_type_mentions(module, parts->types[i], uses);
-  for (size_t i = 0; i < parts->result_count; i++) {
-    tl_type_mentions(module, tl_type_of(module, tl_result(module, op, i)), uses);
-  }
-  for (size_t r = 0; r < parts->region_count; r++) {
-    for (size_t i = 0; i < tl_param_count(module, parts->regions[r]); i++) {
-      tl_type_mentions(module, tl_type_of(module, tl_param(module, parts->regions[r], i)), uses);
-    }
-  }
-  while (uses->count) mark(self, TL_POP(uses));
+  tl_raise_slots(self->live, tl_slots_of(self->flow, value), &(bool){true});
 }
 
 /* For whole types. */
@@ -56,68 +38,53 @@ static void copy_liveness(const liveness *self, tl_slots from, tl_slots to) {
   }
 }
 
-static void tie_states(const liveness *self, tl_op op, const tl_op_parts *parts) {
+static void tie_states(const liveness *self, tl_op op) {
   tl_module *module = self->flow->module;
+  tl_op_parts parts = tl_parts(module, op);
   size_t first = tl_flow_of(module, op)->first_state;
-  for (size_t i = 0; i < parts->result_count; i++) {
+  for (size_t i = 0; i < parts.result_count; i++) {
     tl_slots last = tl_slots_of(self->flow, tl_result(module, op, i));
-    for (size_t r = 0; r < parts->region_count; r++) {
-      tl_slots state = tl_slots_of(self->flow, tl_param(module, parts->regions[r], first + i));
+    for (size_t r = 0; r < parts.region_count; r++) {
+      tl_slots state = tl_slots_of(self->flow, tl_param(module, parts.regions[r], first + i));
       copy_liveness(self, state, last);
       copy_liveness(self, last, state);
     }
   }
 }
 
-static void keep_types_whole(const liveness *self, tl_op op, const tl_op_parts *parts) {
+static void keep_types_whole(const liveness *self, tl_op op) {
   tl_flow *flow = self->flow;
   tl_module *module = flow->module;
+  tl_op_parts parts = tl_parts(module, op);
   const tl_region_flow *table = tl_flow_of(module, op);
   tl_op callee = flow->ops[op.index].callee;
   if (table->runs == TL_WHEN_CALLED && tl_escapes(flow, op)) {
-    for (size_t i = 0; i < tl_param_count(module, parts->regions[0]); i++) {
-      mark(self, tl_param(module, parts->regions[0], i));
+    for (size_t i = 0; i < tl_param_count(module, parts.regions[0]); i++) {
+      mark(self, tl_param(module, parts.regions[0], i));
     }
-  } else if (parts->code == TL_OP_CALL && !tl_escapes(flow, callee)) {
+  } else if (parts.code == TL_OP_CALL && !tl_escapes(flow, callee)) {
     copy_liveness(self, tl_own_slots(flow, callee), tl_slots_of(flow, tl_result(module, op, 0)));
-  } else if (parts->code == TL_OP_CALL || (tl_first_passed(module, op) && !parts->region_count)) {
-    for (size_t i = 0; i < parts->result_count; i++) mark(self, tl_result(module, op, i));
-  }
-}
-
-/* The yields that no edge takes: a loop's test, and the terms of a reduction. */
-static void visit_end(const liveness *self, tl_op op, tl_region region) {
-  tl_module *module = self->flow->module;
-  const tl_region_flow *table = tl_flow_of(module, op);
-  tl_region last = tl_region_of(module, op, tl_parts(module, op).region_count - 1);
-  if (table->runs != TL_REPEATEDLY || (table->carries_state && region.index == last.index)) return;
-  if (!tl_is_needed(self->flow, self->live, op)) return;
-  for (size_t i = 0; i < tl_yield_count(module, region); i++) {
-    mark(self, tl_yield(module, region, i));
+  } else if (parts.code == TL_OP_CALL || (tl_first_passed(module, op) && !parts.region_count)) {
+    for (size_t i = 0; i < parts.result_count; i++) mark(self, tl_result(module, op, i));
   }
 }
 
 static void visit(void *user, tl_analysis *live, tl_point point) {
   const liveness *self = user;
   tl_module *module = self->flow->module;
-  if (point.ended.index) {
-    visit_end(self, point.op, point.ended);
-    return;
-  }
-  tl_op_parts parts = tl_parts(module, point.op);
-  bool is_loop = self->whole_types && tl_flow_of(module, point.op)->carries_state;
-  if (is_loop) tie_states(self, point.op, &parts);
+  tl_value_list *uses = &self->flow->scratch;
+  bool keeps_whole = self->whole_types && !point.ended.index;
+  bool is_loop = tl_flow_of(module, point.op)->carries_state;
+  if (keeps_whole && is_loop) tie_states(self, point.op);
   if (!tl_is_needed(self->flow, live, point.op)) return;
-  for (size_t i = 0; i < parts.operand_count && i < tl_first_passed(module, point.op); i++) {
-    mark(self, tl_operand(module, point.op, i));
-  }
-  mark_mentions(self, point.op, &parts);
-  if (self->whole_types && !is_loop) keep_types_whole(self, point.op, &parts);
+  tl_own_uses(module, point, uses);
+  while (uses->count) mark(self, TL_POP(uses));
+  if (keeps_whole && !is_loop) keep_types_whole(self, point.op);
 }
 
 tl_analysis *tl_add_liveness(tl_flow *flow, bool whole_types) {
   liveness *self = TL_NEW(&flow->arena, liveness, 1);
-  *self = (liveness){flow, NULL, whole_types, &flow->scratch};
+  *self = (liveness){flow, NULL, whole_types};
   return self->live = tl_add_sparse(flow, &(tl_sparse){.lattice = tl_flag_lattice,
                                                        .backward = true,
                                                        .unknown = &(bool){true},

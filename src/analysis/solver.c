@@ -45,6 +45,7 @@ struct tl_solver {
   tl_context *context;
   tl_arena arena;
   uint64_t shuffle;
+  void *owner;
   TL_LIST(tl_analysis *) analyses;
   size_t solved; /* how many of them */
   TL_LIST(reader) readers;
@@ -60,12 +61,15 @@ static bool join_flags(void *state, const void *other) {
 
 const tl_lattice tl_flag_lattice = {.state_size = sizeof(bool), .join = join_flags};
 
-tl_solver *tl_new_solver(tl_context *context, uint64_t shuffle) {
+tl_solver *tl_new_solver(tl_context *context, uint64_t shuffle, void *owner) {
   tl_solver *solver = tl_alloc(context, 1, sizeof *solver);
   solver->context = solver->arena.context = context;
   solver->shuffle = shuffle;
+  solver->owner = owner;
   return solver;
 }
+
+void *tl_solver_owner(const tl_solver *solver) { return solver->owner; }
 
 void tl_free_solver(tl_solver *solver) {
   tl_context *context = solver->context;

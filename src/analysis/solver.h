@@ -7,10 +7,7 @@
 #define TL_ANALYSIS_SOLVER_H
 
 #include "base/context.h"
-#include "tenlo/lattice.h"
-
-typedef struct tl_solver tl_solver;
-typedef struct tl_analysis tl_analysis;
+#include "tenlo/solver.h"
 
 typedef struct {
   tl_lattice lattice;
@@ -18,6 +15,7 @@ typedef struct {
   size_t first_tasks; /* how many are pending at the start */
   void (*run)(void *user, tl_analysis *analysis, uint32_t task);
   void *user;
+  const void *space; /* tells its maker what the anchors stand for */
 } tl_analysis_parts;
 
 /* One bool, which rises from false to true. */
@@ -25,7 +23,8 @@ extern const tl_lattice tl_flag_lattice;
 
 /* The lowest pending task of the earliest analysis runs next; but with a `shuffle` other than 0,
  * one that is drawn with that seed. */
-tl_solver *tl_new_solver(tl_context *context, uint64_t shuffle);
+tl_solver *tl_new_solver(tl_context *context, uint64_t shuffle, void *owner);
+void *tl_solver_owner(const tl_solver *solver);
 void tl_free_solver(tl_solver *solver);
 tl_analysis *tl_add_analysis(tl_solver *solver, const tl_analysis_parts *parts);
 

@@ -43,6 +43,7 @@ tl_analysis *tl_add_walk(tl_flow *flow, const tl_walk *walk) {
                                            .first_tasks = walk->is_idle ? 0 : self->regions,
                                            .run = run_walk,
                                            .user = self,
+.space = walk->space,
                                        });
 }
 
@@ -115,12 +116,21 @@ static void compute_all(const driver *self, tl_op op) {
   }
 }
 
+static void compute_uses(const driver *self, tl_point at) {
+  tl_module *module = self->flow->module;
+  tl_value_list uses = {0};
+  tl_own_uses(module, at, &uses);
+  for (size_t i = 0; i < uses.count; i++) compute(self, at.op, uses.items[i]);
+  TL_LIST_FREE(module->context, &uses);
+}
+
 static void visit_sparse(void *user, tl_analysis *analysis, uint32_t point) {
   driver *self = user;
   const tl_sparse *sparse = &self->sparse;
   tl_point at = self->flow->points.items[point];
   if (point != TL_OUTSIDE && sparse->visit) sparse->visit(sparse->user, analysis, at);
   if (!sparse->backward && !at.ended.index) compute_all(self, at.op);
+  if (point != TL_OUTSIDE && sparse->backward && sparse->compute) compute_uses(self, at);
   tl_value_edges(&(tl_edge_visitor){self->flow, !sparse->backward, follow, self}, point);
 }
 
@@ -131,5 +141,5 @@ tl_analysis *tl_add_sparse(tl_flow *flow, const tl_sparse *sparse) {
   self->sparse.unknown = tl_arena_copy(&flow->arena, sparse->unknown, 1, size);
   return self->analysis =
              tl_add_walk(flow, &(tl_walk){sparse->lattice, flow->slots.count, sparse->backward,
-                                          !tl_has_kinds(flow, sparse->kinds), visit_sparse, self});
+                                          !tl_has_kinds(flow, sparse->kinds), visit_sparse, self, &flow->slots});
 }

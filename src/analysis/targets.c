@@ -112,7 +112,7 @@ static void visit_escapes(void *user, tl_analysis *escaped, uint32_t point) {
 void tl_add_escapes(tl_flow *flow) {
   bool is_idle = !tl_has_kinds(flow, FUNCTIONS | REFERENCES);
   flow->escaped = tl_add_walk(flow, &(tl_walk){tl_flag_lattice, flow->module->ops.count, false,
-                                               is_idle, visit_escapes, flow});
+                                               is_idle, visit_escapes, .user = flow});
 }
 
 static bool reaches_outside(const tl_flow *flow, const tl_targets *set) {

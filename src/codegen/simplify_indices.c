@@ -1,12 +1,13 @@
 /* simplify-indices: simplifies each index expression under the loops and branches around it, and
  * drops the branches and bounds checks that this decides. An inner loop is cut in two where a
  * branch inside it changes sides, so that borders do not slow the middle. */
+#include "analysis/spans.h"
 #include "codegen/loop_passes.h"
 #include "ir/clone.h"
 #include "ir/function.h"
 #include "ir/regions.h"
 
-enum { MOST_CUTS = 32, MOST_SCANNED_ELEMENTS = 1 << 16 };
+enum { MOST_CUTS = 32 };
 
 const tl_fact_key tl_in_range_fact = {"in_range", TL_ON_OPS, TL_CONTEXTUAL, tl_print_number_fact,
                                       NULL};
@@ -32,32 +33,20 @@ static bool within(tl_analyzer *analyzer, tl_expr low, tl_expr high, tl_expr siz
          tl_proves(analyzer, tl_lt(analyzer, high, size));
 }
 
-static bool all_within(tl_analyzer *analyzer, const tl_tensor *positions, tl_expr size) {
-  if (!positions || tl_element_count(positions) > MOST_SCANNED_ELEMENTS) return false;
-  int64_t low = 0, high = 0;
-  for (int64_t i = 0; i < tl_element_count(positions); i++) {
-    int64_t position = tl_load_number(positions->dtype, positions->data, i).integer;
-    if (position < low) low = position;
-    if (position > high) high = position;
-  }
-  return within(analyzer, tl_int(analyzer, low), tl_int(analyzer, high), size);
-}
-
-/* Whether a position is a counter, or comes from a table of constants, that stays on its axis. */
+/* Whether a position stays on its axis: as an index expression, or by the range of its value. */
 static bool is_in_range(tl_module *module, tl_op to_index) {
   tl_analyzer *analyzer = module->analyzer;
   tl_expr size = tl_expr_of(module, to_index, 0);
-  tl_op source = tl_definer(module, tl_operand(module, to_index, 0));
-  if (tl_code(module, source) == TL_OP_CONVERT) { /* to i64, so of a load it changes no integer */
-    source = tl_definer(module, tl_operand(module, source, 0));
-    if (tl_is_real(tl_type_of(module, tl_result(module, source, 0))->dtype)) return false;
+  tl_value position = tl_operand(module, to_index, 0);
+  tl_op source = tl_definer(module, position);
+  tl_expr index = tl_expr_of(module, source, 0);
+  if (tl_code(module, source) == TL_OP_FROM_INDEX && !tl_is_condition(analyzer, index)) {
+    return within(analyzer, index, index, size);
   }
-  tl_expr position = tl_expr_of(module, source, 0);
-  if (tl_code(module, source) == TL_OP_FROM_INDEX) {
-    return !tl_is_condition(analyzer, position) && within(analyzer, position, position, size);
-  }
-  return tl_code(module, source) == TL_OP_LOAD &&
-         all_within(analyzer, tl_constant_of(module, tl_operand(module, source, 0)), size);
+  tl_span span = tl_span_of(&(tl_span_source){.module = module}, position, NULL);
+  return span.low >= 0 && span.high < TL_EXACT_ENDS &&
+         within(analyzer, tl_int(analyzer, (int64_t)span.low), tl_int(analyzer, (int64_t)span.high),
+                size);
 }
 
 static void simplify_op(void *user, tl_op op) {

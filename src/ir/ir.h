@@ -243,6 +243,8 @@ void tl_nested_ops(const tl_module *module, tl_region region, tl_op_list *out);
  * values that its index expressions, its types and the types of its results and its regions'
  * parameters mention. Leaves out what the op itself defines. */
 void tl_uses(tl_module *module, tl_op op, tl_value_list *out);
+/* Only the mentions, including those of what the op itself defines. */
+void tl_all_mentions(tl_module *module, tl_op op, tl_value_list *out);
 /* Appends the values defined outside `op` that it or anything inside it uses, once each, in
  * post-order. */
 void tl_captures(tl_module *module, tl_op op, tl_value_list *out);

@@ -34,13 +34,8 @@ static bool is_defined_by(const tl_module *module, tl_value value, tl_op op) {
   return (node->region.index ? tl_owner(module, node->region) : node->op).index == op.index;
 }
 
-void tl_uses(tl_module *module, tl_op op, tl_value_list *out) {
+void tl_all_mentions(tl_module *module, tl_op op, tl_value_list *out) {
   tl_op_parts parts = tl_parts(module, op);
-  for (size_t i = 0; i < parts.operand_count; i++) {
-    tl_value operand = tl_operand(module, op, i);
-    if (operand.index) TL_PUSH(module->context, out, operand);
-  }
-  size_t kept = out->count;
   tl_expr_mentions(module, parts.exprs, parts.expr_count, out);
   for (size_t r = 0; r < parts.region_count; r++) {
     for (size_t i = 0; i < tl_param_count(module, parts.regions[r]); i++) {
@@ -51,6 +46,16 @@ void tl_uses(tl_module *module, tl_op op, tl_value_list *out) {
   for (size_t i = 0; i < parts.result_count; i++) {
     tl_type_mentions(module, tl_type_of(module, tl_result(module, op, i)), out);
   }
+}
+
+void tl_uses(tl_module *module, tl_op op, tl_value_list *out) {
+  tl_op_parts parts = tl_parts(module, op);
+  for (size_t i = 0; i < parts.operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (operand.index) TL_PUSH(module->context, out, operand);
+  }
+  size_t kept = out->count;
+  tl_all_mentions(module, op, out);
   for (size_t i = kept; i < out->count; i++) {
     if (!is_defined_by(module, out->items[i], op)) out->items[kept++] = out->items[i];
   }

@@ -24,6 +24,7 @@ static const tl_pass table[] = {
     {"dedup", .run_module = tl_dedup},
     {"direct-calls", .run_module = tl_direct_calls},
     {"drop-no-ops", .run_module = tl_drop_no_ops},
+    {"drop-clamps", .run_module = tl_drop_clamps},
     {"expand", .run_module = tl_expand},
     {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant, .arguments = "file"},
@@ -45,7 +46,7 @@ static const tl_pass table[] = {
     {"simplify", .steps = "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"
                           "merge-layers,fold-constant=file,dce,fold-scale,dce),cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups", .steps = "flatten,expand,fold-constant,dce,"
+    {"to-groups", .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
                            "drop-no-ops,merge-pads,dce,fold-scale,widen-products,sink-moves,convert-layout,"
                            "fold-constant,cse,dce,group-ops"},
 };

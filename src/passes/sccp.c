@@ -42,13 +42,8 @@ static void replace_by_literal(const rewriter *self, tl_value value, tl_region r
 
 /* A signature cannot mention a literal that stands in the body. */
 static bool signature_mentions_params(tl_module *module, tl_op op, tl_region region) {
-  tl_op_parts parts = tl_parts(module, op);
   tl_value_list mentions = {0};
-  tl_expr_mentions(module, parts.exprs, parts.expr_count, &mentions);
-  for (size_t i = 0; i < parts.type_count; i++) tl_type_mentions(module, parts.types[i], &mentions);
-  for (size_t i = 0; i < tl_param_count(module, region); i++) {
-    tl_type_mentions(module, tl_type_of(module, tl_param(module, region, i)), &mentions);
-  }
+  tl_all_mentions(module, op, &mentions);
   bool found = false;
   for (size_t i = 0; i < mentions.count; i++) {
     found |= tl_home(module, mentions.items[i]).index == region.index;
