@@ -1,0 +1,209 @@
+/* A backward analysis learns the sizes that checks and casts insist on, and a forward one those that
+ * follow from them. Each reads the other: a size that is learnt going forward can settle the other
+ * side of a check. Both start from "unknown", and only fill gaps. */
+#include "analysis/shapes.h"
+
+#include "analysis/analyses.h"
+
+/* By axis: 1 more than the size, or 0. An int that is a size has one axis. */
+typedef struct {
+  int64_t known[TL_MAX_RANK];
+} sizes;
+
+typedef struct {
+  tl_flow *flow;
+  tl_module *module;
+  tl_analysis *needed, *implied;
+} shaper;
+
+enum { UNKNOWN = -1 };
+
+static bool fill_gaps(void *state, const void *other) {
+  sizes *own = state;
+  const sizes *added = other;
+  bool changed = false;
+  for (int axis = 0; axis < TL_MAX_RANK; axis++) {
+    if (own->known[axis] || !added->known[axis]) continue;
+    own->known[axis] = added->known[axis];
+    changed = true;
+  }
+  return changed;
+}
+
+static int64_t learnt(const shaper *self, tl_value value, int axis) {
+  uint32_t slot = self->flow->slot_of[value.index];
+  int64_t needed = ((const sizes *)tl_state(self->needed, slot))->known[axis];
+  return (needed ? needed : ((const sizes *)tl_state(self->implied, slot))->known[axis]) - 1;
+}
+
+static void note(const shaper *self, tl_analysis *analysis, tl_value value, int axis, int64_t size) {
+  sizes state = {{0}};
+  if (size < 0 || size == INT64_MAX) return;
+  state.known[axis] = size + 1;
+  tl_raise(analysis, self->flow->slot_of[value.index], &state, false);
+}
+
+static tl_expr number_for(void *user, tl_expr var) {
+  const shaper *self = user;
+  int64_t size = learnt(self, tl_value_of(self->module, var), 0);
+  return size == UNKNOWN ? (tl_expr){0} : tl_int(self->module->analyzer, size);
+}
+
+static tl_expr with_numbers(const shaper *self, tl_expr expr) {
+  return tl_substitute(self->module->analyzer, expr, number_for, (void *)self);
+}
+
+static int64_t only_value(const shaper *self, tl_expr expr) {
+  tl_bounds bounds = tl_bounds_of(self->module->analyzer, expr);
+  return bounds.low == bounds.high && bounds.low >= 0 ? bounds.low : UNKNOWN;
+}
+
+/* 0 for what is no tensor of known rank. */
+static int rank_of(const shaper *self, tl_value value) {
+  const tl_type *type = tl_slots_of(self->flow, value).type;
+  return type->kind == TL_TYPE_TENSOR ? type->rank : 0;
+}
+
+static tl_expr dim_of(const shaper *self, tl_value value, int axis) {
+  return tl_type_of(self->module, value)->dims[axis];
+}
+
+static int64_t size_of(const shaper *self, tl_value value, int axis) {
+  if (axis >= rank_of(self, value)) return UNKNOWN;
+  tl_expr dim = dim_of(self, value, axis);
+  int64_t size = dim.index ? only_value(self, with_numbers(self, dim)) : UNKNOWN;
+  return size == UNKNOWN ? learnt(self, value, axis) : size;
+}
+
+/* Backward. */
+
+static tl_region outside_blocks(const tl_module *module, tl_region region) {
+  while (tl_code(module, tl_owner(module, region)) == TL_OP_DATAFLOW) {
+    region = tl_parent(module, tl_owner(module, region));
+  }
+  return region;
+}
+
+/* Whether the op runs whenever the value has been computed. */
+static bool surely_follows(const tl_module *module, tl_op op, tl_value value) {
+  tl_region home = tl_home(module, value);
+  return home.index &&
+         outside_blocks(module, home).index == outside_blocks(module, tl_parent(module, op)).index;
+}
+
+static void insist_on(const shaper *self, tl_op op, tl_expr condition) {
+  tl_module *module = self->module;
+  tl_value_list unknowns = {0};
+  condition = with_numbers(self, condition);
+  tl_expr_mentions(module, &condition, 1, &unknowns);
+  tl_enter_scope(module->analyzer);
+  tl_assume(module->analyzer, condition);
+  for (size_t i = 0; i < unknowns.count; i++) {
+    tl_value value = unknowns.items[i];
+    if (!surely_follows(module, op, value)) continue;
+    note(self, self->needed, value, 0, only_value(self, tl_variable_for(module, value)));
+  }
+  tl_leave_scope(module->analyzer);
+  TL_LIST_FREE(module->context, &unknowns);
+}
+
+/* The op makes `to` of `from`, so what is known of the one's sizes is needed of the other's. */
+static void pass_back(const shaper *self, tl_op op, tl_value from, tl_value to) {
+  tl_analyzer *analyzer = self->module->analyzer;
+  for (int axis = 0; axis < rank_of(self, from); axis++) {
+    int64_t size = size_of(self, to, axis);
+    tl_expr dim = dim_of(self, from, axis);
+    if (size == UNKNOWN) continue;
+    if (dim.index) {
+      insist_on(self, op, tl_eq(analyzer, dim, tl_int(analyzer, size)));
+    } else if (surely_follows(self->module, op, from)) {
+      note(self, self->needed, from, axis, size);
+    }
+  }
+}
+
+static void visit_backward(void *user, tl_analysis *analysis, uint32_t point) {
+  const shaper *self = user;
+  tl_module *module = self->module;
+  tl_op op = self->flow->points.items[point].op;
+  tl_opcode code = tl_code(module, op);
+  (void)analysis;
+  if (code == TL_OP_CHECK) insist_on(self, op, tl_expr_of(module, op, 0));
+  if (code == TL_OP_MATCH_CAST || code == TL_OP_COPY) {
+    pass_back(self, op, tl_operand(module, op, 0), tl_result(module, op, 0));
+  }
+  for (size_t i = 0; code == TL_OP_CALL && i < tl_parts(module, op).operand_count; i++) {
+    tl_value param = tl_input(module, self->flow->ops[op.index].callee, i);
+    pass_back(self, op, tl_operand(module, op, i), param);
+  }
+}
+
+/* Forward. */
+
+/* `to` is one or the other of two values. */
+static void pass_on(const shaper *self, tl_value first, tl_value second, tl_value to) {
+  for (int axis = 0; axis < rank_of(self, to); axis++) {
+    int64_t size = size_of(self, first, axis);
+    if (size != size_of(self, second, axis)) continue;
+    note(self, self->implied, to, axis, size);
+    tl_expr dim = dim_of(self, to, axis);
+    if (!dim.index || tl_kind_of(self->module->analyzer, dim) != TL_EXPR_VAR) continue;
+    tl_value name = tl_value_of(self->module, dim);
+    if (tl_definer(self->module, name).index == tl_definer(self->module, to).index) {
+      note(self, self->implied, name, 0, size);
+    }
+  }
+}
+
+/* The value that result `position` of an op is, as seen from its first or its last region. */
+static tl_value source_of(const shaper *self, tl_op op, size_t position, bool last) {
+  tl_module *module = self->module;
+  tl_op callee = self->flow->ops[op.index].callee;
+  switch (tl_code(module, op)) {
+  case TL_OP_MATCH_CAST:
+  case TL_OP_COPY: return tl_operand(module, op, position);
+  case TL_OP_CALL:
+    return tl_output_count(module, callee) == 1 ? tl_output(module, callee, 0) : (tl_value){0};
+  case TL_OP_IF: return tl_yield(module, tl_region_of(module, op, last), position);
+  case TL_OP_DATAFLOW: return tl_yield(module, tl_region_of(module, op, 0), position);
+  default: return (tl_value){0};
+  }
+}
+
+static void visit_forward(void *user, tl_analysis *analysis, uint32_t point) {
+  const shaper *self = user;
+  tl_op op = self->flow->points.items[point].op;
+  (void)analysis;
+  for (size_t i = 0; i < tl_parts(self->module, op).result_count; i++) {
+    tl_value first = source_of(self, op, i, false);
+    if (!first.index) continue;
+    pass_on(self, first, source_of(self, op, i, true), tl_result(self->module, op, i));
+  }
+}
+
+static const tl_type *sharper_type(const shaper *self, tl_value value) {
+  tl_expr dims[TL_MAX_RANK];
+  tl_type type = *tl_type_of(self->module, value);
+  for (int axis = 0; axis < type.rank; axis++) {
+    int64_t size = size_of(self, value, axis);
+    dims[axis] = size == UNKNOWN ? type.dims[axis] : tl_int(self->module->analyzer, size);
+  }
+  type.dims = TL_COPY(&self->module->arena, dims, (size_t)type.rank);
+  return tl_new_type(self->module, type);
+}
+
+void tl_sharpen_types(tl_module *module) {
+  shaper self = {tl_new_flow(module, 0), module, NULL, NULL};
+  tl_walk walk = {{sizeof(sizes), .join = fill_gaps}, self.flow->slots.count, .user = &self};
+  walk.visit = visit_forward;
+  self.implied = tl_add_walk(self.flow, &walk);
+  walk.visit = visit_backward;
+  walk.backward = true;
+  self.needed = tl_add_walk(self.flow, &walk);
+  tl_solve(self.flow->solver);
+  for (size_t slot = 1; slot < self.flow->slots.count; slot++) {
+    tl_value value = self.flow->slots.items[slot].value;
+    if (value.index && rank_of(&self, value)) tl_set_type(module, value, sharper_type(&self, value));
+  }
+  tl_free_flow(self.flow);
+}
