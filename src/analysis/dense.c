@@ -1,4 +1,5 @@
-/* The two dense drivers. The paths are listed once, forward; going backward only swaps their ends. */
+/* The two dense drivers. The paths are listed once, forward; going backward only swaps their ends.
+ */
 #include "analysis/analyses.h"
 
 #include <string.h>

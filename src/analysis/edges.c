@@ -130,8 +130,8 @@ static tl_slots state(const lister *self, size_t which, size_t position) {
 
 static void list_first_state(lister *self) {
   tl_flow *flow = self->flow;
-  bool may_skip =
-      tl_is_counted(self->module, self->op) && tl_may_be(flow, flow->ops[self->op.index].slot, false);
+  bool may_skip = tl_is_counted(self->module, self->op) &&
+                  tl_may_be(flow, flow->ops[self->op.index].slot, false);
   for (size_t i = 0; i < tl_parts(self->module, self->op).operand_count; i++) {
     connect(self, operand(self, i), state(self, 0, i));
     if (may_skip) connect(self, operand(self, i), result(self, i));

@@ -107,7 +107,8 @@ tl_flow *tl_new_flow(tl_module *module, uint64_t shuffle) {
   tl_flow *flow = tl_alloc(context, 1, sizeof *flow);
   *flow = (tl_flow){.module = module,
                     .solver = tl_new_solver(context, shuffle, flow),
-.op_count = module->ops.count, .value_count = module->values.count,
+                    .op_count = module->ops.count,
+                    .value_count = module->values.count,
                     .arena = {.context = context},
                     .ops = tl_alloc(context, module->ops.count, sizeof *flow->ops),
                     .slot_of = tl_alloc(context, module->values.count, sizeof(uint32_t)),

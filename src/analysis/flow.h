@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
   uint32_t point, slot;
   tl_op callee;
-  bool is_open; /* of a definition: it has callers that the flow does not show */
+  bool is_open;  /* of a definition: it has callers that the flow does not show */
   bool is_named; /* of a definition: it is used as a value */
 } tl_op_place;
 
@@ -44,7 +44,7 @@ typedef struct tl_flow {
   tl_arena arena;
   TL_LIST(tl_point) points;
   TL_LIST(tl_slot_info) slots;
-  unsigned kinds; /* bit k: some slot's type is of kind k */
+  unsigned kinds;               /* bit k: some slot's type is of kind k */
   size_t op_count, value_count; /* of the module, when the flow was made */
   tl_op_place *ops;
   uint32_t *slot_of; /* by value */

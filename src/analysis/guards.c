@@ -43,7 +43,8 @@ static void mark_region(tl_flow *flow, tl_region region, tl_guard guard) {
   }
   /* At the end of a loop's test there is a guard for each outcome, of which this is the first. */
   tl_op owner = tl_owner(module, region);
-  if (tl_code(module, owner) == TL_OP_WHILE && tl_region_of(module, owner, 0).index == region.index) {
+  if (tl_code(module, owner) == TL_OP_WHILE &&
+      tl_region_of(module, owner, 0).index == region.index) {
     tl_guard first = add_guard(guards, guard, owner, true);
     add_guard(guards, guard, owner, false);
     guard = first;
@@ -159,7 +160,8 @@ static tl_expr involve_definitions(involved *set) {
     if (!definition.index || !is_offset(analyzer, definition)) continue;
     found++;
     involve_mentions(set, definition);
-    all = tl_and(analyzer, all, tl_eq(analyzer, tl_variable_for(module, set->values[i]), definition));
+    all =
+        tl_and(analyzer, all, tl_eq(analyzer, tl_variable_for(module, set->values[i]), definition));
   }
   return all;
 }

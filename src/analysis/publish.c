@@ -124,8 +124,8 @@ static const struct {
   const tl_fact_key *key;
   const void *(*fact_of)(const solution *solved, tl_value value);
 } table[] = {
-    {&tl_range_fact, range_of},         {&tl_live_fact, live_of},
-    {&tl_callees_fact, callees_of},     {&tl_points_to_fact, points_to_of},
+    {&tl_range_fact, range_of},       {&tl_live_fact, live_of},
+    {&tl_callees_fact, callees_of},   {&tl_points_to_fact, points_to_of},
     {&tl_readable_fact, readable_of},
 };
 

@@ -15,7 +15,8 @@ extern const tl_fact_key tl_live_fact, tl_callees_fact, tl_points_to_fact, tl_re
 
 /* NULL if none of these has the name. */
 const tl_fact_key *tl_solved_fact(const char *name);
-/* Solves for those of the keys that are among these, and sets their facts anew in a typed module. */
+/* Solves for those of the keys that are among these, and sets their facts anew in a typed module.
+ */
 void tl_publish_facts(tl_module *module, const tl_fact_key *const *keys, size_t count);
 
 #endif

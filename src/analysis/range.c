@@ -117,12 +117,12 @@ static void carry(void *user, const tl_edge *edge, void *state) {
 
 void tl_add_ranges(tl_flow *flow) {
   tl_find_guards(flow);
-  flow->range =
-      tl_add_sparse(flow, &(tl_sparse){.lattice = {sizeof(tl_int_range), join, tl_meet_ranges, widen},
-                                       .kinds = 1U << TL_TYPE_INT | 1U << TL_TYPE_BOOL,
-                                       .unknown = &any_int,
-                                       .compute = compute,
-                                       .visit = visit_test,
-                                       .carry = carry,
-                                       .user = flow});
+  flow->range = tl_add_sparse(
+      flow, &(tl_sparse){.lattice = {sizeof(tl_int_range), join, tl_meet_ranges, widen},
+                         .kinds = 1U << TL_TYPE_INT | 1U << TL_TYPE_BOOL,
+                         .unknown = &any_int,
+                         .compute = compute,
+                         .visit = visit_test,
+                         .carry = carry,
+                         .user = flow});
 }

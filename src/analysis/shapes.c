@@ -1,6 +1,6 @@
-/* A backward analysis learns the sizes that checks and casts insist on, and a forward one those that
- * follow from them. Each reads the other: a size that is learnt going forward can settle the other
- * side of a check. Both start from "unknown", and only fill gaps. */
+/* A backward analysis learns the sizes that checks and casts insist on, and a forward one those
+ * that follow from them. Each reads the other: a size that is learnt going forward can settle the
+ * other side of a check. Both start from "unknown", and only fill gaps. */
 #include "analysis/shapes.h"
 
 #include "analysis/analyses.h"
@@ -36,7 +36,8 @@ static int64_t learnt(const shaper *self, tl_value value, int axis) {
   return (needed ? needed : ((const sizes *)tl_state(self->implied, slot))->known[axis]) - 1;
 }
 
-static void note(const shaper *self, tl_analysis *analysis, tl_value value, int axis, int64_t size) {
+static void note(const shaper *self, tl_analysis *analysis, tl_value value, int axis,
+                 int64_t size) {
   sizes state = {{0}};
   if (size < 0 || size == INT64_MAX) return;
   state.known[axis] = size + 1;
@@ -203,7 +204,8 @@ void tl_sharpen_types(tl_module *module) {
   tl_solve(self.flow->solver);
   for (size_t slot = 1; slot < self.flow->slots.count; slot++) {
     tl_value value = self.flow->slots.items[slot].value;
-    if (value.index && rank_of(&self, value)) tl_set_type(module, value, sharper_type(&self, value));
+    if (value.index && rank_of(&self, value))
+      tl_set_type(module, value, sharper_type(&self, value));
   }
   tl_free_flow(self.flow);
 }

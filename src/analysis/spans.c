@@ -187,7 +187,8 @@ static element_info of_primitive(evaluator *self, tl_op op, tl_dtype dtype) {
   tl_op_parts parts = tl_parts(module, op);
   tl_primitive_id id = (tl_primitive_id)parts.variant;
   element_info args[3] = {0};
-  for (size_t i = 0; i < parts.operand_count; i++) args[i] = info_of(self, tl_operand(module, op, i));
+  for (size_t i = 0; i < parts.operand_count; i++)
+    args[i] = info_of(self, tl_operand(module, op, i));
   tl_span a = args[0].span, b = args[1].span;
   if (id == TL_P_select) {
     if (args[2].span.low == args[2].span.high) return args[args[2].span.low == 0];
@@ -210,7 +211,8 @@ static element_info of_conversion(evaluator *self, tl_value operand, tl_dtype to
   if (to == TL_BOOL) {
     return computed(verdict(!has_zero(span), span.may_be_nan || span.low < 0 || span.high > 0));
   }
-  bool widens = tl_is_real(from) == tl_is_real(to) && tl_dtype_of(to)->size > tl_dtype_of(from)->size;
+  bool widens =
+      tl_is_real(from) == tl_is_real(to) && tl_dtype_of(to)->size > tl_dtype_of(from)->size;
   bool returns = info.tensor.index && tl_dtype_in(module, info.tensor) == to;
   if (tl_is_real(from) && (widens || returns)) return info;
   return computed(fitted(to, span));
@@ -228,7 +230,8 @@ static tl_span of_reduction(evaluator *self, tl_op op, tl_dtype dtype) {
   tl_span term = info_of(self, tl_yield(module, tl_region_of(module, op, 0), 0)).span;
   if (id == TL_P_min || id == TL_P_max) {
     tl_span none = span_of_number(dtype, tl_identity_number(id, dtype));
-    tl_expr has_terms = tl_lt(module->analyzer, tl_expr_of(module, op, 0), tl_expr_of(module, op, 1));
+    tl_expr has_terms =
+        tl_lt(module->analyzer, tl_expr_of(module, op, 0), tl_expr_of(module, op, 1));
     if (!tl_proves(module->analyzer, has_terms)) tl_join_spans(&term, &none);
     return term;
   }

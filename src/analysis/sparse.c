@@ -43,7 +43,7 @@ tl_analysis *tl_add_walk(tl_flow *flow, const tl_walk *walk) {
                                            .first_tasks = walk->is_idle ? 0 : self->regions,
                                            .run = run_walk,
                                            .user = self,
-.space = walk->space,
+                                           .space = walk->space,
                                        });
 }
 
@@ -141,5 +141,6 @@ tl_analysis *tl_add_sparse(tl_flow *flow, const tl_sparse *sparse) {
   self->sparse.unknown = tl_arena_copy(&flow->arena, sparse->unknown, 1, size);
   return self->analysis =
              tl_add_walk(flow, &(tl_walk){sparse->lattice, flow->slots.count, sparse->backward,
-                                          !tl_has_kinds(flow, sparse->kinds), visit_sparse, self, &flow->slots});
+                                          !tl_has_kinds(flow, sparse->kinds), visit_sparse, self,
+                                          &flow->slots});
 }

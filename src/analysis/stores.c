@@ -30,7 +30,8 @@ static tl_stores find_stores(tl_flow *flow, tl_op def) {
       found[count++] = (tl_store){op, tl_operand(module, op, 0), tl_operand(module, op, 1)};
     }
   }
-  const tl_store *items = count ? TL_COPY(&flow->arena, found, count) : TL_NEW(&flow->arena, tl_store, 1);
+  const tl_store *items =
+      count ? TL_COPY(&flow->arena, found, count) : TL_NEW(&flow->arena, tl_store, 1);
   return (tl_stores){items, count};
 }
 

@@ -1,5 +1,6 @@
 /* The ops that put a value in a reference, `ref` and `store`, numbered within each definition so
- * that the dense analyses can keep sets of them. Those past the first few hundred are not followed. */
+ * that the dense analyses can keep sets of them. Those past the first few hundred are not followed.
+ */
 #ifndef TL_ANALYSIS_STORES_H
 #define TL_ANALYSIS_STORES_H
 

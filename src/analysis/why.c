@@ -1,6 +1,6 @@
 /* A forward fact is explained by the tree of what the value is made from, and `live` by one path to
- * an effect or a result. A condition of the contract is explained by the op that asks for it, and by
- * the tensors behind that op whose sizes it quotes. */
+ * an effect or a result. A condition of the contract is explained by the op that asks for it, and
+ * by the tensors behind that op whose sizes it quotes. */
 #include "analysis/why.h"
 
 #include "analysis/analyses.h"
@@ -52,7 +52,8 @@ static void add_uses(explainer *self, tl_point point, const tl_value_list *uses)
       if (tl_effects(module, point.op) & TL_KEPT) add_link(self, point.op, from, TL_OUTSIDE);
       for (size_t k = 0; k < tl_parts(module, point.op).result_count; k++) {
         tl_slots made = tl_slots_of(self->flow, tl_result(module, point.op, k));
-        for (uint32_t to = tl_width(made.type); to--;) add_link(self, point.op, from, made.first + to);
+        for (uint32_t to = tl_width(made.type); to--;)
+          add_link(self, point.op, from, made.first + to);
       }
     }
   }
@@ -178,7 +179,8 @@ static bool has_size(const explainer *self, tl_value value, const tl_expr_list *
   const tl_type *type = tl_slots_of(self->flow, value).type;
   for (int axis = 0; axis < type->rank; axis++) {
     int64_t size;
-    if (!type->dims[axis].index || !tl_as_int(self->module->analyzer, type->dims[axis], &size)) continue;
+    if (!type->dims[axis].index || !tl_as_int(self->module->analyzer, type->dims[axis], &size))
+      continue;
     for (size_t i = 0; size > 1 && i < terms->count; i++) {
       if (tl_same(terms->items[i], type->dims[axis])) return true;
     }
@@ -186,7 +188,8 @@ static bool has_size(const explainer *self, tl_value value, const tl_expr_list *
   return false;
 }
 
-/* Prints the operands that lead to a tensor with a size among `terms`, and says if there are any. */
+/* Prints the operands that lead to a tensor with a size among `terms`, and says if there are any.
+ */
 static bool print_sizes(explainer *self, tl_op op, const tl_expr_list *terms, int depth) {
   bool found = false;
   for (size_t i = 0; depth <= DEEPEST_SIZE && i < tl_parts(self->module, op).operand_count; i++) {
@@ -280,7 +283,11 @@ bool tl_explain(tl_text *text, tl_module *module, const char *name, const tl_fac
                 size_t count) {
   tl_flow *flow = tl_solved_flow(module, 0);
   size_t slots = flow->slots.count;
-  explainer self = {text, module, flow, keys, count,
+  explainer self = {text,
+                    module,
+                    flow,
+                    keys,
+                    count,
                     .sources = TL_NEW(&flow->arena, uint32_t, slots),
                     .users = TL_NEW(&flow->arena, uint32_t, slots),
                     .owners = TL_NEW(&flow->arena, tl_value, slots),

@@ -36,8 +36,8 @@ typedef enum {
   TL_SIGN_COUNT
 } tl_sign;
 
-/* What an op is made from. tl_new_op copies the arrays, but not what attributes point to. An operand may be none, for an input that
- * was left out. */
+/* What an op is made from. tl_new_op copies the arrays, but not what attributes point to. An
+ * operand may be none, for an input that was left out. */
 typedef struct {
   tl_opcode code;
   int variant; /* the row of a table, for the codes that have one */

@@ -1,5 +1,6 @@
 /* dead-values: removes the ops, arguments, results, loop states and tuple fields that are not live.
- * A function that is public, generic in a type, used as a value, or never called keeps its signature.
+ * A function that is public, generic in a type, used as a value, or never called keeps its
+ * signature.
  *
  * Each tuple is cut down to its live fields, and to the field itself if one is left. Where a value
  * goes to a place that has fewer, it is taken apart and put together again. Old values and their
@@ -241,7 +242,8 @@ static void yield_nothing(const pruner *self, tl_region region) {
 static void prune_results(pruner *self, tl_op op) {
   tl_module *module = self->module;
   const tl_region_flow *table = tl_flow_of(module, op);
-  if (table->carries_state) pass_operands(self, op, tl_region_of(module, op, 0), table->first_state);
+  if (table->carries_state)
+    pass_operands(self, op, tl_region_of(module, op, 0), table->first_state);
   tl_op_parts parts = tl_parts(module, op);
   bool *kept = TL_NEW(&self->flow->arena, bool, parts.result_count);
   size_t count = 0, all = parts.result_count;
@@ -275,7 +277,8 @@ static void prune_return(pruner *self, tl_op def) {
   tl_region body = tl_body(module, def);
   tl_slots returned = tl_own_slots(self->flow, def);
   if (tl_any_live(self->live, returned)) {
-    tl_set_yield(module, body, 0, pass(self, (spot){body, {0}}, tl_yield(module, body, 0), returned));
+    tl_set_yield(module, body, 0,
+                 pass(self, (spot){body, {0}}, tl_yield(module, body, 0), returned));
   } else {
     yield_nothing(self, body);
   }

@@ -43,12 +43,14 @@ static const tl_pass table[] = {
 
     {"default", .steps = "partial-eval,dce,fold-scale,fold-constant,cse,dce"},
     /* For a model that is written as ONNX again. */
-    {"simplify", .steps = "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"
-                          "merge-layers,fold-constant=file,dce,fold-scale,dce),cse,dce"},
+    {"simplify", .steps =
+                     "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"
+                     "merge-layers,fold-constant=file,dce,fold-scale,dce),cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups", .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
-                           "drop-no-ops,merge-pads,dce,fold-scale,widen-products,sink-moves,convert-layout,"
-                           "fold-constant,cse,dce,group-ops"},
+    {"to-groups",
+     .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
+              "drop-no-ops,merge-pads,dce,fold-scale,widen-products,sink-moves,convert-layout,"
+              "fold-constant,cse,dce,group-ops"},
 };
 
 const tl_pass *tl_find_pass(const char *name, size_t length) {
