@@ -53,6 +53,13 @@ void tl_overlap_rule(tl_call *call) {
   tl_set_out(call, in->dtype, in->rank, dims);
 }
 
+/* Whether each position lies in exactly one window, as in the usual upsampling. */
+static bool is_tiled(tl_analyzer *analyzer, const tl_window_axis *axis) {
+  tl_expr covered = tl_mul(analyzer, axis->in, tl_int(analyzer, axis->stride));
+  return axis->dilation == 1 && tl_is_int(analyzer, axis->size, axis->stride) &&
+         tl_is_int(analyzer, axis->pad_before, 0) && tl_proves_equal(analyzer, axis->out, covered);
+}
+
 tl_value tl_overlap_formula(tl_call *call, const tl_expr *index) {
   tl_analyzer *analyzer = call->analyzer;
   tl_builder *at = call->at;
@@ -60,14 +67,20 @@ tl_value tl_overlap_formula(tl_call *call, const tl_expr *index) {
   tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1);
   tl_expr source[TL_MAX_RANK] = {index[0]}, tap = zero, is_tap = tl_bool(analyzer, true);
   bool has_gaps = false;
+  int loops = 0;
   for (int i = 0; i < window.count; i++) {
     const tl_window_axis *axis = &window.axes[i];
     tl_expr stride = tl_int(analyzer, axis->stride), dilation = tl_int(analyzer, axis->dilation);
     tl_expr position = tl_add(analyzer, index[window.first_axis + i], axis->pad_before);
     tl_expr begin = tl_ceildiv(analyzer, tl_sub(analyzer, position, reach(analyzer, axis)), stride);
     tl_expr end = tl_add(analyzer, tl_div(analyzer, position, stride), one);
-    tl_expr covering = source[window.first_axis + i] =
-        tl_begin_loop(at, "window", tl_max(analyzer, begin, zero), tl_min(analyzer, end, axis->in));
+    tl_expr covering = tl_div(analyzer, position, stride);
+    if (!is_tiled(analyzer, axis)) {
+      covering = tl_begin_loop(at, "window", tl_max(analyzer, begin, zero),
+                               tl_min(analyzer, end, axis->in));
+      loops++;
+    }
+    source[window.first_axis + i] = covering;
     tl_expr within = tl_sub(analyzer, position, tl_mul(analyzer, covering, stride));
     tap = tl_add(analyzer, tl_mul(analyzer, tap, axis->size), tl_div(analyzer, within, dilation));
     is_tap = tl_and(analyzer, is_tap, tl_eq(analyzer, tl_mod(analyzer, within, dilation), zero));
@@ -88,7 +101,7 @@ tl_value tl_overlap_formula(tl_call *call, const tl_expr *index) {
     tl_else(at, sum);
     sum = tl_end_if(at, tl_literal_like(at, sum, 0));
   }
-  for (int i = 0; i < window.count; i++) sum = tl_end_reduce(at, TL_P_add, sum);
+  while (loops--) sum = tl_end_reduce(at, TL_P_add, sum);
   return sum;
 }
 

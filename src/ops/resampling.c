@@ -464,3 +464,96 @@ void tl_affine_grid_composition(tl_call *call, tl_value *out_results) {
   }
   out_results[0] = tl_emit_narrowed(call, sum);
 }
+
+/* Regions of interest. Each is cut into bins, and each bin is sampled on a regular grid. */
+
+static int64_t bounded_attribute(tl_call *call, const char *name, int64_t least) {
+  int64_t value = tl_attr_int(call, name, least);
+  if (value < least || value > INT32_MAX) tl_reject(call, "'%s' is out of range", name);
+  return value;
+}
+
+void tl_region_rule(tl_call *call) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  tl_require_rank(call, 0, 4, 4);
+  tl_require_rank(call, 2, 1, 1);
+  tl_require_dtype(call, 1, TL_TAKES_REAL);
+  tl_require_dtype(call, 2, TL_TAKES_INTEGER);
+  tl_expr count = tl_in(call, 2)->dims[0];
+  tl_require_shape(call, 1, (tl_expr[]){count, tl_int(analyzer, 4)}, 2);
+  for (int axis = 2; axis < 4; axis++)
+    tl_require_at_least(call, in->dims[axis], 1, "the image must not be empty");
+  tl_expr height = tl_int(analyzer, bounded_attribute(call, "output_height", 1));
+  tl_expr width = tl_int(analyzer, bounded_attribute(call, "output_width", 1));
+  tl_set_out(call, in->dtype, 4, (tl_expr[]){count, in->dims[1], height, width});
+}
+
+/* One bin along one axis, in pixels. */
+typedef struct {
+  tl_value start, size, samples;
+} region_bin;
+
+static region_bin bin_at(tl_call *call, const tl_expr *index, int axis) {
+  tl_builder *at = call->at;
+  bool centred = call->version >= 16 &&
+                 !tl_attr_choice(call, "coordinate_transformation_mode",
+                                 (const char *[]){"half_pixel", "output_half_pixel", NULL});
+  tl_value ends[2];
+  for (int i = 0; i < 2; i++) {
+    tl_value given =
+        tl_read(call, 1, (tl_expr[]){index[0], tl_int(call->analyzer, 2 * i + 3 - axis)});
+    given = tl_with(at, TL_P_mul, tl_convert(at, given, computed_dtype(call)),
+                    tl_attr_float(call, "spatial_scale", 1));
+    ends[i] = tl_with(at, TL_P_sub, given, centred ? 0.5 : 0);
+  }
+  tl_value whole = tl_binary(at, TL_P_sub, ends[1], ends[0]);
+  if (!centred) whole = tl_with(at, TL_P_max, whole, 1);
+  tl_value size =
+      tl_binary(at, TL_P_div, whole, tl_index_like(at, whole, tl_out(call)->dims[axis]));
+  tl_value before = tl_binary(at, TL_P_mul, size, tl_index_like(at, size, index[axis]));
+  int64_t given = bounded_attribute(call, "sampling_ratio", 0);
+  tl_value samples = given ? tl_literal_like(at, size, (double)given)
+                           : tl_with(at, TL_P_max, tl_unary(at, TL_P_ceil, size), 0);
+  return (region_bin){tl_binary(at, TL_P_add, ends[0], before), size, samples};
+}
+
+/* Opens loops over the samples of a bin and over the two pixels of each, and returns the weight. */
+static tl_value begin_samples(tl_call *call, region_bin bin, tl_expr size, tl_expr *out_pixel) {
+  enum { MOST_SAMPLES = 1 << 16 };
+  tl_analyzer *analyzer = call->analyzer;
+  tl_builder *at = call->at;
+  const char *what = tl_origin_of(call->module, call->op);
+  tl_expr zero = tl_int(analyzer, 0),
+          count = tl_to_index(at, bin.samples, tl_int(analyzer, MOST_SAMPLES), what);
+  tl_value x = tl_with(at, TL_P_add,
+                       tl_index_like(at, bin.size, tl_begin_loop(at, "sample", zero, count)), 0.5);
+  x = tl_binary(at, TL_P_div, tl_binary(at, TL_P_mul, x, bin.size), bin.samples);
+  x = tl_binary(at, TL_P_add, bin.start, x);
+  tl_value end = tl_index_like(at, x, size), before = tl_with(at, TL_P_lt, x, -1);
+  tl_value outside = tl_binary(at, TL_P_or, before, tl_binary(at, TL_P_lt, end, x));
+  tl_value last = tl_with(at, TL_P_sub, end, 1);
+  x = tl_binary(at, TL_P_min, tl_with(at, TL_P_max, x, 0), last);
+  tl_value step = tl_index_like(at, x, tl_begin_loop(at, "step", zero, tl_int(analyzer, 2)));
+  tl_value near = tl_binary(at, TL_P_add, tl_unary(at, TL_P_floor, x), step);
+  *out_pixel = tl_to_index(at, tl_binary(at, TL_P_min, near, last), size, what);
+  tl_value weight = weight_at(call, LINEAR, tl_binary(at, TL_P_sub, near, x));
+  return tl_choose(at, outside, tl_literal_like(at, x, 0), weight);
+}
+
+/* The standard's maximum is over the weighted pixels, and not over the interpolated samples. */
+tl_value tl_region_formula(tl_call *call, const tl_expr *index) {
+  tl_builder *at = call->at;
+  const tl_expr *dims = tl_in(call, 0)->dims;
+  bool is_max = tl_attr_choice(call, "mode", (const char *[]){"avg", "max", NULL});
+  tl_expr source[] = {tl_read_position(call, 2, index, dims[0]), index[1], {0}, {0}};
+  region_bin rows = bin_at(call, index, 2), columns = bin_at(call, index, 3);
+  tl_value weight = begin_samples(call, rows, dims[2], &source[2]);
+  weight = tl_binary(at, TL_P_mul, weight, begin_samples(call, columns, dims[3], &source[3]));
+  tl_value total = tl_binary(at, TL_P_mul, weight, tl_read(call, 0, source));
+  for (int loop = 0; loop < 4; loop++)
+    total = tl_end_reduce(at, is_max ? TL_P_max : TL_P_add, total);
+  tl_value count = tl_binary(at, TL_P_mul, rows.samples, columns.samples);
+  if (!is_max) total = tl_binary(at, TL_P_div, total, count);
+  return tl_choose(at, tl_with(at, TL_P_eq, count, 0), count, total);
+}
