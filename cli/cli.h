@@ -21,6 +21,8 @@ typedef enum {
   PROFILE,
   JSON,
   IR,
+  FACTS,
+  AFTER,
   DIM,
   ASSUME,
   CONST,
@@ -47,7 +49,7 @@ typedef struct {
 /* One use of a command on a model. */
 typedef struct {
   const struct command *command;
-  const char *file;
+  const char *file, *second_file;
   argument *arguments; /* in the order given */
   size_t argument_count;
   tl_context *context;
@@ -60,9 +62,10 @@ typedef struct command {
   const char *name, *synopsis, *summary;
   unsigned flags, required;
   bool (*run)(invocation *call); /* says itself why it fails */
+  bool takes_two; /* models */
 } command;
 
-extern const command bench_command, check_command, compile_command, opt_command, run_command, shapes_command;
+extern const command analyze_command, diff_command, bench_command, check_command, compile_command, opt_command, run_command, shapes_command;
 
 /* It takes no model, and parses its own arguments. Returns the exit status. */
 int arith_command(int argc, char **argv);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const command *const commands[] = {&run_command,    &bench_command, &compile_command,
-                                          &opt_command, &shapes_command, &check_command, NULL};
+                                          &opt_command, &shapes_command, &check_command, &analyze_command, &diff_command, NULL};
 
 static void print_usage(FILE *stream) {
   fputs("usage: tenlo COMMAND [ARGUMENT...]\n\n"

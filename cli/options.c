@@ -50,6 +50,8 @@ static const struct {
     [PROFILE] = {"profile", NULL, "also show the time of each kind of kernel"},
     [JSON] = {"json", NULL, "print JSON"},
     [IR] = {"ir", NULL, "print the whole typed program"},
+    [FACTS] = {"facts", "KEY,...", "such as type, symbolic, group, range, live or callees", is_not_empty},
+    [AFTER] = {"after", "PASSES", "then carry the facts through these passes", is_not_empty},
     [DIM] = {"dim", "NAME=SIZE", "fix a dimension; NAME may be INPUT:AXIS", is_named_size},
     [ASSUME] = {"assume", "CONDITION", "narrow the dimensions, as in 'batch <= 8'"},
     [CONST] = {"const", "NAME=VALUE", "fix an input to a .npy file or a literal", is_named_value},
@@ -115,11 +117,12 @@ void parse_arguments(invocation *call, int argc, char **argv) {
   for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
     add_argument(call, code);
   }
-  if (optind != argc - 1) {
-    fprintf(stderr, "tenlo: expected one model, but got %d\n", argc - optind);
+  if (argc - optind != 1 + self->takes_two) {
+    fprintf(stderr, "tenlo: expected %s, but got %d\n", self->takes_two ? "two models" : "one model", argc - optind);
     misuse(self);
   }
   call->file = argv[optind];
+  call->second_file = argv[optind + 1];
   for (flag which = 0; which < FLAG_COUNT; which++) {
     if (!(self->required & BIT(which)) || value_of(call, which)) continue;
     fprintf(stderr, "tenlo: --%s %s is required\n", flags[which].name, flags[which].value);
