@@ -15,7 +15,7 @@ MAKEFLAGS += --no-print-directory
 VENV = build/venv
 CHECKED = build/sanitized
 EXAMPLE = examples/classifier.onnx
-C_FILES = $(shell find bench cli include runtime src tests -name '*.[ch]')
+C_FILES = $(shell find bench cli examples include runtime src tests -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all run test lint bench clean
 
@@ -41,9 +41,13 @@ test: $(VENV)/ready
 	TENLO=$(CHECKED)/tenlo TENLO_CC="'$(CURDIR)/tests/sanitized-cc'" \
 	  $(VENV)/bin/pytest --numprocesses $(JOBS) $(PYTEST)
 
-lint: all $(VENV)/ready
+# clang-tidy needs no build, only the flags. The C++ test includes a header that tests generate.
+lint: $(VENV)/ready
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
-	find cli runtime src -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build
+	@cmake -S . -B build/lint --log-level=WARNING -DTENLO_TESTS=ON $(OPTIONS)
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	  xargs -n 8 -P $(JOBS) clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics \
+	  --extra-arg=-I$(CURDIR)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
