@@ -21,6 +21,7 @@ typedef enum {
   PROFILE,
   JSON,
   IR,
+  AS_WRITTEN,
   FACTS,
   AFTER,
   DIM,

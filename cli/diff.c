@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 static bool typed_module(invocation *call, tl_model *model, tl_module **out_module) {
-  return succeeds(call, tl_model_expect_input(model, NULL)) && succeeds(call, tl_model_module(model, out_module));
+  return succeeds(call, tl_model_expect_input(model, NULL)) && succeeds(call, tl_model_module(model, TL_CLOSE_FOLD, out_module));
 }
 
 static bool diff(invocation *call) {

@@ -50,6 +50,7 @@ static const struct {
     [PROFILE] = {"profile", NULL, "also show the time of each kind of kernel"},
     [JSON] = {"json", NULL, "print JSON"},
     [IR] = {"ir", NULL, "print the whole typed program"},
+    [AS_WRITTEN] = {"as-written", NULL, "mend nothing: refuse a name bound twice, or a type that escapes"},
     [FACTS] = {"facts", "KEY,...", "such as type, symbolic, group, range, live or callees", is_not_empty},
     [AFTER] = {"after", "PASSES", "then carry the facts through these passes", is_not_empty},
     [DIM] = {"dim", "NAME=SIZE", "fix a dimension; NAME may be INPUT:AXIS", is_named_size},

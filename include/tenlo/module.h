@@ -48,6 +48,11 @@ TL_API tl_status tl_module_verify(tl_module *module);
 TL_API tl_status tl_module_free_variables(tl_module *module, bool of_types,
                                           const char *const **out_names, size_t *out_count);
 
+/* Whether two inferred modules of one context are alpha-equal: the difference is NULL if so, and
+ * else says where it is. Equal modules have equal hashes, within one version of tenlo. */
+TL_API tl_status tl_module_compare(tl_module *a, tl_module *b, const char **out_difference);
+TL_API tl_status tl_module_hash(tl_module *module, uint64_t *out_hash);
+
 /* The text has every type and every constant's elements. */
 TL_API tl_status tl_module_print(tl_module *module, const char **out_text);
 /* Writes a `.tl` file, and large constants to PATH.weights. */

@@ -1,7 +1,8 @@
 /* tl_model_analyze: computes facts, carries them through passes, and reports them. */
 #include "analysis/publish.h"
+#include "analysis/shapes.h"
 #include "api/model.h"
-#include "ir/annotations.h"
+#include "api/module.h"
 #include "passes/fuse_ops.h"
 #include "text/print.h"
 
@@ -21,6 +22,13 @@ static const tl_fact_key *find_key(const tl_module *module, const char *name) {
   return tl_solved_fact(name);
 }
 
+static bool lists(const key_list *keys, const tl_fact_key *key) {
+  for (size_t i = 0; i < keys->count; i++) {
+    if (keys->items[i] == key) return true;
+  }
+  return false;
+}
+
 static bool read_keys(tl_module *module, const char *names, key_list *out_keys) {
   for (const char *at = names;; at++) {
     size_t length = strcspn(at, ",");
@@ -30,9 +38,7 @@ static bool read_keys(tl_module *module, const char *names, key_list *out_keys) 
       return tl_fail(module->context, "unknown fact '%s'; there are type, symbolic, group, range, live, callees, "
                                       "points_to, readable, and the annotations that the program has", name);
     }
-    bool is_new = true;
-    for (size_t i = 0; i < out_keys->count; i++) is_new &= out_keys->items[i] != key;
-    if (is_new) TL_PUSH(module->context, out_keys, key);
+    if (!lists(out_keys, key)) TL_PUSH(module->context, out_keys, key);
     at += length;
     if (!*at) return true;
   }
@@ -138,20 +144,19 @@ static void write_json(tl_text *text, tl_module *module, const key_list *keys) {
 }
 
 static bool analyze(tl_model *model, const char *facts, const char *after, bool as_json, const char **out_text) {
-  tl_module *module = tl_take_module(model);
+  tl_module *module = tl_module_of(model, (tl_infer_options){0});
   key_list keys = {0};
   tl_pass_options options = {0};
   if (!module || !read_keys(module, facts, &keys)) return false;
-  for (size_t i = 0; i < keys.count; i++) {
-    if (keys.items[i] == &tl_group_fact && !tl_run_pipeline(module, "group-ops", &options)) return false;
-  }
+  if (lists(&keys, &tl_group_fact) && !tl_run_pipeline(module, "flatten,group-ops", &options)) return false;
   tl_publish_facts(module, keys.items, keys.count);
   if (after && !tl_run_pipeline(module, after, &options)) return false;
+  if (lists(&keys, &tl_type_fact)) tl_sharpen_types(module);
   tl_text text = {.context = model->context};
   if (as_json) {
     write_json(&text, module, &keys);
   } else {
-    tl_print_module(&text, module);
+    tl_print_with(&text, module, &(tl_print_options){.types = lists(&keys, &tl_type_fact), .facts = keys.items, .fact_count = keys.count});
   }
   TL_LIST_FREE(model->context, &keys);
   *out_text = tl_text_string(&text);

@@ -1,4 +1,6 @@
 /* Describes a model's types, for people and as JSON. */
+#include "analysis/equality.h"
+#include "analysis/scopes.h"
 #include "api/model.h"
 #include "onnx/export.h"
 
@@ -21,17 +23,28 @@ static const char *condition_at(const report *r, size_t position) {
   return tl_show_index(r->module, tl_condition(r->module, r->def, position));
 }
 
-static void print_signature(const report *r, tl_text *text) {
-  tl_text_add(text, tl_show_type(r->module, tl_type_of_module(r->module)));
+static const char *signature_of(const report *r) {
+  return tl_show_type(r->module, tl_type_of_module(r->module));
+}
+
+static void print_names_json(const report *r, const char *key, tl_value_list *values) {
+  tl_text_format(r->text, ", \"%s\": [", key);
+  for (size_t i = 0; i < values->count; i++) {
+    if (i) tl_text_add(r->text, ", ");
+    tl_text_json(r->text, tl_name_of(r->module, values->items[i]));
+  }
+  tl_text_add(r->text, "]");
+  TL_LIST_FREE(r->module->context, values);
 }
 
 static void print_type_json(const report *r) {
-  tl_text signature = {.context = r->module->context};
-  print_signature(r, &signature);
+  tl_value_list values = {0}, types = {0};
+  tl_free_variables(r->module, &values, &types);
   tl_text_add(r->text, "{\"type\": ");
-  tl_text_json(r->text, tl_text_string(&signature));
-  tl_text_add(r->text, ", \"free_vars\": [], \"free_type_vars\": []}");
-  tl_text_free(&signature);
+  tl_text_json(r->text, signature_of(r));
+  print_names_json(r, "free_vars", &values);
+  print_names_json(r, "free_type_vars", &types);
+  tl_text_format(r->text, ", \"hash\": \"%016" PRIx64 "\"}", tl_structural_hash(r->module));
 }
 
 /* The named tensors, in three sections. */
@@ -131,7 +144,7 @@ static bool print_report(tl_model *model, tl_report kind, const char **out_text)
   tl_text text = {.context = model->context};
   report r = {&text, module, tl_main_function(module)};
   switch (kind) {
-  case TL_REPORT_TYPE: print_signature(&r, &text); break;
+  case TL_REPORT_TYPE: tl_text_add(&text, signature_of(&r)); break;
   case TL_REPORT_SHAPES: print_shapes(&r); break;
   case TL_REPORT_IR: tl_print_module(&text, module); break;
   case TL_REPORT_TYPE_JSON: print_type_json(&r); break;
