@@ -20,5 +20,5 @@ const command analyze_command = {
     "Print a program with what is known about its values",
     MODEL_FLAGS | BIT(FACTS) | BIT(AFTER) | BIT(JSON),
     BIT(FACTS),
-    analyze,
+    .run = analyze,
 };

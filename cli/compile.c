@@ -13,5 +13,5 @@ const command compile_command = {
     "Write a model as C, with its weights, an example and a Makefile",
     MODEL_FLAGS | PASS_FLAGS | BIT(OUTPUT_FOLDER) | BIT(NAME),
     BIT(OUTPUT_FOLDER),
-    compile,
+    .run = compile,
 };

@@ -21,5 +21,5 @@ const command opt_command = {
     "Simplify a model, and count its operators before and after",
     MODEL_FLAGS | PASS_FLAGS | BIT(OUTPUT_MODEL) | BIT(PASSES),
     BIT(OUTPUT_MODEL),
-    optimize,
+    .run = optimize,
 };
