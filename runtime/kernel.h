@@ -32,7 +32,9 @@ static inline void tl_rt_spread(const tl_rt_machine *machine, tl_task *task, voi
 
 /* A finished block of a kernel's result: element (row + i, column + j) of matrix `batch` is
  * `values[i * stride + j]`. `column` is a multiple of 16, and so is `columns` unless the block
- * reaches the last column. */
+ * reaches the last column. `stride` is positive, and at most TL_RT_STRIDE_SLACK more than the
+ * columns of the whole result, which lets generated code index a tile with 32 bits. */
+enum { TL_RT_STRIDE_SLACK = 1024 };
 typedef struct {
   const float *values;
   int64_t stride, batch, row, rows, column, columns;

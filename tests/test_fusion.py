@@ -111,6 +111,16 @@ def test_indices_narrow_only_where_they_are_proved_to_fit(tenlo):
     assert not store_is_narrow("--assume", f"n <= {2**31 // 384 + 1}")
 
 
+def test_an_epilogue_narrows_with_its_result(tenlo):
+    nodes = [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])]
+    model = build(nodes, {"x": (np.float32, ["n", 8])}, ["y"], {"w": noise(8, 384)})
+    accesses = re.findall(
+        r"(?:load|store)_element\(.*", lowered(tenlo, model, "--assume", "n <= 4096")
+    )
+    assert len(accesses) == 2
+    assert all("@narrow" in access for access in accesses)
+
+
 def test_positions_past_32_bits_are_computed_rightly(tenlo, engine):
     """The expanded tensor has over 2^32 elements, of which only the last few are ever made."""
     model = parse("""

@@ -2,6 +2,7 @@
 
 #include "ir/function.h"
 #include "ir/ints.h"
+#include "runtime/kernel.h"
 
 const tl_fact_key tl_effects_fact = {"effects", TL_ON_OPS, TL_ANNOTATION, NULL, NULL};
 
@@ -54,6 +55,8 @@ static void assume_tile(tl_module *module, tl_op op, size_t which) {
               param_var(module, op, which, TL_TILE_ROWS), extents[1]);
   assume_span(analyzer, param_var(module, op, which, TL_TILE_COLUMN),
               param_var(module, op, which, TL_TILE_COLUMNS), extents[2]);
+  tl_bind_range(analyzer, param_var(module, op, which, TL_TILE_STRIDE), tl_int(analyzer, 1),
+                tl_add(analyzer, extents[2], tl_int(analyzer, TL_RT_STRIDE_SLACK + 1)));
   tl_expr widest = tl_int(analyzer, TL_WIDEST_VECTOR);
   if (!tl_proves_equal(analyzer, tl_mod(analyzer, extents[2], widest), zero)) return;
   tl_expr columns = param_var(module, op, which, TL_TILE_COLUMNS);

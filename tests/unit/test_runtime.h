@@ -73,6 +73,7 @@ static inline void collect(const void *args, const tl_rt_tile *tile) {
   assert_true(tile->batch >= 0 && tile->batch < r->batches);
   assert_true(tile->row >= 0 && tile->rows > 0 && tile->row + tile->rows <= r->rows);
   assert_true(tile->column >= 0 && tile->columns > 0 && tile->column + tile->columns <= r->columns);
+  assert_true(tile->stride > 0 && tile->stride <= r->columns + TL_RT_STRIDE_SLACK);
   assert_true(tile->column % 16 == 0);
   assert_true(tile->columns % 16 == 0 || tile->column + tile->columns == r->columns);
   for (int64_t i = 0; i < tile->rows; i++) {

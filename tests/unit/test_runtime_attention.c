@@ -13,6 +13,7 @@ static void run_attention(const tl_rt_machine *machine, void *args) {
 
 static void apply_rule(const void *args, const tl_rt_tile *tile) {
   score_rule *const *rule = args;
+  assert_true(tile->stride > 0 && tile->stride <= TL_RT_STRIDE_SLACK);
   assert_true(tile->column % 16 == 0);
   for (int64_t i = 0; i < tile->rows; i++) {
     float *row = (float *)tile->values + i * tile->stride;
