@@ -42,7 +42,8 @@ def test_operands_that_decide_shapes_may_be_inputs(tenlo):
     empty = shaped(
         target=[3, 4, 2], starts=[3, 0], ends=[-(2**63), 6], repeats=[0, 1], delta=1, sizes=[0, 5]
     )
-    tenlo.agrees(SHAPED, shaped(), empty)
+    extreme = shaped(starts=[2**63 - 1, 3], ends=[-9, -(2**63)])
+    tenlo.agrees(SHAPED, shaped(), empty, extreme)
 
 
 def test_requirements_on_such_operands_are_checked_as_they_run(tenlo, engine):

@@ -20,7 +20,11 @@ static tl_expr slice_bound(tl_analyzer *analyzer, tl_expr bound, tl_expr size) {
     return number > 0 ? size : tl_int(analyzer, -1);
   }
   tl_expr from_end = tl_lt(analyzer, bound, tl_int(analyzer, 0));
-  return tl_select(analyzer, from_end, tl_add(analyzer, bound, size), bound);
+  tl_expr position = tl_select(analyzer, from_end, tl_add(analyzer, bound, size), bound);
+  tl_bounds bounds = tl_bounds_of(analyzer, bound);
+  if (bounds.low > -beyond || bounds.high < beyond) return position;
+  /* Data may hold those extremes too, and then the distance between two bounds would overflow. */
+  return tl_min(analyzer, tl_max(analyzer, position, tl_int(analyzer, -1)), size);
 }
 
 /* ONNX clamps both bounds on both sides. A clamp that could only matter to a slice which is empty
