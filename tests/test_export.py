@@ -200,3 +200,34 @@ def test_a_failed_write_leaves_the_old_file(tenlo, full_disk):
     (out := tenlo.folder / "out.onnx").write_text("old")
     assert "cannot write" in tenlo.refusal("opt", source, "-o", out, preexec_fn=full_disk)
     assert out.read_text() == "old"
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_a_target_that_is_data_stays_as_it_was(tenlo, opset):
+    feeds = [
+        {"x": noise(rows, 3), "target": np.int64(target)}
+        for rows, target in [(2, [3, -1]), (2, [0, 3]), (0, [0, 3]), (0, [5, -1])]
+    ]
+    head = "g (float[n, m] x, int64[2] target) => "
+    alone = parse(head + "(float[?, ?] y) { y = Reshape(x, target) }", opset)
+    assert operators(simplified(tenlo, alone, *feeds)) == {"Reshape": 1}
+    measured = parse(head + "(int64[2] s) { y = Reshape(x, target) s = Shape(y) }", opset)
+    simplified(tenlo, measured, *feeds)
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+def test_layers_merge_when_their_constants_are_too_large_to_fold(tenlo, opset):
+    nodes = [
+        node("Conv", ["x", "u"], ["first"]),
+        node("Add", ["first", "number"], ["shifted"]),
+        node("Conv", ["x", "v"], ["second"]),
+        node("BatchNormalization", ["second", "list", "list", "list", "list"], ["normal"]),
+        node("MatMul", ["x", "w"], ["third"]),
+        node("Mul", ["third", "list"], ["scaled"]),
+        node("Sub", ["scaled", "list"], ["lowered"]),
+    ]
+    weights = {"u": noise(2048, 1, 1), "v": noise(2048, 1, 1, seed=1), "w": noise(2, 2048)}
+    weights |= {"number": np.float32(2), "list": abs(noise(2048)) + 1}
+    inputs = {"x": (np.float32, ["n", 1, 2])}
+    model = build(nodes, inputs, ["shifted", "normal", "lowered"], weights, opset)
+    simplified(tenlo, model, {"x": noise(3, 1, 2)})

@@ -1,6 +1,6 @@
 #include "ir/regions.h"
 #include "onnx/writer.h"
-#include "ops/table.h"
+#include "ops/families.h"
 
 #include <string.h>
 
@@ -11,6 +11,7 @@ static bool start_writer(tl_writer *writer, tl_module *module, tl_onnx_file *fil
   tl_context *context = module->context;
   *writer = (tl_writer){context, module, tl_main_function(module), file, {.context = context},
                         {.context = context}, .nodes = tl_new_message(context)};
+  writer->users = tl_find_users(module, module->top);
   writer->names = TL_NEW(&writer->arena, const char *, module->values.count);
   return tl_plan_graph(&writer->original, &file->model.graph, &(tl_string_list){0});
 }
@@ -18,6 +19,7 @@ static bool start_writer(tl_writer *writer, tl_module *module, tl_onnx_file *fil
 static void end_writer(tl_writer *writer) {
   tl_context *context = writer->context;
   tl_free_plan(&writer->original);
+  tl_users_free(writer->module, &writer->users);
   tl_free_message(&writer->nodes);
   tl_dict_free(context, &writer->taken);
   tl_dict_free(context, &writer->result_of);
@@ -67,8 +69,16 @@ static void name_interface(tl_writer *writer) {
 
 /* The ops that passes make are at the newest opset, where these mean what they always have. */
 static bool suits_opset(const tl_writer *writer, tl_op_parts parts) {
-  if (parts.version == writer->file->model.opset) return true;
+  enum { EXPAND_OPSET = 8, ALLOWZERO_OPSET = 14 };
+  int64_t opset = writer->file->model.opset;
+  if (parts.variant == TL_Reshape) return !parts.attr_count || opset >= ALLOWZERO_OPSET;
+  if (parts.version == opset) return true;
   switch (parts.variant) {
+  case TL_Expand: return opset >= EXPAND_OPSET;
+  case TL_Neg:
+  case TL_Div:
+  case TL_Sqrt:
+  case TL_Reciprocal:
   case TL_Add:
   case TL_Sub:
   case TL_Mul:
@@ -103,12 +113,37 @@ static tl_bytes original_node(tl_writer *writer, tl_op op) {
   return node->message;
 }
 
+/* A Reshape is written with the target that it came with, rather than with the arithmetic that says
+ * what that means. None if it has no other, or if that is no longer there. */
+static tl_value given_target(const tl_writer *writer, tl_op op) {
+  const tl_given_target *given = tl_get_fact(writer->module, &tl_given_target_fact, op.index);
+  tl_value tensor = given ? tl_resolve(writer->module, given->tensor) : (tl_value){0};
+  return writer->names[tensor.index] ? tensor : (tl_value){0};
+}
+
+static bool is_unwritten_target(const tl_writer *writer, tl_value list) {
+  tl_user_list users = tl_users_of(&writer->users, list);
+  return users.count == 1 && given_target(writer, users.ops[0]).index &&
+         !tl_same_value(tl_operand(writer->module, users.ops[0], 0), list);
+}
+
+static bool needs_allowzero(const tl_writer *writer, tl_op reshape) {
+  tl_module *module = writer->module;
+  const tl_given_target *given = tl_get_fact(module, &tl_given_target_fact, reshape.index);
+  if (given_target(writer, reshape).index) return given->allows_zero;
+  const tl_type *type = tl_type_of(module, tl_result(module, reshape, 0));
+  int64_t shape[TL_MAX_RANK], count;
+  return !tl_fixed_shape(module, type, shape, &count) || !count;
+}
+
 static bool write_operator(tl_writer *writer, tl_op op, tl_message *infos) {
   tl_module *module = writer->module;
   tl_op_parts parts = tl_parts(module, op);
+  if (parts.variant == TL_Reshape && !needs_allowzero(writer, op)) parts.attr_count = 0;
   const char *op_type = tl_row_of(module, op)->name;
   if (!suits_opset(writer, parts) || tl_find_attr(module, op, "channels_last")) {
-    return tl_fail(writer->context, "%s: a pass made a %s that the model's opset does not have",
+    return tl_fail(writer->context,
+                   "%s: unsupported: a pass made a form of %s that the model's opset lacks",
                    tl_origin_of(module, op), op_type);
   }
   const char **names = TL_NEW(&writer->arena, const char *, parts.operand_count + parts.result_count);
@@ -117,6 +152,7 @@ static bool write_operator(tl_writer *writer, tl_op op, tl_message *infos) {
     tl_value operand = tl_operand(module, op, i);
     names[i] = operand.index ? writer->names[operand.index] : "";
   }
+  if (given_target(writer, op).index) names[1] = writer->names[given_target(writer, op).index];
   for (size_t i = 0; i < parts.result_count; i++) {
     tl_value result = tl_result(module, op, i);
     bool is_output = writer->names[result.index];
@@ -134,6 +170,7 @@ static bool write_op(tl_writer *writer, tl_op op, tl_message *infos) {
   tl_module *module = writer->module;
   tl_value result = tl_result(module, op, 0);
   if (tl_is_operator(module, op, TL_IndexTensor)) {
+    if (is_unwritten_target(writer, result)) return true;
     const char *name = tl_write_indices(writer, op);
     if (name) alias(writer, result, name);
     return name;

@@ -112,6 +112,14 @@ static const char *truncated_rest(tl_writer *writer, const char *a, const char *
   return node(writer, "Sub", a, node(writer, "Mul", node(writer, "Div", a, b), b));
 }
 
+/* Where computes both its sides, so a division that a select avoids must not fail. */
+static const char *safe_divisor(tl_writer *writer, tl_expr divisor, const char *name) {
+  tl_analyzer *analyzer = writer->module->analyzer;
+  if (tl_proves(analyzer, tl_ne(analyzer, divisor, tl_int(analyzer, 0)))) return name;
+  const char *is_zero = node(writer, "Equal", name, constant(writer, (int64_t[]){0}, 1, false));
+  return node(writer, "Add", name, cast(writer, is_zero, TL_I64));
+}
+
 /* NULL if the opset is too old. */
 static const char *apply(tl_writer *writer, tl_expr expr, const char *const *args) {
   int64_t opset = writer->file->model.opset;
@@ -119,6 +127,9 @@ static const char *apply(tl_writer *writer, tl_expr expr, const char *const *arg
   const char *a = args[0], *b = args[1];
   bool floors = (kind == TL_EXPR_DIV || kind == TL_EXPR_MOD) && !divides_naturals(writer->module->analyzer, expr);
   if (floors && opset < MOD_OPSET) return NULL;
+  if (kind >= TL_EXPR_DIV && kind <= TL_EXPR_TRUNCMOD) {
+    b = safe_divisor(writer, tl_arg(writer->module->analyzer, expr, 1), b);
+  }
   switch (kind) {
   case TL_EXPR_ADD: return node(writer, "Add", a, b);
   case TL_EXPR_SUB: return node(writer, "Sub", a, b);

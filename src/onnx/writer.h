@@ -2,6 +2,7 @@
 #ifndef TL_ONNX_WRITER_H
 #define TL_ONNX_WRITER_H
 
+#include "ir/users.h"
 #include "onnx/encode.h"
 #include "onnx/export.h"
 #include "onnx/plan.h"
@@ -35,6 +36,7 @@ typedef struct {
   tl_onnx_file *file;
   tl_onnx_plan original; /* the file's names */
   tl_arena arena;
+  tl_users users;
   tl_dict taken;
   const char **names; /* by value; NULL until it has one */
   tl_message nodes;

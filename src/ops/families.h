@@ -46,4 +46,12 @@ int64_t tl_window_entry(tl_call *call, const char *name, int position, int count
 /* From the filter, or else from "kernel_shape". */
 tl_expr tl_window_size(tl_call *call, int position, int count);
 
+/* On a Reshape whose target came from data: that target, before inference put in its place the
+ * sizes that it stands for. */
+typedef struct {
+  tl_value tensor;
+  bool allows_zero;
+} tl_given_target;
+extern const tl_fact_key tl_given_target_fact;
+
 #endif

@@ -50,6 +50,8 @@ static tl_expr reshape_entry(tl_call *call, tl_expr entry, int axis) {
   return entry;
 }
 
+const tl_fact_key tl_given_target_fact = {"given_target", TL_ON_OPS, TL_CONTEXTUAL, NULL, NULL};
+
 /* Entries that come from data may mean anything that ONNX allows. This gives each of the sizes that
  * they stand for a name, and makes those the target. */
 static tl_ints resolve_target(tl_call *call, tl_ints target) {
@@ -84,9 +86,14 @@ static tl_ints resolve_target(tl_call *call, tl_ints target) {
 void tl_reshape_rule(tl_call *call) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
+  tl_given_target given = {tl_arg_value(call, 1), tl_attr_int(call, "allowzero", 0)};
   tl_ints target = tl_ints_of(call, NULL, 1);
   int rank = tl_checked_rank(call, (int64_t)target.count), inferred = -1;
-  if (target.are_read && call->op.index == call->site.index) target = resolve_target(call, target);
+  if (target.are_read && call->op.index == call->site.index) {
+    target = resolve_target(call, target);
+    tl_set_fact(call->module, &tl_given_target_fact, call->op.index,
+                TL_COPY(&call->module->arena, &given, 1));
+  }
   tl_expr dims[TL_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) {
     bool is_open = tl_is_int(analyzer, target.items[axis], -1);
