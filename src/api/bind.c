@@ -27,14 +27,13 @@ static struct tl_input_role *role_of(const tl_binding *b, const char *name) {
 }
 
 tl_binding tl_new_binding(tl_arena *arena, const tl_model *model, tl_module *module) {
-  const tl_onnx_graph *graph = &model->file->model.graph;
   tl_op def = tl_main_function(module);
   tl_binding b = {model,
                   module,
                   def,
                   tl_dim_count(module, def),
                   tl_input_count(module, def),
-                  .roles = TL_NEW(arena, struct tl_input_role, graph->inputs.count)};
+                  .roles = TL_NEW(arena, struct tl_input_role, model->input_names.count)};
   b.sources = TL_NEW(arena, struct tl_axis, b.dim_count);
   b.dims = TL_NEW(arena, int64_t, b.dim_count);
   b.inputs = TL_NEW(arena, tl_tensor, b.input_count);
@@ -47,7 +46,8 @@ tl_binding tl_new_binding(tl_arena *arena, const tl_model *model, tl_module *mod
     const tl_array *constant = &model->options.constants.items[i];
     role_of(&b, constant->name)->fixed = TL_COPY(arena, &constant->tensor, 1);
   }
-  for (size_t i = 0; i < graph->initializers.count; i++) {
+  const tl_onnx_graph *graph = model->file ? &model->file->model.graph : NULL;
+  for (size_t i = 0; graph && i < graph->initializers.count; i++) {
     struct tl_input_role *role = role_of(&b, graph->initializers.items[i].name);
     if (role) role->has_default = true;
   }
@@ -124,7 +124,7 @@ static bool bind_axis(tl_binding *b, size_t input, int axis, tl_expr dim) {
   return size == b->dims[position] ||
          tl_fail(context,
                  "'%s' is %" PRId64 " on axis %d, but %" PRId64
-                 " on axis %d of '%s'; in ONNX, dimensions with equal names have equal sizes",
+                 " on axis %d of '%s'; dimensions with equal names have equal sizes",
                  tl_var_name(b->module->analyzer, dim), size, axis, b->dims[position],
                  b->sources[position].axis, input_name(b, b->sources[position].input));
 }
@@ -186,7 +186,7 @@ bool tl_bind(tl_binding *binding, const tl_array *arrays, size_t count) {
 }
 
 static bool check_inputs(tl_model *model, const tl_array *inputs, size_t count) {
-  tl_module *module = tl_typed_module(model);
+  tl_module *module = tl_runnable_module(model);
   if (!module) return false;
   tl_arena arena = {.context = model->context};
   tl_binding binding = tl_new_binding(&arena, model, module);

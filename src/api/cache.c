@@ -56,7 +56,8 @@ static bool find_key(entry *e, const tl_model *model, tl_module *module, bool ex
   for (size_t i = 0; i < tl_input_count(module, def); i++) {
     key = hash_string(key, tl_name_of(module, tl_input(module, def, i)));
   }
-  for (size_t i = 0; i < model->file->mappings.count; i++) {
+  if (model->text) key = hash_mapping(key, model->text);
+  for (size_t i = 0; model->file && i < model->file->mappings.count; i++) {
     key = hash_mapping(key, model->file->mappings.items[i]);
   }
   tl_text macros = {.context = e->context};

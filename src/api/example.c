@@ -129,7 +129,7 @@ static bool make_input(tl_model *model, tl_binding *b, size_t position, tl_array
 }
 
 static bool make_inputs(tl_model *model, const tl_array **out_inputs, size_t *out_count) {
-  tl_module *module = tl_typed_module(model);
+  tl_module *module = tl_runnable_module(model);
   if (!module) return false;
   tl_binding binding = tl_new_binding(&model->arena, model, module);
   tl_array *inputs = TL_NEW(&model->arena, tl_array, binding.input_count);

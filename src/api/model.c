@@ -4,10 +4,18 @@
 #include "api/arrays.h"
 #include "api/module.h"
 #include "base/hash.h"
+#include "ir/function.h"
 #include "onnx/inputs.h"
+#include "passes/entry.h"
 #include "text/parse.h"
 
 #include <string.h>
+
+static void add_input_name(tl_model *model, const char *name) {
+  TL_PUSH(model->context, &model->input_names, name);
+  tl_dict_put(model->context, &model->input_by_name, name, strlen(name),
+              (uint32_t)model->input_names.count);
+}
 
 static bool load(tl_context *context, const char *path, tl_model **out_model) {
   const char *dot = strrchr(path, '.');
@@ -19,8 +27,7 @@ static bool load(tl_context *context, const char *path, tl_model **out_model) {
   *model = (tl_model){context, {.context = context}, .file = file, .text = text};
   model->path = tl_arena_string(&model->arena, path, strlen(path));
   for (size_t i = 0; file && i < file->model.graph.inputs.count; i++) {
-    const char *name = file->model.graph.inputs.items[i].name;
-    tl_dict_put(context, &model->input_by_name, name, strlen(name), (uint32_t)i + 1);
+    add_input_name(model, file->model.graph.inputs.items[i].name);
   }
   return true;
 }
@@ -40,9 +47,26 @@ tl_module *tl_typed_module(tl_model *model) {
   return model->module;
 }
 
-tl_module *tl_take_module(tl_model *model) {
+tl_module *tl_runnable_module(tl_model *model) {
+  if (model->runnable) return model->runnable;
   tl_module *module = tl_typed_module(model);
   model->module = NULL;
+  if (!module) return NULL;
+  if (!tl_specialise(module) || !tl_make_entry(module)) {
+    tl_fail_in_model(model);
+    return NULL;
+  }
+  tl_op entry = tl_main_function(module);
+  for (size_t i = model->input_names.count; !model->file && i < tl_input_count(module, entry);
+       i++) {
+    add_input_name(model, tl_name_of(module, tl_input(module, entry, i)));
+  }
+  return model->runnable = module;
+}
+
+tl_module *tl_take_module(tl_model *model) {
+  tl_module *module = tl_runnable_module(model);
+  model->runnable = NULL;
   return module;
 }
 
@@ -55,12 +79,12 @@ bool tl_find_input(const tl_model *model, const char *name, size_t *out_position
   uint32_t number = tl_dict_get(&model->input_by_name, name, strlen(name));
   *out_position = number - 1;
   if (number) return true;
-  const tl_onnx_graph *graph = &model->file->model.graph;
+  const tl_string_list *names = &model->input_names;
   tl_text known = {.context = model->context};
-  for (size_t i = 0; i < graph->inputs.count && i < MOST_LISTED; i++) {
-    tl_text_format(&known, "%s'%s'", i ? ", " : "", graph->inputs.items[i].name);
+  for (size_t i = 0; i < names->count && i < MOST_LISTED; i++) {
+    tl_text_format(&known, "%s'%s'", i ? ", " : "", names->items[i]);
   }
-  if (graph->inputs.count > MOST_LISTED) tl_text_add(&known, " and more");
+  if (names->count > MOST_LISTED) tl_text_add(&known, " and more");
   tl_fail(model->context, "unknown input '%s'; the model has %s", name,
           known.count ? known.items : "none");
   tl_text_free(&known);
@@ -75,7 +99,7 @@ static bool fail_on_input(const tl_model *model, const char *name) {
 static const char *choose(tl_model *model, const char *kind, const char *text) {
   model->options_hash = tl_hash_bytes(model->options_hash, kind, strlen(kind));
   model->options_hash = tl_hash_bytes(model->options_hash, text, strlen(text));
-  model->module = NULL;
+  model->module = model->runnable = NULL;
   return tl_arena_string(&model->arena, text, strlen(text));
 }
 
@@ -97,6 +121,8 @@ tl_status tl_model_assume(tl_model *model, const char *condition) {
 
 static bool fix_input(tl_model *model, const char *name, tl_tensor value) {
   size_t position;
+  if (!model->file)
+    return tl_fail(model->context, "fixing an input is unsupported for .tl programs");
   if (!tl_find_input(model, name, &position)) return false;
   if (!tl_check_tensor(model->context, &value)) return fail_on_input(model, name);
   size_t bytes = tl_byte_count(&value), rank = (size_t)value.rank;
@@ -123,6 +149,9 @@ tl_status tl_model_keep_output(tl_model *model, const char *name) {
 /* This is left out of the hash: the key has the names of the inputs that result. */
 static bool expect_input(tl_model *model, const char *name) {
   size_t position;
+  /* A program's inputs have no defaults. */
+  if (!model->file)
+    return !name || (tl_runnable_module(model) && tl_find_input(model, name, &position));
   if (!name) {
     model->options.keep_defaults = true;
   } else if (tl_find_input(model, name, &position)) {
@@ -131,7 +160,7 @@ static bool expect_input(tl_model *model, const char *name) {
   } else {
     return false;
   }
-  model->module = NULL;
+  model->module = model->runnable = NULL;
   return true;
 }
 
@@ -140,12 +169,20 @@ tl_status tl_model_expect_input(tl_model *model, const char *name) {
   return TL_LEAVE(model->context, expect_input(model, name));
 }
 
+static bool find_dtype(tl_model *model, size_t input, tl_dtype *out_dtype) {
+  if (model->file)
+    return tl_input_dtype(model->context, &model->file->model.graph.inputs.items[input], out_dtype);
+  tl_module *module = model->runnable;
+  *out_dtype = tl_type_of(module, tl_input(module, tl_main_function(module), input))->dtype;
+  return true;
+}
+
 static bool parse_input(tl_model *model, const char *name, const char *literal, tl_tensor *out) {
   size_t position;
   tl_dtype dtype = 0;
+  if (!model->file && !tl_runnable_module(model)) return false;
   if (!tl_find_input(model, name, &position)) return false;
-  const tl_onnx_value *input = &model->file->model.graph.inputs.items[position];
-  return (tl_input_dtype(model->context, input, &dtype) &&
+  return (find_dtype(model, position, &dtype) &&
           tl_parse_literal(&model->arena, literal, dtype, out)) ||
          fail_on_input(model, name);
 }
@@ -171,7 +208,10 @@ bool tl_read_compile_options(tl_context *context, const tl_compile_options *give
                              tl_pass_options *out_options) {
   tl_compile_options options = {0};
   if (!tl_read_options(context, given, &options, sizeof options)) return false;
-  *out_options = (tl_pass_options){.exact = options.exact, .verify_each = options.verify_each, .time = options.time, .user = options.user};
+  *out_options = (tl_pass_options){.exact = options.exact,
+                                   .verify_each = options.verify_each,
+                                   .time = options.time,
+                                   .user = options.user};
   if (options.print && options.print_after) {
     out_options->print = options.print;
     out_options->print_after = options.print_after;

@@ -10,22 +10,25 @@ struct tl_model {
   tl_context *context;
   tl_arena arena;
   const char *path;
-  tl_onnx_file *file;   /* or */
-  const tl_bytes *text; /* that of a .tl file */
-  tl_dict input_by_name; /* to its position in the file, plus 1 */
+  tl_onnx_file *file;         /* or */
+  const tl_bytes *text;       /* that of a .tl file */
+  tl_string_list input_names; /* in the file, or of a program's entry once that has been made */
+  tl_dict input_by_name;      /* to its position there, plus 1 */
   tl_import_options options;
   uint64_t options_hash;
-  tl_module *module; /* typed and not yet lowered, or NULL */
+  tl_module *module;   /* typed and not yet lowered, or NULL */
+  tl_module *runnable; /* the same, as passes/entry.h leaves it */
 };
 
-/* NULL on failure. The second hands the module over, for a caller that lowers or keeps it. */
+/* NULL on failure. The last hands the runnable one over, for a caller that lowers or keeps it. */
 tl_module *tl_typed_module(tl_model *model);
+tl_module *tl_runnable_module(tl_model *model);
 tl_module *tl_take_module(tl_model *model);
 
 /* Fails unless the model came from an ONNX file, which writing one needs. */
 bool tl_is_onnx_model(const tl_model *model);
 
-/* Its position in the file. Fails, listing the inputs, if there is none of that name. */
+/* Its position in `input_names`. Fails, listing the inputs, if there is none of that name. */
 bool tl_find_input(const tl_model *model, const char *name, size_t *out_position);
 /* Puts the model's path before the message. Returns false. */
 bool tl_fail_in_model(const tl_model *model);
