@@ -1,18 +1,11 @@
 #include "onnx/import.h"
 
+#include "onnx/importer.h"
 #include "onnx/inputs.h"
 #include "ops/table.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-typedef struct {
-  tl_context *context;
-  tl_module *module;
-  tl_onnx_file *file;
-  tl_onnx_plan plan;
-  tl_region body;
-} importer;
 
 /* What cannot be imported. */
 
@@ -21,19 +14,33 @@ static bool is_constant(const tl_onnx_node *node) { return !strcmp(node->op_type
 static bool is_supported(const tl_onnx_node *node) {
   tl_operator_id id;
   return tl_is_default_domain(node->domain) &&
-         (is_constant(node) || tl_find_operator(node->op_type, &id));
+         (is_constant(node) || tl_is_control_flow(node) || tl_find_operator(node->op_type, &id));
+}
+
+typedef TL_LIST(const tl_onnx_node *) node_list;
+
+static void add_with_inner_nodes(tl_importer *im, const tl_onnx_node *node, node_list *out) {
+  TL_PUSH(im->context, out, node);
+  for (size_t i = 0; i < node->attributes.count; i++) {
+    const tl_onnx_graph *graph = node->attributes.items[i].g;
+    for (size_t k = 0; graph && k < graph->nodes.count; k++)
+      add_with_inner_nodes(im, &graph->nodes.items[k], out);
+  }
 }
 
 /* Names every missing operator, so that the user learns the whole of it in one try. */
-static bool check_operators(importer *im) {
+static bool check_operators(tl_importer *im) {
   typedef struct {
     const char *name;
     size_t uses;
   } tally;
   TL_LIST(tally) missing = {0};
   tl_dict numbers = {0};
-  for (size_t i = 0; i < im->plan.nodes.count; i++) {
-    const tl_onnx_node *node = im->plan.nodes.items[i];
+  node_list nodes = {0};
+  for (size_t i = 0; i < im->plan.nodes.count; i++)
+    add_with_inner_nodes(im, im->plan.nodes.items[i], &nodes);
+  for (size_t i = 0; i < nodes.count; i++) {
+    const tl_onnx_node *node = nodes.items[i];
     if (is_supported(node)) continue;
     const char *name = node->op_type;
     if (!tl_is_default_domain(node->domain)) {
@@ -47,6 +54,7 @@ static bool check_operators(importer *im) {
     }
     missing.items[number - 1].uses++;
   }
+  TL_LIST_FREE(im->context, &nodes);
   if (!missing.count) return true;
   tl_text list = {.context = im->context};
   for (size_t i = 0; i < missing.count; i++) {
@@ -61,7 +69,7 @@ static bool check_operators(importer *im) {
   return false;
 }
 
-static bool check_opset(importer *im) {
+static bool check_opset(tl_importer *im) {
   int64_t opset = im->file->model.opset;
   if (!im->plan.nodes.count || (opset >= TL_OLDEST_OPSET && opset <= TL_NEWEST_OPSET)) return true;
   if (!opset) return tl_fail(im->context, "the model does not import ONNX's default opset");
@@ -71,7 +79,7 @@ static bool check_opset(importer *im) {
 
 /* Attributes. */
 
-static bool import_strings(importer *im, const tl_bytes *strings, size_t count, tl_attr *out) {
+static bool import_strings(tl_importer *im, const tl_bytes *strings, size_t count, tl_attr *out) {
   const char **copies = TL_NEW(&im->module->arena, const char *, count);
   for (size_t i = 0; i < count; i++) {
     copies[i] = tl_arena_string(&im->module->arena, (const char *)strings[i].data, strings[i].size);
@@ -84,7 +92,7 @@ static bool import_strings(importer *im, const tl_bytes *strings, size_t count, 
   return true;
 }
 
-static bool import_attribute(importer *im, const tl_onnx_attribute *from, tl_attr *out) {
+static bool import_attribute(tl_importer *im, const tl_onnx_attribute *from, tl_attr *out) {
   tl_arena *arena = &im->module->arena;
   const char *name = from->name;
   switch (from->type) {
@@ -115,7 +123,7 @@ static bool import_attribute(importer *im, const tl_onnx_attribute *from, tl_att
 }
 
 /* NULL on failure. */
-static const tl_attr *import_attributes(importer *im, const tl_onnx_node *node) {
+static const tl_attr *import_attributes(tl_importer *im, const tl_onnx_node *node) {
   tl_attr *attrs = TL_NEW(&im->module->arena, tl_attr, node->attributes.count);
   tl_dict seen = {0};
   for (size_t i = 0; attrs && i < node->attributes.count; i++) {
@@ -134,7 +142,7 @@ static const tl_attr *import_attributes(importer *im, const tl_onnx_node *node) 
 
 /* Values and nodes. */
 
-static void place(importer *im, tl_op op, const char *origin, const char *const *names) {
+void tl_place_imported(tl_importer *im, tl_op op, const char *origin, const char *const *names) {
   tl_append(im->module, im->body, op);
   tl_set_fact(im->module, &tl_origin_fact, op.index, origin);
   for (size_t i = 0; i < tl_parts(im->module, op).result_count; i++) {
@@ -145,7 +153,8 @@ static void place(importer *im, tl_op op, const char *origin, const char *const 
 }
 
 /* An initializer is read at its first use, so one that nothing uses may be of any type. */
-static bool value_of(importer *im, const char *name, tl_value *out_value) {
+bool tl_import_value(tl_importer *im, const char *name, tl_value *out_value) {
+  while (!tl_find_symbol(&im->plan, name)) im = im->outer;
   tl_onnx_symbol *symbol = tl_find_symbol(&im->plan, name);
   if (!symbol->value.index) {
     const char *origin = tl_arena_format(&im->module->arena, "%s '%s'",
@@ -154,13 +163,14 @@ static bool value_of(importer *im, const char *name, tl_value *out_value) {
     if (!symbol->fixed && !tl_onnx_elements(im->file, symbol->initializer, &stored)) {
       return tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
     }
-    place(im, tl_new_constant(im->module, symbol->fixed ? symbol->fixed : &stored), origin, &name);
+    tl_place_imported(im, tl_new_constant(im->module, symbol->fixed ? symbol->fixed : &stored),
+                      origin, &name);
   }
   *out_value = symbol->value;
   return true;
 }
 
-static bool new_constant(importer *im, const tl_onnx_node *node, const tl_attr *attr,
+static bool new_constant(tl_importer *im, const tl_onnx_node *node, const tl_attr *attr,
                          tl_op *out_op) {
   static const char *const names[] = {
       [TL_ATTR_INT] = "value_int",       [TL_ATTR_INTS] = "value_ints",
@@ -191,13 +201,13 @@ static size_t count_to_last_given(const tl_string_list *names) {
   return count;
 }
 
-static bool new_operator(importer *im, const tl_onnx_node *node, const tl_attr *attrs,
+static bool new_operator(tl_importer *im, const tl_onnx_node *node, const tl_attr *attrs,
                          tl_op *out_op) {
   size_t count = count_to_last_given(&node->inputs);
   tl_value *operands = TL_NEW(&im->module->arena, tl_value, count);
   for (size_t i = 0; i < count; i++) {
     const char *name = node->inputs.items[i];
-    if (*name && !value_of(im, name, &operands[i])) return false;
+    if (*name && !tl_import_value(im, name, &operands[i])) return false;
   }
   tl_operator_id id;
   tl_find_operator(node->op_type, &id);
@@ -209,34 +219,43 @@ static bool new_operator(importer *im, const tl_onnx_node *node, const tl_attr *
   return true;
 }
 
-static bool import_node(importer *im, const tl_onnx_node *node) {
+static bool import_node(tl_importer *im, const tl_onnx_node *node) {
   tl_text text = {.context = im->context};
   tl_print_node(&text, node);
   const char *origin = tl_text_finish(&text, &im->module->arena);
+  if (tl_is_control_flow(node)) {
+    return tl_import_control_flow(im, node, origin) ||
+           tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
+  }
   const tl_attr *attrs = import_attributes(im, node);
   tl_op op = {0};
   if (!attrs || !(is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op)) {
     return tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
   }
-  place(im, op, origin, node->outputs.items);
+  tl_place_imported(im, op, origin, node->outputs.items);
   return true;
 }
 
-static bool import_body(importer *im) {
+bool tl_import_nodes(tl_importer *im) {
   for (size_t i = 0; i < im->plan.nodes.count; i++) {
     if (!import_node(im, im->plan.nodes.items[i])) return false;
   }
+  return true;
+}
+
+static bool import_body(tl_importer *im) {
+  if (!tl_import_nodes(im)) return false;
   for (size_t i = 0; i < im->plan.outputs.count; i++) {
     tl_value value = {0};
-    if (!value_of(im, im->plan.outputs.items[i], &value)) return false;
+    if (!tl_import_value(im, im->plan.outputs.items[i], &value)) return false;
     tl_add_yield(im->module, im->body, value);
   }
   return true;
 }
 
 bool tl_import_onnx(tl_module *module, tl_onnx_file *file, const tl_import_options *options) {
-  importer im = {
-      module->context, module, file, {.context = module->context}, tl_new_region(module)};
+  tl_importer im = {
+      module->context, module, file, {.context = module->context}, .body = tl_new_region(module)};
   tl_onnx_inputs inputs = {module, file, &im.plan, .options = options};
   bool ok = tl_plan_graph(&im.plan, &file->model.graph, &options->outputs) &&
             check_operators(&im) && check_opset(&im) && tl_add_parameters(&inputs, im.body) &&

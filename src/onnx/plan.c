@@ -86,14 +86,18 @@ static void open_node(search *s, const tl_onnx_node *node) {
 static bool place(search *s, const tl_onnx_node *root) {
   for (open_node(s, root); s->stack.count;) {
     frame *top = &TL_LAST(&s->stack);
-    if (top->next_input == top->node->inputs.count) {
+    const tl_string_list *inputs = &top->node->inputs, *captures = &top->node->captures;
+    if (top->next_input == inputs->count + captures->count) {
       s->marks[top->node - s->first] = PLACED;
       TL_PUSH(s->plan->context, &s->plan->nodes, TL_POP(&s->stack).node);
       continue;
     }
-    const char *name = top->node->inputs.items[top->next_input++];
+    size_t next = top->next_input++;
+    const char *name =
+        next < inputs->count ? inputs->items[next] : captures->items[next - inputs->count];
     if (!*name) continue;
     tl_onnx_symbol *symbol = tl_find_symbol(s->plan, name);
+    if (!symbol && s->plan->is_inner) continue;
     if (!symbol) return fail_on_input(s, name, "is not defined");
     if (symbol->producer && s->marks[symbol->producer - s->first] == OPEN) {
       return fail_on_input(s, name, "is part of a cycle");
@@ -106,6 +110,7 @@ static bool place(search *s, const tl_onnx_node *root) {
 
 static bool add_output(search *s, const char *name) {
   tl_onnx_symbol *symbol = tl_find_symbol(s->plan, name);
+  if (!symbol && s->plan->is_inner) return true;
   if (!symbol) return tl_fail(s->plan->context, "output '%s': no tensor has that name", name);
   if (!symbol->is_output) TL_PUSH(s->plan->context, &s->plan->outputs, symbol->name);
   symbol->is_output = symbol->is_used = true;

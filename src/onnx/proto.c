@@ -1,6 +1,10 @@
 #include "onnx/proto.h"
 
+#include "base/map.h"
+
 #include <string.h>
+
+enum { DEEPEST_GRAPH = 32 };
 
 /* Each function below decodes the message of its name. It adds to what `out` holds, since a
  * message that occurs twice in a singular field is merged. */
@@ -9,7 +13,8 @@ typedef struct {
   tl_context *context;
   tl_arena *arena;
   tl_wire_fault fault;
-  bool has_nul, has_graph, has_opsets;
+  int depth; /* of graphs inside nodes */
+  bool is_too_deep, has_nul, has_graph, has_opsets;
 } decoder;
 
 bool tl_is_default_domain(const char *domain) { return !*domain || !strcmp(domain, "ai.onnx"); }
@@ -78,8 +83,57 @@ static tl_onnx_tensor decode_sparse_tensor(decoder *d, tl_bytes message) {
   return tensor;
 }
 
+static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out);
+
+static void decode_subgraph(decoder *d, tl_bytes message, tl_onnx_attribute *out) {
+  if (!out->g) out->g = TL_NEW(d->arena, tl_onnx_graph, 1);
+  d->is_too_deep |= d->depth == DEEPEST_GRAPH;
+  if (d->is_too_deep) return;
+  d->depth++;
+  decode_graph(d, message, out->g);
+  d->depth--;
+}
+
+static void note_name(decoder *d, tl_dict *seen, const char *name, tl_string_list *out_new) {
+  if (!*name || tl_dict_get(seen, name, strlen(name))) return;
+  tl_dict_put(d->context, seen, name, strlen(name), 1);
+  if (out_new) TL_PUSH(d->context, out_new, name);
+}
+
+static void note_names(decoder *d, tl_dict *seen, tl_string_list names, tl_string_list *out_new) {
+  for (size_t i = 0; i < names.count; i++) note_name(d, seen, names.items[i], out_new);
+}
+
+static void add_captures(decoder *d, const tl_onnx_graph *graph, tl_string_list *out) {
+  tl_dict seen = {0};
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    note_name(d, &seen, graph->inputs.items[i].name, NULL);
+  for (size_t i = 0; i < graph->initializers.count; i++)
+    note_name(d, &seen, graph->initializers.items[i].name, NULL);
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    note_names(d, &seen, graph->nodes.items[i].outputs, NULL);
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    note_names(d, &seen, graph->nodes.items[i].inputs, out);
+    note_names(d, &seen, graph->nodes.items[i].captures, out);
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++)
+    note_name(d, &seen, graph->outputs.items[i].name, out);
+  tl_dict_free(d->context, &seen);
+}
+
 static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
-  enum { NAME = 1, F = 2, I = 3, S = 4, T = 5, FLOATS = 7, INTS = 8, STRINGS = 9, TYPE = 20 };
+  enum {
+    NAME = 1,
+    F = 2,
+    I = 3,
+    S = 4,
+    T = 5,
+    G = 6,
+    FLOATS = 7,
+    INTS = 8,
+    STRINGS = 9,
+    TYPE = 20
+  };
   tl_onnx_attribute out = {.name = "", .s = {message.data, 0}};
   TL_EACH_FIELD (&d->fault, message, field) {
     switch (field.number) {
@@ -92,6 +146,7 @@ static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
       out.t = TL_NEW(d->arena, tl_onnx_tensor, 1);
       *out.t = decode_tensor(d, bytes_of(d, field));
       break;
+    case G: decode_subgraph(d, bytes_of(d, field), &out); break;
     case FLOATS:
       for (uint64_t bits; tl_next_number(&d->fault, &field, TL_FIXED32, &bits);) {
         TL_PUSH(d->context, &out.floats, float_from_bits(bits));
@@ -117,6 +172,7 @@ static tl_onnx_node decode_node(decoder *d, tl_bytes message) {
     case DOMAIN: node.domain = string_of(d, field); break;
     case ATTRIBUTE:
       TL_PUSH(d->context, &node.attributes, decode_attribute(d, bytes_of(d, field)));
+      if (TL_LAST(&node.attributes).g) add_captures(d, TL_LAST(&node.attributes).g, &node.captures);
       break;
     default: break;
     }
@@ -221,6 +277,8 @@ bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model) {
     return tl_fail(d.context, "%s: at byte %td of %zu, %s", refusal, d.fault.at - file.data,
                    file.size, d.fault.cause);
   }
+  if (d.is_too_deep)
+    return tl_fail(d.context, "unsupported: graphs nest more than %d deep", DEEPEST_GRAPH);
   if (!d.has_graph) return tl_fail(d.context, "%s: it has no graph", refusal);
   if (out_model->ir_version < 1) return tl_fail(d.context, "%s: it has no IR version", refusal);
   /* Opsets came with IR version 3; before it there was only the first. */

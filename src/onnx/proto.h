@@ -37,6 +37,7 @@ typedef enum {
   TL_ONNX_INT = 2,
   TL_ONNX_STRING = 3,
   TL_ONNX_TENSOR = 4,
+  TL_ONNX_GRAPH = 5,
   TL_ONNX_FLOATS = 6,
   TL_ONNX_INTS = 7,
   TL_ONNX_STRINGS = 8
@@ -49,6 +50,7 @@ typedef struct {
   int64_t i;
   tl_bytes s;
   tl_onnx_tensor *t;
+  struct tl_onnx_graph *g;
   TL_LIST(float) floats;
   tl_int_list ints;
   TL_LIST(tl_bytes) strings;
@@ -58,6 +60,7 @@ typedef struct {
   const char *name, *op_type, *domain;
   tl_bytes message;
   tl_string_list inputs, outputs;
+  tl_string_list captures; /* the names that its graphs take from around it */
   TL_LIST(tl_onnx_attribute) attributes;
 } tl_onnx_node;
 
@@ -75,7 +78,7 @@ typedef struct {
   TL_LIST(tl_onnx_dim) dims;
 } tl_onnx_value;
 
-typedef struct {
+typedef struct tl_onnx_graph {
   TL_LIST(tl_onnx_node) nodes;
   TL_LIST(tl_onnx_tensor) initializers;
   TL_LIST(tl_onnx_value) inputs, outputs;
