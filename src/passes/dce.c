@@ -5,7 +5,6 @@
 #include "ir/function.h"
 #include "ir/ints.h"
 #include "ir/regions.h"
-#include "ir/source.h"
 #include "passes/passes.h"
 #include "passes/splice.h"
 
@@ -14,7 +13,7 @@ typedef struct {
   bool *is_read; /* by value: it is used, and not merely as the target of a store */
   bool *used;    /* by value: by an op that stays */
   tl_map reached;
-  tl_op_list unswept; /* definitions */
+  tl_op_list stores, unswept_definitions;
   tl_value_list uses;
 } sweeper;
 
@@ -42,6 +41,7 @@ static void find_reads(sweeper *self, tl_region region) {
   mark_yields(module, region, self->is_read);
   TL_EACH_OP (module, region, op) {
     tl_op_parts parts = tl_parts(module, op);
+    if (parts.code == TL_OP_WRITE_REF) TL_PUSH(module->context, &self->stores, op);
     for (size_t i = parts.code == TL_OP_WRITE_REF; i < parts.operand_count; i++) {
       self->is_read[tl_operand(module, op, i).index] = true;
     }
@@ -49,11 +49,15 @@ static void find_reads(sweeper *self, tl_region region) {
   }
 }
 
-static bool is_unread_store(const sweeper *self, tl_op op) {
-  if (tl_code(self->module, op) != TL_OP_WRITE_REF) return false;
-  tl_value ref = tl_operand(self->module, op, 0);
-  return !self->is_read[ref.index] &&
-         tl_code(self->module, tl_definer(self->module, ref)) == TL_OP_NEW_REF;
+/* A store's result may be in use, so it becomes the empty tuple that it gives. */
+static void drop_unread_stores(sweeper *self) {
+  tl_module *module = self->module;
+  while (self->stores.count) {
+    tl_op store = TL_POP(&self->stores);
+    tl_value ref = tl_operand(module, store, 0);
+    if (self->is_read[ref.index] || tl_code(module, tl_definer(module, ref)) != TL_OP_NEW_REF) continue;
+    tl_change_op(module, store, &(tl_op_parts){.code = TL_OP_TUPLE});
+  }
 }
 
 static size_t used_results(const sweeper *self, tl_op op) {
@@ -103,7 +107,7 @@ static tl_op without_unused_outputs(sweeper *self, tl_op block) {
 static void reach(sweeper *self, tl_op def) {
   if (!def.index || tl_map_get(&self->reached, def.index)) return;
   tl_map_put(self->module->context, &self->reached, def.index, 1);
-  TL_PUSH(self->module->context, &self->unswept, def);
+  TL_PUSH(self->module->context, &self->unswept_definitions, def);
 }
 
 static void sweep(sweeper *self, tl_region region);
@@ -123,7 +127,7 @@ static void sweep(sweeper *self, tl_region region) {
   mark_yields(module, region, self->used);
   TL_EACH_OP_REVERSED (module, region, op) {
     if (used_results(self, op) ||
-        (tl_effects(module, op) & TL_KEPT && !is_unread_store(self, op))) {
+        tl_effects(module, op) & TL_KEPT) {
       keep(self, tl_code(module, op) == TL_OP_DATAFLOW ? without_unused_outputs(self, op) : op);
     } else {
       tl_erase(module, op);
@@ -138,17 +142,19 @@ bool tl_dce(tl_module *module, const tl_pass_options *options) {
   sweeper self = {module, .is_read = tl_alloc(context, module->values.count, sizeof(bool)),
                   .used = tl_alloc(context, module->values.count, sizeof(bool))};
   find_reads(&self, module->top);
+  drop_unread_stores(&self);
   TL_EACH_OP (module, module->top, def) {
     if (tl_is_public(module, def)) reach(&self, def);
   }
-  while (self.unswept.count) keep(&self, TL_POP(&self.unswept));
+  while (self.unswept_definitions.count) keep(&self, TL_POP(&self.unswept_definitions));
   TL_EACH_OP (module, module->top, def) {
     if (!tl_map_get(&self.reached, def.index)) tl_erase(module, def);
   }
   tl_free(context, self.is_read);
   tl_free(context, self.used);
   tl_map_free(context, &self.reached);
-  TL_LIST_FREE(context, &self.unswept);
+  TL_LIST_FREE(context, &self.unswept_definitions);
+  TL_LIST_FREE(context, &self.stores);
   TL_LIST_FREE(context, &self.uses);
   return true;
 }

@@ -71,6 +71,8 @@ static bool find_needs(tl_module *module, const tl_op_list *ops, needs *found) {
       TL_PUSH(module->context, list, operand);
       const tl_symbolic *symbolic = tl_get_fact(module, &tl_symbolic_fact, operand.index);
       if (symbolic) tl_expr_mentions(module, symbolic->elements, symbolic->count, &in_exprs);
+      tl_op definer = tl_definer(module, operand);
+      if (tl_is_operator(module, definer, TL_IndexTensor)) tl_uses(module, definer, &in_exprs);
     }
     for (size_t i = 0; i < parts.result_count; i++) {
       const tl_type *type = tl_type_of(module, tl_result(module, op, i));
@@ -106,7 +108,12 @@ static tl_region make_body(tl_cloner *cloner, const tl_op_list *ops, const needs
   tl_call call = tl_call_of(module, root);
   call.region = body;
   for (size_t i = 0; i < found->restated.count; i++) {
-    tl_value outer = found->restated.items[i], inner = tl_emit_known(&call, outer);
+    tl_value outer = found->restated.items[i];
+    if (tl_is_operator(module, tl_definer(module, outer), TL_IndexTensor)) {
+      tl_append(module, body, tl_clone_op(cloner, tl_definer(module, outer)));
+      continue;
+    }
+    tl_value inner = tl_emit_known(&call, outer);
     tl_substitute_in_op(cloner, tl_definer(module, inner));
     tl_clone_as(cloner, outer, inner);
   }

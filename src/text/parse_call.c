@@ -252,6 +252,7 @@ tl_parsed tl_parse_named(tl_parser *p) {
       return parsed;
     }
     if (tl_find_operator(symbol.name, &id)) return parse_operator(p, place, id, wanted);
+    if (!strcmp(symbol.name, "IndexTensor")) return parse_operator(p, place, TL_IndexTensor, wanted);
     if (is_call && !symbol.value.index && !is_global(p, &symbol) && *symbol.name >= 'A' &&
         *symbol.name <= 'Z') {
       tl_syntax_error(p, place, "unknown name or unsupported operator '%s'", symbol.name);
