@@ -10,6 +10,10 @@ pytest.register_assert_rewrite("harness")
 from harness import ENGINES, Tenlo
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update", action="store_true", help="rewrite what the pass tests expect")
+
+
 @pytest.fixture
 def tenlo(tmp_path):
     return Tenlo(tmp_path)

@@ -8,6 +8,8 @@
  * generics other than dimensions are used. Nothing calls "main" afterwards. The module has been
  * inferred with `must_run`. */
 bool tl_specialise(tl_module *module);
+/* Only has calls use such copies, and removes nothing. It stops at a copy that cannot be made. */
+void tl_specialise_calls(tl_module *module);
 
 /* Makes "main" a function from tensors to named tensors, whose inputs' sizes are numbers or its
  * dimensions. An int or a bool becomes a tensor of rank 0, and a tuple its fields. If the result

@@ -9,6 +9,7 @@
 #include "ir/function.h"
 #include "ir/ints.h"
 #include "ir/regions.h"
+#include "passes/entry.h"
 #include "passes/fold.h"
 #include "passes/passes.h"
 #include "passes/splice.h"
@@ -382,6 +383,7 @@ static bool evaluate(tl_module *module, bool folds, bool unfolds, const tl_users
                  .store = {.module = module},
                  .size = (int64_t)module->ops.count};
   self.fuel = FUEL_IN_ALL + FUEL_PER_OP * self.size;
+  if (unfolds && !module->is_open) tl_specialise_calls(module);
   if (unfolds) tl_number_functions(module);
   /* First those that are sure to be needed, in case the fuel runs out. */
   walk_definitions(&self, true);
