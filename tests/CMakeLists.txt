@@ -19,3 +19,11 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE tenlo cmocka)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The worked example of a pass, which sees only the public headers. Of two negations one is left.
+add_executable(absorb_signs ../examples/absorb_signs.c)
+target_link_libraries(absorb_signs PRIVATE tenlo)
+add_test(NAME absorb_signs COMMAND absorb_signs)
+set_tests_properties(absorb_signs PROPERTIES
+  PASS_REGULAR_EXPRESSION "Mul\\(x, y\\).*Neg\\(v1\\).*Sub\\(y, v1\\).*Mul\\(v1, x\\).*Relu\\(p\\)"
+  FAIL_REGULAR_EXPRESSION "Neg.*Neg;Sanitizer")

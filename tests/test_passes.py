@@ -84,7 +84,9 @@ def small_stack():
 
 @pytest.mark.parametrize(("kind", "step"), [("int", "{v} + 1"), ("f32[n]", "Neg({v})")])
 def test_a_long_chain_needs_little_stack(tenlo, kind, step):
-    text = optimized(tenlo, chain(kind, step, 20000), "--passes", EVERY_PASS, preexec_fn=small_stack)
+    text = optimized(
+        tenlo, chain(kind, step, 20000), "--passes", EVERY_PASS, preexec_fn=small_stack
+    )
     assert text.count("\n") > 20000
 
 
@@ -101,7 +103,9 @@ def test_calls_that_double_are_left_as_calls(tenlo):
 
 
 def test_inlining_nests_no_deeper_than_can_be_parsed(tenlo):
-    levels = [f"def g{i + 1}(v: int) {{ if v > 0 {{ g{i}(v - 1) }} else {{ v }} }}" for i in range(250)]
+    levels = [
+        f"def g{i + 1}(v: int) {{ if v > 0 {{ g{i}(v - 1) }} else {{ v }} }}" for i in range(250)
+    ]
     text = "\n".join(["def g0(v: int) { v }", *levels, "def main(v: int) { g250(v) }"])
     optimized(tenlo, text, "--passes", "inline,anf,dce")
     assert tenlo("run", "out.tl", "--interpret", "--input", "v=300").stdout == "50\n"
@@ -111,7 +115,9 @@ def test_groups_split_at_the_limit_on_parameters(tenlo):
     names = [f"x{i}" for i in range(300)]
     params = ", ".join(f"{name}: f32[n]" for name in names)
     sums = "".join(f"let s{i + 1} = s{i} + {name};" for i, name in enumerate(names))
-    text = optimized(tenlo, f"def main(s0: f32[n], {params}) {{ {sums} s300 }}", "--passes", "fuse-ops")
+    text = optimized(
+        tenlo, f"def main(s0: f32[n], {params}) {{ {sums} s300 }}", "--passes", "fuse-ops"
+    )
     counts = [line.count(": f32[") for line in text.splitlines() if line.startswith("def fused")]
     assert 3 <= len(counts) <= 4
     assert max(counts) <= 128

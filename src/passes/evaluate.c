@@ -17,8 +17,8 @@
 #include "passes/unfold.h"
 
 enum {
-  FUEL_PER_SITE = 1 << 17, /* in ops made, beyond the size of the program */
-  FUEL_IN_ALL = 1 << 19,   /* beyond FUEL_PER_OP times that size */
+  FUEL_PER_SITE = 1 << 16, /* in ops made, beyond the size of the program */
+  FUEL_IN_ALL = 1 << 17,   /* beyond FUEL_PER_OP times that size */
   FUEL_PER_OP = 4,
   ELEMENTS_PER_FUEL = 64,
   MOST_REPEATED_OPS = 256 /* that one loop or recursion may leave behind */
