@@ -1,7 +1,7 @@
 """ONNX operators whose sizes come from the values of tensors."""
 
 import numpy as np
-from harness import noise, parse
+from harness import ENGINES, noise, parse
 
 SHAPED = parse("""
 g (float[n, 6] x, int64[3] target, int64[2] starts, int64[2] ends, int64[3] wide, int64[4] pads,
@@ -18,6 +18,18 @@ g (float[n, 6] x, int64[3] target, int64[2] starts, int64[2] ends, int64[3] wide
   filled = ConstantOfShape<value = float[1] {7}>(sizes)
   left, right = Split<axis = 1>(y, parts)
   total = ReduceSum<keepdims = 0>(sliced)
+}""")
+
+SELECTED = parse("""
+g (float[n, m] x, bool[k] keep)
+  => (int64[] at, float[] rows, float[] columns, float[] flat, float[] picked) {
+  at = NonZero(x)
+  rows = Compress<axis = 0>(x, keep)
+  columns = Compress<axis = -1>(x, keep)
+  flat = Compress(x, keep)
+  pairs = Transpose(at)
+  values = GatherND(x, pairs)
+  picked = Exp(values)
 }""")
 
 
@@ -45,8 +57,7 @@ def test_operands_that_decide_shapes_may_be_inputs(tenlo):
     extreme = shaped(starts=[2**63 - 1, 3], ends=[-9, -(2**63)])
     tenlo.agrees(SHAPED, shaped(), empty, extreme)
 
-
-def test_requirements_on_such_operands_are_checked_as_they_run(tenlo, engine):
+    # What they require is checked as they run.
     assert "contract\n  any sizes" in tenlo("shapes", SHAPED).stdout
     for changes, words in [
         ({"target": [5, 2, 2]}, ["Reshape", "numbers of elements", "n = 4"]),
@@ -57,5 +68,55 @@ def test_requirements_on_such_operands_are_checked_as_they_run(tenlo, engine):
         ({"sizes": [2**40, 2**40]}, ["64 bits"]),
         ({"parts": [2, 5]}, ["Split"]),
     ]:
-        message = tenlo.refusal("run", SHAPED, "--inputs", shaped(**changes), *engine)
-        assert all(word in message for word in words), message
+        for engine in ENGINES.values():
+            message = tenlo.refusal("run", SHAPED, "--inputs", shaped(**changes), *engine)
+            assert all(word in message for word in words), message
+
+
+def test_sizes_may_depend_on_elements(tenlo):
+    x = np.array([[0, 1.5, -0.0], [np.nan, 0, -2], [0, 0, 4]], np.float32)
+    tenlo.agrees(
+        SELECTED,
+        {"x": x, "keep": np.array([True, False, True])},
+        {"x": x, "keep": np.array([False, True])},
+        {"x": np.zeros((2, 2), np.float32), "keep": np.array([False, False])},
+    )
+
+
+CONTROL = parse("""
+g (float[n, 2] x, bool flag, int64 trips, float limit)
+  => (float[] chosen, float[] same, float[] grown, float[] rows, float[] doubled, int64[] rounds)
+  <float[2, 2] w = {0, 1, 2, 0.5}, bool yes = {1}> {
+  y = Relu(x)
+  chosen, same = If(flag) <
+    then_branch = one () => (float[?, ?] a, float[?, ?] p) { a = Concat<axis = 0>(y, x)  p = MatMul(y, w) },
+    else_branch = other () => (float[?, ?] b, float[?, ?] q) { b = Neg(y)  q = MatMul(x, w) }
+  >
+  grown, rows = Loop(trips, , chosen) <
+    body = step (int64 i, bool go, float[?, ?] t) => (bool again, float[?, ?] next, float[2] row) {
+      again = Identity(go)
+      next = Concat<axis = 0>(t, same)
+      axes = Constant<value_ints = [0]>()
+      row = ReduceSum<keepdims = 0>(next, axes)
+    }
+  >
+  doubled, rounds = Loop(, yes, w) <
+    body = twice (int64 k, bool more, float[2, 2] u) => (bool below, float[2, 2] v, int64 round) {
+      v = If(flag) <
+        then_branch = product () => (float[2, 2] c) { c = MatMul(u, w) },
+        else_branch = sum () => (float[2, 2] d) { d = Add(u, u) }
+      >
+      top = ReduceMax<keepdims = 0>(v)
+      below = Less(top, limit)
+      round = Identity(k)
+    }
+  >
+}""")
+
+
+def test_branches_and_loops_carry_tensors_of_any_size(tenlo):
+    def feed(rows, flag, trips, limit):
+        scalars = {"flag": np.array(flag), "trips": np.array(trips), "limit": np.array(limit, "f4")}
+        return {"x": noise(rows, 2)} | scalars
+
+    tenlo.agrees(CONTROL, feed(3, True, 4, 100), feed(1, False, 1, 0), feed(2, False, 0, 9))

@@ -12,7 +12,7 @@ static const tl_pass loop_passes[] = {
 
 /* The whole way from typed operators to loops that can be printed as C. */
 static const char pipeline[] =
-    "to-groups,lower,simplify-indices,dce,vectorise,narrow-ints,plan-memory";
+    "flatten,inline,to-groups,lower,simplify-indices,dce,vectorise,narrow-ints,plan-memory";
 
 bool tl_generate(tl_module *module, const tl_pass_options *options, const char *name,
                  tl_program *out_program) {
