@@ -1,7 +1,7 @@
 """ONNX operators whose sizes come from the values of tensors."""
 
 import numpy as np
-from harness import ENGINES, noise, parse
+from harness import noise, parse
 
 SHAPED = parse("""
 g (float[n, 6] x, int64[3] target, int64[2] starts, int64[2] ends, int64[3] wide, int64[4] pads,
@@ -68,7 +68,7 @@ def test_operands_that_decide_shapes_may_be_inputs(tenlo):
         ({"sizes": [2**40, 2**40]}, ["64 bits"]),
         ({"parts": [2, 5]}, ["Split"]),
     ]:
-        for engine in ENGINES.values():
+        for engine in [], ["--interpret"]:
             message = tenlo.refusal("run", SHAPED, "--inputs", shaped(**changes), *engine)
             assert all(word in message for word in words), message
 
@@ -89,7 +89,10 @@ g (float[n, 2] x, bool flag, int64 trips, float limit)
   <float[2, 2] w = {0, 1, 2, 0.5}, bool yes = {1}> {
   y = Relu(x)
   chosen, same = If(flag) <
-    then_branch = one () => (float[?, ?] a, float[?, ?] p) { a = Concat<axis = 0>(y, x)  p = MatMul(y, w) },
+    then_branch = one () => (float[?, ?] a, float[?, ?] p) {
+      a = Concat<axis = 0>(y, x)
+      p = MatMul(y, w)
+    },
     else_branch = other () => (float[?, ?] b, float[?, ?] q) { b = Neg(y)  q = MatMul(x, w) }
   >
   grown, rows = Loop(trips, , chosen) <

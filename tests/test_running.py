@@ -34,6 +34,7 @@ def test_every_form_prints_what_it_should(tenlo):
         assert tenlo(*command).stdout == tenlo(*command, "--interpret").stdout
 
 
+@pytest.mark.parametrize("engine", [[], ["--interpret"]])
 def test_a_failure_says_where_and_why_and_keeps_what_was_printed(tenlo, engine):
     def run(which, n, status):
         feed = inputs(which=which, n=n, x=[1, 2, 3])
@@ -48,11 +49,12 @@ def test_a_failure_says_where_and_why_and_keeps_what_was_printed(tenlo, engine):
         (5, -3, 0, 3, ["line 13", "index 3 is out of range"]),
         (6, 3, 0, 2, ["line 14", "2", "3"]),
         (7, 9, 9, 10, ["n = 10"]),
+        (10, 1, 0, 2**32, ["line 17", "overflow"]),
         (9, 3 - 2**63, 2 - 2**63, -(2**63), ["overflow"]),
     ]:
         assert run(which, good, 0).stdout.splitlines()[-1] == str(result)
         failed = run(which, bad, 1)
-        assert failed.stdout in (f"{which}\n", "" if which == 9 else None)
+        assert failed.stdout == ("" if which == 9 else f"{which}\n")
         assert all(word in failed.stderr for word in words), failed.stderr
     assert "line 16" in run(8, 0, 1).stderr
     assert "which >= 0" in run(-1, 0, 1).stderr.replace("0 <= which", "which >= 0")

@@ -106,6 +106,10 @@ static void write_call(tl_step *step, const char *launcher) {
       bytes =
           tl_add(module->analyzer, bytes, tl_bytes_of(module, tl_type_of(module, argument.memory)));
     } else {
+      /* No tensor's size need vouch for an int that the program computes. */
+      if (!tl_is_known_ahead(module, emitter->driver->function, &argument.index, 1)) {
+        tl_need_size(emitter, argument.index);
+      }
       tl_text_format(&list, ", {.index = %s}", tl_size_in_c(emitter, argument.index));
     }
   }

@@ -14,5 +14,6 @@ def main(which: int, n: int, x: f32[m]) -> int where which >= 0 {
   if which == 6 { print(pair(x, ConstantOfShape(shape(n)))); 0 } else {
   if which == 7 { small(n) } else {
   if which == 8 { print(ConstantOfShape(shape(m - 5, 6 // (m - 3)))); 0 } else {
-  n - 1 }}}}}}}}}
+  if which == 10 { print(ReduceSum(Slice(x, shape(0), shape(n * n)), keepdims=0)); 0 } else {
+  n - 1 }}}}}}}}}}
 }
