@@ -84,6 +84,16 @@ def test_a_value_that_is_broadcast_is_computed_once(tenlo):
     assert kernels(lowered(tenlo, model)) == ["Sigmoid", "Mul"]
 
 
+def test_a_long_chain_of_pads_is_cut_into_kernels(tenlo):
+    modes = ["reflect", "constant", "edge"] * 2
+    nodes = [
+        onnx.helper.make_node("Pad", [f"x{i}", "pads"], [f"x{i + 1}"], mode=mode)
+        for i, mode in enumerate(modes)
+    ]
+    model = build(nodes, {"x0": (np.float32, ["n"])}, ["x6"], {"pads": [1, 1]})
+    assert kernels(lowered(tenlo, model)) == ["Pad+Pad+Pad+Pad", "Pad+Pad"]
+
+
 def test_inner_loops_hold_no_division_and_no_branch(tenlo):
     model = parse("""
     merge (float[b, 4, s, 16] x, float[b, s, 8] z) => (float[b, s, 64] y, float[b, s, 16] both)

@@ -18,8 +18,9 @@
 #include "passes/passes.h"
 #include "runtime/gemm.h"
 
-/* Each op that moves elements nests the index expressions of those before it once more. */
-enum { MOST_OPS = 256, MOST_INPUTS = 128, MOST_MOVES = 12 };
+/* Each op that moves elements nests the index expressions of those before it once more. A Pad also
+ * adds cases on each side, which the Analyzer must tell apart. */
+enum { MOST_OPS = 256, MOST_INPUTS = 128, MOST_MOVES = 12, MOVES_OF_PAD = 3 };
 
 typedef struct node {
   tl_op op;
@@ -119,7 +120,8 @@ static void add_nodes(graph *self, tl_region region) {
                      .reduces_rows = is_row_reduction(module, op),
                      .ops = 1,
                      .inputs = parts.operand_count,
-                     .moves = row->fusion == TL_INJECTIVE});
+                     .moves = tl_is_operator(module, op, TL_Pad) ? MOVES_OF_PAD
+                                                                 : row->fusion == TL_INJECTIVE});
     }
     self->stretch += is_barrier;
   }
