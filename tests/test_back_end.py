@@ -120,3 +120,15 @@ def test_like_layers_share_kernels_and_memory(tenlo):
         return source.count("static void tl_kernel"), len(places)
 
     assert compiled(3) == compiled(30) == (2, 2)
+
+
+def test_a_long_chain_of_broadcasts_over_unrelated_dimensions(tenlo):
+    count = 11
+    nodes = [node("Add", [f"sum{i}", f"x{i}"], [f"sum{i + 1}"]) for i in range(count)]
+    names = ["sum0", *(f"x{i}" for i in range(count))]
+    model = build(nodes, {name: (np.float32, [None]) for name in names}, [f"sum{count}"])
+    feeds = [
+        {name: noise(size if i % 5 == 3 else 1, seed=i) for i, name in enumerate(names)}
+        for size in (0, 1, 19)
+    ]
+    tenlo.agrees(model, *feeds)

@@ -14,7 +14,9 @@ static tl_expr broadcast_dim(tl_call *call, tl_expr a, tl_expr b) {
              "dimensions that broadcast must be equal, or one of them 1");
   if (tl_proves(analyzer, tl_or(analyzer, equal, b_is_one))) return a;
   if (tl_proves(analyzer, tl_or(analyzer, equal, a_is_one))) return b;
-  return tl_select(analyzer, a_is_one, b, a);
+  /* The one that is tested is written twice, so testing the longer would double it at each op. */
+  bool a_is_longer = tl_written_size(analyzer, a) > tl_written_size(analyzer, b);
+  return a_is_longer ? tl_select(analyzer, b_is_one, a, b) : tl_select(analyzer, a_is_one, b, a);
 }
 
 void tl_broadcast_into(tl_call *call, tl_expr *dims, int *rank, const tl_expr *other,
