@@ -4,6 +4,7 @@
 #include "analysis/scopes.h"
 #include "analysis/verify.h"
 #include "api/model.h"
+#include "ir/blocks.h"
 #include "ir/function.h"
 #include "text/parse.h"
 #include "text/print.h"
@@ -82,7 +83,11 @@ static bool can_run(const tl_module *module) {
 tl_module *tl_module_of(tl_model *model, tl_infer_options options) {
   tl_module *module = tl_new_module(model->context);
   if (model->file) {
-    if (tl_import_onnx(module, model->file, &model->options) && tl_infer(module, &options)) return module;
+    if (tl_import_onnx(module, model->file, &model->options) && tl_infer(module, &options)) {
+      /* On the way to C they would only be flattened again. */
+      if (!options.must_run) tl_form_blocks(module, tl_body(module, tl_main_function(module)));
+      return module;
+    }
   } else if (!tl_parse_text(module, model->path, (const char *)model->text->data, model->text->size, "main")) {
     return NULL;
   } else if (specialise(module, &model->options) && (!options.must_run || can_run(module))) {

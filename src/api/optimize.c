@@ -81,7 +81,7 @@ static bool optimize(tl_model *model, const char *passes, const char *path,
     return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl", path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
-  tl_module *module = tl_module_of(model, (tl_infer_options){.closing = closing_in(passes)});
+  tl_module *module = tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
   if (!module) return false;
   if (tl_is_lowered(module)) {
     return tl_fail(model->context, "%s: no pass can run on a lowered program", model->path);
