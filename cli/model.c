@@ -53,7 +53,7 @@ static tl_status specialise(invocation *call, argument given) {
 static void print_pass(void *user, const char *pass, const char *text) {
   invocation *call = user;
   call->printed_pass = true;
-  fprintf(stderr, "// after %s\n%s\n", pass, text);
+  fprintf(stderr, "# after %s\n%s\n", pass, text);
 }
 
 static void print_time(void *user, const char *pass, double seconds) {

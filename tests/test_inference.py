@@ -208,18 +208,18 @@ def write(tenlo, text, name="program.tl"):
 def test_the_type_is_found_and_survives_printing(tenlo, name):
     text, expected = TYPES[name]
     source = write(tenlo, text)
-    assert tenlo.ok("check", source).stdout.strip() == expected
-    tenlo.ok("opt", source, "--passes", "infer-type", "--verify-each", "-o", "saved.tl")
-    shown = write(tenlo, tenlo.ok("check", source, "--ir").stdout, "shown.tl")
+    assert tenlo("check", source).stdout.strip() == expected
+    tenlo("opt", source, "--passes", "infer-type", "--verify-each", "-o", "saved.tl")
+    shown = write(tenlo, tenlo("check", source, "--ir").stdout, "shown.tl")
     for printed in ("saved.tl", shown):
-        assert tenlo.ok("check", printed, "--as-written").stdout.strip() == expected
-        tenlo.ok("diff", source, printed)
+        assert tenlo("check", printed, "--as-written").stdout.strip() == expected
+        tenlo("diff", source, printed)
 
 
 @pytest.mark.parametrize("name", ERRORS)
 def test_an_ill_typed_program_is_refused_with_its_cause(tenlo, name):
     text, words = ERRORS[name]
-    message = tenlo.fails("check", write(tenlo, text))
+    message = tenlo.refusal("check", write(tenlo, text))
     said = "\n".join(line for line in message.splitlines() if "program.tl:" in line)
     assert all(word in said for word in words), message
     assert "^" in message

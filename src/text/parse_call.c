@@ -258,6 +258,10 @@ tl_parsed tl_parse_named(tl_parser *p) {
       tl_syntax_error(p, place, "unknown name or unsupported operator '%s'", symbol.name);
     }
   }
+  if (tl_sort_of(p->module, symbol.value) != TL_SORT_DIM) {
+    tl_syntax_error(p, place, "'%s' is a generic of kind %s, and no value", symbol.name,
+                    tl_sort_name(tl_sort_of(p->module, symbol.value)));
+  }
   if (symbol.value.index) return (tl_parsed){symbol.value, .place = place};
   if (is_global(p, &symbol)) return parse_global(p, place, symbol.name);
   return (tl_parsed){tl_look_up(p, name, NULL), .place = place};
