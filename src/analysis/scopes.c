@@ -9,12 +9,11 @@
 typedef struct {
   tl_errors *errors;
   tl_dict first; /* a name to the first value that has it */
-} binders;
+} name_checker;
 
-static void bind(binders *self, tl_value value) {
+static void bind(name_checker *self, tl_value value) {
   tl_module *module = self->errors->module;
   const char *name = tl_name_of(module, value);
-  if (!name) return;
   tl_value first = {tl_dict_get(&self->first, name, strlen(name))};
   if (!first.index) {
     tl_dict_put(module->context, &self->first, name, strlen(name), value.index);
@@ -31,31 +30,42 @@ static bool has_same_name(const tl_module *module, tl_value a, tl_value b) {
   return one && other && !strcmp(one, other);
 }
 
-/* A block's output, a loop's state in its condition and a closure in itself are each the variable
- * that is bound elsewhere. */
-static void bind_all(binders *self, tl_op op) {
-  tl_module *module = self->errors->module;
-  tl_op_parts parts = tl_parts(module, op);
-  for (size_t r = 0; r < parts.region_count; r++) {
-    size_t count = parts.code == TL_OP_WHILE && !r ? 0 : tl_param_count(module, parts.regions[r]);
-    for (size_t i = parts.code == TL_OP_CLOSURE; i < count; i++) {
-      bind(self, tl_param(module, parts.regions[r], i));
-    }
-    TL_EACH_OP (module, parts.regions[r], inner) bind_all(self, inner);
-  }
-  for (size_t i = 0; i < parts.result_count; i++) {
-    tl_value result = tl_result(module, op, i);
-    if (parts.code == TL_OP_DATAFLOW &&
-        has_same_name(module, result, tl_yield(module, parts.regions[0], i))) {
-      continue;
-    }
-    bind(self, result);
+static void add_binder(tl_module *module, tl_value value, tl_value original, tl_binders *out) {
+  if (has_same_name(module, value, original)) {
+    TL_PUSH(module->context, &out->aliases, (tl_alias){value, original});
+  } else if (tl_name_of(module, value)) {
+    TL_PUSH(module->context, &out->values, value);
   }
 }
 
+void tl_find_binders(tl_module *module, tl_op op, tl_binders *out) {
+  tl_op_parts parts = tl_parts(module, op);
+  tl_value none = {0};
+  for (size_t r = 0; r < parts.region_count; r++) {
+    tl_region region = parts.regions[r], last = parts.regions[parts.region_count - 1];
+    for (size_t i = 0; i < tl_param_count(module, region); i++) {
+      bool is_state = parts.code == TL_OP_WHILE && region.index != last.index && i < tl_param_count(module, last);
+      add_binder(module, tl_param(module, region, i), is_state ? tl_param(module, last, i) : none, out);
+    }
+    TL_EACH_OP (module, region, inner) tl_find_binders(module, inner, out);
+  }
+  for (size_t i = 0; i < parts.result_count; i++) {
+    bool is_output = parts.code == TL_OP_DATAFLOW && parts.region_count && i < tl_yield_count(module, parts.regions[0]);
+    add_binder(module, tl_result(module, op, i), is_output ? tl_yield(module, parts.regions[0], i) : none, out);
+  }
+}
+
+void tl_binders_free(tl_module *module, tl_binders *binders) {
+  TL_LIST_FREE(module->context, &binders->values);
+  TL_LIST_FREE(module->context, &binders->aliases);
+}
+
 void tl_check_bound_once(tl_errors *errors, tl_op def) {
-  binders self = {.errors = errors};
-  bind_all(&self, def);
+  name_checker self = {.errors = errors};
+  tl_binders binders = {0};
+  tl_find_binders(errors->module, def, &binders);
+  for (size_t i = 0; i < binders.values.count; i++) bind(&self, binders.values.items[i]);
+  tl_binders_free(errors->module, &binders);
   tl_dict_free(errors->module->context, &self.first);
 }
 

@@ -29,7 +29,8 @@ static bool infer(tl_module *module, tl_infer_options options) {
     if (!errors.count) return false;
     tl_text_format(&errors.text, "\n%s", tl_context_error(module->context));
   }
-  return tl_finish_errors(&errors) && tl_dedup(module, NULL);
+  return tl_finish_errors(&errors) &&
+((module->source && !module->source->repeats_names) || tl_dedup(module, NULL));
 }
 
 static tl_expr dim_called(void *user, const char *name) {

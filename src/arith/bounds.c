@@ -238,7 +238,7 @@ static bool has_range(tl_analyzer *analyzer, const tl_node *node, void *user) {
 static void compute_range(tl_analyzer *analyzer, tl_node *node, void *user) {
   (void)user;
   tl_range range = exactly(node->value);
-  if (node->kind == TL_EXPR_VAR) range = tl_atom_range(analyzer, node->atom);
+  if (node->kind == TL_EXPR_VAR) range = tl_atom_range(analyzer, tl_var_atom(analyzer, node->self));
   if (node->arity) {
     const tl_expr *last = &node->args[node->arity - 1];
     range = operation(node->kind, &tl_node_of(analyzer, last[-1])->range->range,

@@ -184,7 +184,7 @@ static tl_poly *integer_form(tl_analyzer *analyzer, const tl_node *node, const t
   if (node->kind >= TL_EXPR_DIV && is_heavy(node, args)) return NULL;
   switch (node->kind) {
   case TL_EXPR_INT: return tl_poly_constant(analyzer, node->value);
-  case TL_EXPR_VAR: return tl_poly_term(analyzer, 1, node->atom);
+  case TL_EXPR_VAR: return tl_poly_term(analyzer, 1, tl_var_atom(analyzer, node->self));
   case TL_EXPR_ADD: return tl_poly_add(analyzer, a, b);
   case TL_EXPR_SUB: return tl_poly_sub(analyzer, a, b);
   case TL_EXPR_MUL: return tl_poly_mul(analyzer, a, b);

@@ -60,12 +60,23 @@ tl_expr tl_bool(tl_analyzer *analyzer, bool value) {
   return intern(analyzer, (node_key){.kind = TL_EXPR_BOOL, .value = value});
 }
 
-tl_expr tl_var(tl_analyzer *analyzer, const char *name, uint32_t tag) {
+tl_expr tl_quiet_var(tl_analyzer *analyzer, const char *name, uint32_t tag) {
   tl_node *node = new_node(analyzer, &(node_key){.kind = TL_EXPR_VAR, .value = tag});
   node->name = name ? tl_arena_string(&analyzer->arena, name, strlen(name)) : "";
   node->support = (tl_support){(uint64_t)1 << analyzer->variable_count++ % 64, node->self.index};
-  node->atom = tl_leaf_atom(analyzer, TL_ATOM_VAR, node->self);
   return node->self;
+}
+
+tl_atom *tl_var_atom(tl_analyzer *analyzer, tl_expr var) {
+  tl_node *node = tl_node_of(analyzer, var);
+  if (!node->atom) node->atom = tl_leaf_atom(analyzer, TL_ATOM_VAR, var);
+  return node->atom;
+}
+
+tl_expr tl_var(tl_analyzer *analyzer, const char *name, uint32_t tag) {
+  tl_expr var = tl_quiet_var(analyzer, name, tag);
+  tl_var_atom(analyzer, var);
+  return var;
 }
 
 bool tl_apply_operator(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value) {

@@ -17,6 +17,9 @@ tl_expr tl_int(tl_analyzer *analyzer, int64_t value);
 tl_expr tl_bool(tl_analyzer *analyzer, bool value);
 /* A new integer variable, distinct from all others. `tag` is the caller's own number for it. */
 tl_expr tl_var(tl_analyzer *analyzer, const char *name, uint32_t tag);
+/* The same for one that may never be asked about. It takes half the memory, and gets its place in
+ * the order of terms only when it is. */
+tl_expr tl_quiet_var(tl_analyzer *analyzer, const char *name, uint32_t tag);
 
 tl_expr tl_add(tl_analyzer *analyzer, tl_expr a, tl_expr b);
 tl_expr tl_sub(tl_analyzer *analyzer, tl_expr a, tl_expr b);

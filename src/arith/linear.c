@@ -20,7 +20,7 @@ bool tl_linear_form(tl_analyzer *analyzer, tl_expr expr, const tl_expr *vars, si
   tl_poly *poly =
       tl_without_exact_quotients(analyzer, tl_canonical(analyzer, expr, TL_THOROUGH).poly);
   for (size_t i = 0; i < count; i++) {
-    tl_atom *var = tl_node_of(analyzer, vars[i])->atom;
+    tl_atom *var = tl_var_atom(analyzer, vars[i]);
     tl_poly *coefficient = tl_poly_cofactor(analyzer, poly, var);
     out_coefficients[i] = free_part(analyzer, coefficient, expr, vars, count);
     poly = tl_poly_sub(analyzer, poly,

@@ -96,6 +96,7 @@ void tl_sum_product(tl_analyzer *analyzer, tl_sum *sum, tl_wide scale, tl_atom *
                     const tl_poly *poly);
 tl_poly *tl_sum_finish(tl_analyzer *analyzer, const tl_sum *sum);
 
+tl_atom *tl_var_atom(tl_analyzer *analyzer, tl_expr var);
 tl_atom *tl_leaf_atom(tl_analyzer *analyzer, tl_atom_kind kind, tl_expr expr);
 /* Interns the atom with the kind, args and conds of `key`. Returns NULL if it is too deep. */
 tl_atom *tl_intern_atom(tl_analyzer *analyzer, const tl_atom *key);

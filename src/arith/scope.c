@@ -264,7 +264,8 @@ static bool learn_literal_bound(lesson *news, const tl_node *node) {
   const tl_node *high = tl_node_of(news->analyzer, node->args[1]);
   tl_wide sign = low->kind == TL_EXPR_INT ? 1 : -1;
   const tl_node *var = sign > 0 ? high : low, *literal = sign > 0 ? low : high;
-  if (var->kind != TL_EXPR_VAR || literal->kind != TL_EXPR_INT || var->atom->parent) return false;
+  if (var->kind != TL_EXPR_VAR || literal->kind != TL_EXPR_INT) return false;
+  if (tl_var_atom(news->analyzer, var->self)->parent) return false;
   narrow_direction(news, tl_poly_term(news->analyzer, 1, var->atom), sign,
                    -sign * literal->value - (node->kind == TL_EXPR_LT));
   return true;

@@ -67,7 +67,7 @@ typedef struct {
   uint32_t visit; /* the last walk that came here */
   int64_t value;  /* of a literal; a variable's tag */
   const char *name;
-  tl_atom *atom; /* of a variable */
+  tl_atom *atom; /* of a variable; read it through tl_var_atom */
   tl_support support;
   tl_form_memo forms[2]; /* by effort */
   tl_expr_memo simplified, rewritten;

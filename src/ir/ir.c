@@ -291,8 +291,13 @@ void tl_replace(tl_module *module, tl_value old, tl_value replacement) {
 
 tl_expr tl_variable_for(tl_module *module, tl_value value) {
   tl_expr *var = &module->values.items[value.index].var;
-  if (!var->index) *var = tl_var(module->analyzer, tl_name_of(module, value), value.index);
-  return *var;
+  if (var->index) return *var;
+  /* A computed int is unfolded before the Analyzer is asked, and is printed by its value's name. */
+  tl_op definer = tl_definer(module, value);
+  if (definer.index && tl_code(module, definer) == TL_OP_INDEX) {
+    return *var = tl_quiet_var(module->analyzer, NULL, value.index);
+  }
+  return *var = tl_var(module->analyzer, tl_name_of(module, value), value.index);
 }
 
 tl_expr tl_define_int(tl_module *module, tl_value value, const char *name) {

@@ -18,13 +18,18 @@ static const tl_operator rows[] = {
 
 const tl_operator *tl_operator_row(tl_operator_id id) { return &rows[id]; }
 
-bool tl_find_operator(const char *name, tl_operator_id *out_id) {
-  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
-    if (id == TL_IndexTensor || id == TL_OverlapAdd || strcmp(rows[id].name, name) != 0) continue;
+bool tl_find_any_operator(const char *name, tl_operator_id *out_id) {
+  for (tl_operator_id id = 0; *name && id < TL_OPERATOR_COUNT; id++) {
+    const char *own = rows[id].name;
+    if (own[0] != name[0] || own[1] != name[1] || strcmp(own, name) != 0) continue;
     *out_id = id;
     return true;
   }
   return false;
+}
+
+bool tl_find_operator(const char *name, tl_operator_id *out_id) {
+  return tl_find_any_operator(name, out_id) && *out_id != TL_IndexTensor && *out_id != TL_OverlapAdd;
 }
 
 const tl_operator *tl_row_of(const tl_module *module, tl_op op) {

@@ -56,7 +56,7 @@ tl_token tl_lex(const char *at, const char *end) {
   bool is_pair = (at[1] == '=' && (*at == '<' || *at == '>' || *at == '=' || *at == '!')) ||
                  (at[1] == *at && (*at == '/' || *at == '.')) || (*at == '-' && at[1] == '>');
   if (is_pair) return token_to(TL_TOKEN_MARK, at, at + 2);
-  bool is_mark = *at && strchr(";=(),+-*/%<>[]{}:.@?!", *at);
+  bool is_mark = (*at >= '(' && *at <= '@') || (*at && strchr("%[]{}!", *at));
   return token_to(is_mark ? TL_TOKEN_MARK : TL_TOKEN_BAD, at, at + 1);
 }
 
@@ -72,6 +72,7 @@ bool tl_is_keyword(const char *word, size_t size) {
   static const char keywords[][9] = {"_",   "False", "True", "and",    "dataflow", "def",  "else",
                                      "false", "fn",  "for",  "if",     "in",       "let",  "not",
                                      "or",  "output", "pub", "true",   "where",    "while", "with"};
+  if (size > 1 && is_digit(word[size - 1])) return false;
   for (size_t i = 0; size < sizeof *keywords && i < TL_COUNT(keywords); i++) {
     if (*word == *keywords[i] && !keywords[i][size] && !memcmp(word, keywords[i], size)) return true;
   }

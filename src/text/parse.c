@@ -168,6 +168,7 @@ static void start_afresh(tl_parser *p) {
   p->new_dims = TL_NAMES_NOTHING;
   p->names_unknown_dims = p->is_lowered = false;
   p->generic_count = 0;
+  p->definition_number++;
   p->depth = p->braces = 0;
 }
 

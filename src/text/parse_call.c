@@ -158,7 +158,9 @@ bool tl_is_built_in(const char *name) {
   tl_token token = {TL_TOKEN_WORD, (uint32_t)strlen(name), name};
   tl_operator_id id;
   tl_sign sign;
-  if (*name >= 'A' && *name <= 'Z') return tl_find_operator(name, &id) || !strcmp(name, "Tensor");
+  if (*name >= 'A' && *name <= 'Z') return tl_find_any_operator(name, &id) || !strcmp(name, "Tensor");
+  /* But for element types, none ends in a digit. */
+  if (*name && name[token.size - 1] <= '9') return tl_dtype_named(token);
   return find_built_in(name) || tl_function_sign(token, &sign) || tl_dtype_named(token) ||
          tl_token_is(token, "nan") || tl_token_is(token, "inf") || tl_token_is(token, "int") ||
          tl_token_is(token, "forall") || tl_token_is(token, "type");
@@ -251,7 +253,7 @@ tl_parsed tl_parse_named(tl_parser *p) {
       tl_expect(p, ")");
       return parsed;
     }
-    if (tl_find_operator(symbol.name, &id)) return parse_operator(p, place, id, wanted);
+    if (tl_find_any_operator(symbol.name, &id)) return parse_operator(p, place, id, wanted);
     if (!strcmp(symbol.name, "IndexTensor")) return parse_operator(p, place, TL_IndexTensor, wanted);
     if (is_call && !symbol.value.index && !is_global(p, &symbol) && *symbol.name >= 'A' &&
         *symbol.name <= 'Z') {

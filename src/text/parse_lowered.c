@@ -23,7 +23,7 @@ static int parse_variant(tl_parser *p, tl_opcode code) {
   if (code == TL_OP_OPERATOR) {
     tl_operator_id id;
     tl_expect(p, ".");
-    if (!tl_find_operator(tl_symbol_for(p, p->token)->name, &id)) tl_expected(p, "an operator");
+    if (!tl_find_any_operator(tl_symbol_for(p, p->token)->name, &id)) tl_expected(p, "an operator");
     tl_advance(p);
     return (int)id;
   }

@@ -96,7 +96,9 @@ int64_t tl_parse_integer(tl_parser *p) {
 }
 
 tl_dtype tl_dtype_named(tl_token token) {
-  for (int dtype = TL_F32; token.size <= 4 && dtype <= TL_BF16; dtype++) {
+  char first = *token.start;
+  bool is_possible = first == 'f' || first == 'i' || first == 'u' || first == 'b';
+  for (int dtype = TL_F32; token.size <= 4 && is_possible && dtype <= TL_BF16; dtype++) {
     const tl_dtype_info *info = tl_dtype_of(dtype);
     if (info && *info->name == *token.start && tl_token_is(token, info->name)) return dtype;
   }
@@ -114,6 +116,7 @@ tl_token tl_expect_name(tl_parser *p) {
 }
 
 tl_symbol *tl_symbol_for(tl_parser *p, tl_token name) {
+  if (name.start == p->last_name) return &p->symbols.items[p->last_symbol];
   const char *text = name.kind == TL_TOKEN_QUOTED ? unquoted(p, name) : name.start;
   size_t size = name.kind == TL_TOKEN_QUOTED ? p->scratch.count : name.size;
   uint32_t number = tl_dict_get(&p->symbol_numbers, text, size);
@@ -123,13 +126,18 @@ tl_symbol *tl_symbol_for(tl_parser *p, tl_token name) {
     number = (uint32_t)p->symbols.count;
     tl_dict_put(p->context, &p->symbol_numbers, text, size, number);
   }
+  p->last_name = name.start;
+  p->last_symbol = number - 1;
   return &p->symbols.items[number - 1];
 }
 
 void tl_name_value(tl_parser *p, tl_token name, tl_value value) {
   p->module->values.items[value.index].place = place_of(p, name);
   if (tl_token_is(name, "_")) return;
-  tl_set_fact(p->module, &tl_name_fact, value.index, tl_symbol_for(p, name)->name);
+  tl_symbol *symbol = tl_symbol_for(p, name);
+  p->module->source->repeats_names |= symbol->bound_in == p->definition_number;
+  symbol->bound_in = p->definition_number;
+  tl_set_fact(p->module, &tl_name_fact, value.index, symbol->name);
 }
 
 void tl_bind_name(tl_parser *p, tl_token name, tl_value value) {

@@ -17,6 +17,7 @@ typedef struct {
   tl_value value;
   bool is_quoted;  /* where it was bound; it then hides no built-in function */
   bool is_global;  /* the text defines a function of that name */
+  uint32_t bound_in; /* the number of the last definition that bound it */
   bool was_hidden; /* it was local to a dataflow block of this definition */
 } tl_symbol;
 
@@ -41,6 +42,8 @@ typedef struct {
 
   tl_dict symbol_numbers;
   TL_LIST(tl_symbol) symbols;
+  const char *last_name; /* most names are looked up several times in a row */
+  uint32_t last_symbol, definition_number;
   TL_LIST(tl_shadowed) shadowed;
   TL_LIST(uint32_t) hidden;
   bool allows_free, is_lowered;
