@@ -180,7 +180,8 @@ ERRORS = {
     "dimension as a dtype": ("def f<n: dim>(x: n[2]) { x }", ["kind dim", "kind dtype"]),
     "generic as a value": ("def f<T: type>(x: T) { T }", ["'T'", "no value"]),
     "local escapes in a reference": (
-        "def main(x: f32[4]) { ref(match_cast(NonZero(x), i64[1, k])) }",
+        "def main(x: f32[4]) { "
+        "if true { ref(match_cast(NonZero(x), i64[1, k])) } else { ref([[1]]) } }",
         ["cannot leave its scope"],
     ),
     "effect behind a call in a block": (

@@ -209,7 +209,7 @@ def test_an_imported_model_is_a_block_whose_weights_stay_outside_the_text(tenlo)
 
 def test_every_stage_on_the_way_to_c_parses_back(tenlo):
     log = tenlo("compile", EXAMPLE, "-o", "out", "--print-after", "all").stderr
-    stages = {stage.split("\n", 1)[1] for stage in log.split("# after ")[1:]}
+    stages = {stage.split("\n", 1)[1].split("tenlo: ")[0] for stage in log.split("# after ")[1:]}
     assert any(stage.startswith("lowered def") for stage in stages)
     for stage in sorted(stages):
         source = write(tenlo, stage)

@@ -18,10 +18,10 @@ static bool is_truth(tl_token token) {
 bool tl_at_tensor(tl_parser *p) {
   tl_token token = tl_at(p, "-") ? tl_peek(p) : p->token;
   if (token.kind == TL_TOKEN_REAL || tl_at(p, "[")) return true;
-  if (is_special_real(token)) return !tl_symbol_for(p, token)->value.index ||
-                                     tl_symbol_for(p, token)->is_quoted;
+  if (is_special_real(token)) return !tl_hides_built_in(p, token);
   if (!tl_dtype_named(p->token)) return false;
-  return tl_token_is(tl_peek(p), "(") || tl_token_is(tl_peek(p), "[");
+  return tl_token_is(tl_peek(p), "[") ||
+         (tl_token_is(tl_peek(p), "(") && !tl_hides_built_in(p, p->token));
 }
 
 /* Copies a number or nested lists to `scratch`, and returns the element type that they suggest. */
