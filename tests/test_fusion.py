@@ -61,7 +61,7 @@ def test_normalisation_is_one_kernel_of_vector_loops(tenlo):
     }""")
     text = lowered(tenlo, model)
     assert len(kernels(text)) == 1
-    assert len(re.findall(r"reduce_.*@vector", text)) == text.count("reduce_") == 4
+    assert len(re.findall(r"!reduce\.[^}]*} @vector", text)) == text.count("!reduce.") == 4
 
 
 def test_shape_arithmetic_and_reshapes_cost_no_kernel(tenlo):

@@ -58,7 +58,7 @@ def test_constant_nodes_take_every_numeric_form(tenlo):
 def test_nodes_are_sorted_even_in_a_long_chain(tenlo):
     nodes = [helper.make_node("Neg", [f"t{i}"], [f"t{i + 1}"]) for i in range(20000)]
     model = build(nodes[::-1], {"t0": ("f4", ["N"])}, ["t20000"])
-    assert tenlo("check", model).stdout == "fn<N>(f32[N]) -> f32[N]\n"
+    assert tenlo("check", model).stdout == "forall<N: dim> fn(f32[N]) -> f32[N]\n"
 
 
 def test_omitted_inputs_stale_shapes_and_unused_domains_are_taken(tenlo):
