@@ -306,7 +306,7 @@ static void write_entry(tl_emitter *emitter, tl_text *out) {
     const tl_type *type = tl_type_of(module, output);
     if (tl_is_known_ahead(module, emitter->def, type->dims, (size_t)type->rank)) continue;
     tl_write_statement(emitter, "tl_rt_deliver(run, %zu, %s, %s);", i,
-                       tl_string_in_c(&emitter->arena, tl_output_name(module, emitter->def, i)),
+                       tl_name_in_c(&emitter->arena, tl_output_name(module, emitter->def, i)),
                        tl_tensor_in_c(emitter, output));
     emitter->allocates = true;
   }

@@ -24,7 +24,7 @@ static void write_tensor(tl_emitter *emitter, const char *array, size_t position
                          tl_value value, tl_text *out) {
   const tl_type *type = tl_type_of(emitter->module, value);
   tl_text_format(out, "  if (%s) {\n    %s[%zu] = (tl_model_tensor){%s, %d, %d, {", array, array,
-                 position, tl_string_in_c(&emitter->arena, name), (int)type->dtype, type->rank);
+                 position, tl_name_in_c(&emitter->arena, name), (int)type->dtype, type->rank);
   for (int axis = 0; axis < type->rank; axis++) {
     tl_text_format(out, "%s%s", axis ? ", " : "", size_ahead(emitter, type->dims[axis], "-1"));
   }

@@ -10,12 +10,16 @@ const char *tl_int_in_c(tl_arena *arena, int64_t value) {
   return tl_arena_format(arena, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value);
 }
 
-const char *tl_string_in_c(tl_arena *arena, const char *string) {
-  /* C promises literals only so long, and no message has room for more. */
-  enum { LONGEST = 900 };
+const char *tl_name_in_c(tl_arena *arena, const char *name) {
   tl_text text = {.context = arena->context};
-  tl_text_c_literal(&text, tl_arena_format(arena, "%.*s", LONGEST, string));
+  tl_text_c_literal(&text, name);
   return tl_text_finish(&text, arena);
+}
+
+const char *tl_string_in_c(tl_arena *arena, const char *string) {
+  /* No message has room for more. */
+  enum { LONGEST = 900 };
+  return tl_name_in_c(arena, tl_arena_format(arena, "%.*s", LONGEST, string));
 }
 
 /* A local's entry says its number, and whether it is sure to be valid. */

@@ -91,6 +91,8 @@ void tl_write_failure(tl_emitter *emitter, const char *condition, tl_complaint c
 /* Makes sure of an expression: before the run if it can, and else where it is used. */
 void tl_need_size(tl_emitter *emitter, tl_expr expr);
 const char *tl_int_in_c(tl_arena *arena, int64_t value);
+/* String literals. The second cuts a long one short. */
+const char *tl_name_in_c(tl_arena *arena, const char *name);
 const char *tl_string_in_c(tl_arena *arena, const char *string);
 
 /* emit_step.c */
