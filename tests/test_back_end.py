@@ -132,3 +132,16 @@ def test_a_long_chain_of_broadcasts_over_unrelated_dimensions(tenlo):
         for size in (0, 1, 19)
     ]
     tenlo.agrees(model, *feeds)
+
+
+def test_the_algebra_of_indices_is_not_applied_to_reals(tenlo):
+    """Distributing the factor would give inf - inf."""
+    model = parse("""
+    cancel (float[n] x, float[n] z) => (float[n] y, float[n] shifted)
+    <float two = {2}, float huge = {-3e38}> {
+      sum = Add(x, z)
+      y = Mul(sum, two)
+      lowered = Add(x, huge)
+      shifted = Mul(lowered, two)
+    }""")
+    tenlo.agrees(model, {"x": np.float32([3e38]), "z": np.float32([-3e38])})
