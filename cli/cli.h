@@ -24,6 +24,7 @@ typedef enum {
   AS_WRITTEN,
   FACTS,
   AFTER,
+  WHY,
   DIM,
   ASSUME,
   CONST,

@@ -53,6 +53,7 @@ static const struct {
     [AS_WRITTEN] = {"as-written", NULL, "mend nothing: refuse a name bound twice, or a type that escapes"},
     [FACTS] = {"facts", "KEY,...", "such as type, symbolic, group, range, live or callees", is_not_empty},
     [AFTER] = {"after", "PASSES", "then carry the facts through these passes", is_not_empty},
+    [WHY] = {"why", "VALUE", "show instead the ops that lead to the facts of one value", is_not_empty},
     [DIM] = {"dim", "NAME=SIZE", "fix a dimension; NAME may be INPUT:AXIS", is_named_size},
     [ASSUME] = {"assume", "CONDITION", "narrow the dimensions, as in 'batch <= 8'"},
     [CONST] = {"const", "NAME=VALUE", "fix an input to a .npy file or a literal", is_named_value},

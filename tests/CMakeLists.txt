@@ -27,3 +27,14 @@ add_test(NAME absorb_signs COMMAND absorb_signs)
 set_tests_properties(absorb_signs PROPERTIES
   PASS_REGULAR_EXPRESSION "Mul\\(x, y\\).*Neg\\(v1\\).*Sub\\(y, v1\\).*Mul\\(v1, x\\).*Relu\\(p\\)"
   FAIL_REGULAR_EXPRESSION "Neg.*Neg;Sanitizer")
+
+# test_dataflow.py runs this.
+add_executable(check_facts check_facts.c)
+target_include_directories(check_facts PRIVATE ../src ..)
+target_link_libraries(check_facts PRIVATE tenlo)
+
+add_executable(needs ../examples/needs.c)
+target_link_libraries(needs PRIVATE tenlo)
+add_test(NAME example_needs COMMAND needs ${PROJECT_SOURCE_DIR}/examples/needs.tl)
+set_tests_properties(example_needs PROPERTIES PASS_REGULAR_EXPRESSION "@needs\\(\"shape\"\\)[^\n]*Exp"
+                                              FAIL_REGULAR_EXPRESSION "kept @needs|Sanitizer")

@@ -88,6 +88,7 @@ static tl_region outside_blocks(const tl_module *module, tl_region region) {
 /* Whether the op runs whenever the value has been computed. */
 static bool surely_follows(const tl_module *module, tl_op op, tl_value value) {
   tl_region home = tl_home(module, value);
+  if (tl_code(module, op) == TL_OP_DEF) return home.index == tl_body(module, op).index;
   return home.index &&
          outside_blocks(module, home).index == outside_blocks(module, tl_parent(module, op)).index;
 }
@@ -129,7 +130,10 @@ static void visit_backward(void *user, tl_analysis *analysis, uint32_t point) {
   tl_op op = self->flow->points.items[point].op;
   tl_opcode code = tl_code(module, op);
   (void)analysis;
-  if (code == TL_OP_CHECK) insist_on(self, op, tl_expr_of(module, op, 0));
+  bool insists = code == TL_OP_CHECK || code == TL_OP_DEF;
+  for (size_t i = 0; insists && i < tl_parts(module, op).expr_count; i++) {
+    insist_on(self, op, tl_expr_of(module, op, i));
+  }
   if (code == TL_OP_MATCH_CAST || code == TL_OP_COPY) {
     pass_back(self, op, tl_operand(module, op, 0), tl_result(module, op, 0));
   }
@@ -182,12 +186,19 @@ static void visit_forward(void *user, tl_analysis *analysis, uint32_t point) {
   }
 }
 
+/* Inference makes a generic of each `?` in a signature. */
+static tl_expr as_written(const tl_module *module, tl_expr dim) {
+  if (!dim.index || tl_kind_of(module->analyzer, dim) != TL_EXPR_VAR) return dim;
+  tl_value value = tl_value_of(module, dim);
+  return tl_name_of(module, value) || tl_definer(module, value).index ? dim : (tl_expr){0};
+}
+
 static const tl_type *sharper_type(const shaper *self, tl_value value) {
   tl_expr dims[TL_MAX_RANK];
   tl_type type = *tl_type_of(self->module, value);
   for (int axis = 0; axis < type.rank; axis++) {
     int64_t size = size_of(self, value, axis);
-    dims[axis] = size == UNKNOWN ? type.dims[axis] : tl_int(self->module->analyzer, size);
+    dims[axis] = size == UNKNOWN ? as_written(self->module, type.dims[axis]) : tl_int(self->module->analyzer, size);
   }
   type.dims = TL_COPY(&self->module->arena, dims, (size_t)type.rank);
   return tl_new_type(self->module, type);

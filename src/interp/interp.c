@@ -96,11 +96,19 @@ static void release_all(const tl_activation *self, const tl_value *values) {
 }
 
 static position enter(const tl_activation *self, tl_region region) {
+  const tl_observer *observer = self->machine->observer;
+  for (size_t i = 0; observer && i < tl_param_count(self->module, region); i++) {
+    observer->see(observer->user, self, tl_param(self->module, region, i));
+  }
   release_all(self, tl_never_used(self->storage, region));
   return (position){region, tl_first(self->module, region)};
 }
 
 static position after(const tl_activation *self, tl_op op) {
+  const tl_observer *observer = self->machine->observer;
+  for (size_t i = 0; observer && i < tl_parts(self->module, op).result_count; i++) {
+    observer->see(observer->user, self, tl_result(self->module, op, i));
+  }
   release_all(self, tl_ended_by(self->storage, op));
   return (position){tl_parent(self->module, op), tl_next(self->module, op)};
 }
@@ -282,8 +290,15 @@ static tl_tensor tensor_at(const tl_rt_slot *slots, const tl_type *type, tl_aren
 
 bool tl_interpret(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
                   const tl_model_call *callbacks, tl_arena *arena, tl_tensor *out_outputs) {
+  return tl_observe(module, def, dims, inputs, callbacks, NULL, arena, out_outputs);
+}
+
+bool tl_observe(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
+                const tl_model_call *callbacks, const tl_observer *observer, tl_arena *arena,
+                tl_tensor *out_outputs) {
   tl_machine machine;
   start_machine(&machine, module, callbacks);
+  machine.observer = observer;
   size_t outputs = tl_output_count(module, def);
   tl_rt_slot *results = TL_NEW(&machine.arena, tl_rt_slot, outputs * (1 + TL_MAX_RANK));
   tl_rt_slot *to = tl_rt_call(&machine.run, &prepared(&machine, def)->function, results, "main");

@@ -12,6 +12,19 @@
 bool tl_interpret(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
                   const tl_model_call *callbacks, tl_arena *arena, tl_tensor *out_outputs);
 
+struct tl_activation;
+
+/* Sees each value in its frame (interp/machine.h), just after it has been computed. */
+typedef struct tl_observer {
+  void (*see)(void *user, const struct tl_activation *frame, tl_value value);
+  void *user;
+} tl_observer;
+
+/* The same with an observer, which may be NULL. */
+bool tl_observe(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
+                const tl_model_call *callbacks, const tl_observer *observer, tl_arena *arena,
+                tl_tensor *out_outputs);
+
 /* Whether `op` is an operator whose operands all have the `constant` fact, and whose results have
  * fixed shapes with at most `limit` elements. */
 bool tl_can_fold(tl_module *module, tl_op op, int64_t limit);

@@ -12,6 +12,7 @@ typedef struct {
   tl_arena arena;
   tl_model_call allocator;
   const tl_model_call *callbacks;
+  const struct tl_observer *observer;
   tl_model_error error;
   TL_LIST(struct tl_prepared *) functions;
   TL_LIST(const void *) notes;
@@ -28,7 +29,7 @@ typedef struct tl_prepared {
 } tl_prepared;
 
 /* One frame, while it is the newest. */
-typedef struct {
+typedef struct tl_activation {
   tl_machine *machine;
   tl_module *module;
   tl_storage *storage;

@@ -117,7 +117,7 @@ static bool is_wanted(const tl_program_printer *self, const tl_fact_key *key) {
   for (size_t i = 0; i < self->options.fact_count; i++) {
     if (self->options.facts[i] == key) return true;
   }
-  if (key->policy == TL_ANNOTATION) return true;
+  if (key->policy == TL_ANNOTATION || tl_is_annotation_key(key)) return true;
   return self->options.all_facts && key != &tl_symbolic_fact;
 }
 
