@@ -77,7 +77,7 @@ tl_span tl_span_by_formula(const tl_flow *flow, tl_op op, tl_value *out_operand)
 
 /* With `whole_types`, a slot also counts as live where no pass could take it out of its type. */
 tl_analysis *tl_add_liveness(tl_flow *flow, bool whole_types);
-bool tl_any_live(tl_analysis *live, tl_slots slots);
+bool tl_any_live(tl_analysis *live, tl_slot_row slots);
 /* Whether the op has an effect that must stay, or a live result. */
 bool tl_is_needed(const tl_flow *flow, tl_analysis *live, tl_op op);
 

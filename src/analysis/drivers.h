@@ -37,9 +37,9 @@ typedef struct {
 tl_analysis *tl_add_sparse(tl_flow *flow, const tl_sparse *sparse);
 /* Whether the program has a value that such an analysis would concern. */
 bool tl_has_kinds(const tl_flow *flow, unsigned kinds);
-void tl_raise_slots(tl_analysis *analysis, tl_slots slots, const void *state);
+void tl_raise_slots(tl_analysis *analysis, tl_slot_row slots, const void *state);
 /* Joins the state of each of the slots into `state`. */
-void tl_join_slots(tl_analysis *analysis, tl_slots slots, void *state);
+void tl_join_slots(tl_analysis *analysis, tl_slot_row slots, void *state);
 
 /* The driver takes states along the paths that a run can take, into functions and out of them. */
 typedef struct {

@@ -10,14 +10,14 @@ typedef struct {
   tl_edge edge;
 } lister;
 
-static const tl_slots outside = {TL_OUTSIDE, &tl_hole_type};
+static const tl_slot_row outside = {TL_OUTSIDE, &tl_hole_type};
 
 /* Where the types differ in form, as a generic does from a tuple, each field meets every other. */
-static void connect(lister *self, tl_slots from, tl_slots to) {
+static void connect(lister *self, tl_slot_row from, tl_slot_row to) {
   if (tl_has_fields(from.type) && tl_has_fields(to.type) && from.type->count == to.type->count) {
     for (size_t i = 0; i < from.type->count; i++) {
       const tl_type *source = from.type->items[i], *target = to.type->items[i];
-      connect(self, (tl_slots){from.first, source}, (tl_slots){to.first, target});
+      connect(self, (tl_slot_row){from.first, source}, (tl_slot_row){to.first, target});
       from.first += tl_width(source);
       to.first += tl_width(target);
     }
@@ -32,16 +32,16 @@ static void connect(lister *self, tl_slots from, tl_slots to) {
   }
 }
 
-static tl_slots operand(const lister *self, size_t position) {
+static tl_slot_row operand(const lister *self, size_t position) {
   return tl_slots_of(self->flow, tl_operand(self->module, self->op, position));
 }
-static tl_slots result(const lister *self, size_t position) {
+static tl_slot_row result(const lister *self, size_t position) {
   return tl_slots_of(self->flow, tl_result(self->module, self->op, position));
 }
-static tl_slots param(const lister *self, tl_region region, size_t position) {
+static tl_slot_row param(const lister *self, tl_region region, size_t position) {
   return tl_slots_of(self->flow, tl_param(self->module, region, position));
 }
-static tl_slots yield(const lister *self, tl_region region, size_t position) {
+static tl_slot_row yield(const lister *self, tl_region region, size_t position) {
   return tl_slots_of(self->flow, tl_yield(self->module, region, position));
 }
 
@@ -80,7 +80,7 @@ static void list_unknown_callers(lister *self) {
 }
 
 static void list_return(lister *self, tl_region body) {
-  tl_slots returned = tl_own_slots(self->flow, self->op);
+  tl_slot_row returned = tl_own_slots(self->flow, self->op);
   if (tl_escapes(self->flow, self->op)) connect(self, returned, outside);
   self->edge.closes_cycle = true;
   for (size_t i = 0; i < tl_yield_count(self->module, body); i++) {
@@ -91,7 +91,7 @@ static void list_return(lister *self, tl_region body) {
 /* References. */
 
 static void list_new_cell(lister *self) {
-  tl_slots cell = tl_own_slots(self->flow, self->op);
+  tl_slot_row cell = tl_own_slots(self->flow, self->op);
   self->edge.closes_cycle = true;
   connect(self, operand(self, 0), cell);
   if (!tl_escapes(self->flow, self->op)) return;
@@ -123,7 +123,7 @@ static void list_store(lister *self) {
 
 /* Regions, as their table says. A loop's state lives in the parameters of its first region. */
 
-static tl_slots state(const lister *self, size_t which, size_t position) {
+static tl_slot_row state(const lister *self, size_t which, size_t position) {
   size_t first = tl_flow_of(self->module, self->op)->first_state;
   return param(self, tl_region_of(self->module, self->op, which), first + position);
 }
@@ -168,11 +168,11 @@ static void list_end(lister *self, tl_region region) {
 }
 
 static void list_tuple(lister *self) {
-  tl_slots tuple = result(self, 0);
+  tl_slot_row tuple = result(self, 0);
   size_t count = tl_parts(self->module, self->op).operand_count;
   bool is_spelled_out = tl_has_fields(tuple.type) && tuple.type->count == count;
   for (size_t i = 0, at = tuple.first; i < count; i++) {
-    tl_slots field = is_spelled_out ? (tl_slots){(uint32_t)at, tuple.type->items[i]} : tuple;
+    tl_slot_row field = is_spelled_out ? (tl_slot_row){(uint32_t)at, tuple.type->items[i]} : tuple;
     connect(self, operand(self, i), field);
     at += tl_width(field.type);
   }

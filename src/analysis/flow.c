@@ -12,14 +12,14 @@ static const tl_type *type_or_hole(const tl_module *module, tl_value value) {
   return type ? type : &tl_hole_type;
 }
 
-tl_slots tl_slots_of(const tl_flow *flow, tl_value value) {
-  return (tl_slots){flow->slot_of[value.index], type_or_hole(flow->module, value)};
+tl_slot_row tl_slots_of(const tl_flow *flow, tl_value value) {
+  return (tl_slot_row){flow->slot_of[value.index], type_or_hole(flow->module, value)};
 }
 
-tl_slots tl_field_slots(tl_slots tuple, size_t field) {
+tl_slot_row tl_field_slots(tl_slot_row tuple, size_t field) {
   if (!tl_has_fields(tuple.type) || field >= tuple.type->count) return tuple;
   for (size_t i = 0; i < field; i++) tuple.first += tl_width(tuple.type->items[i]);
-  return (tl_slots){tuple.first, tuple.type->items[field]};
+  return (tl_slot_row){tuple.first, tuple.type->items[field]};
 }
 
 bool tl_is_counted(const tl_module *module, tl_op op) {
@@ -47,8 +47,8 @@ static const tl_type *own_type(tl_module *module, tl_op op) {
   }
 }
 
-tl_slots tl_own_slots(const tl_flow *flow, tl_op op) {
-  return (tl_slots){flow->ops[op.index].slot, own_type(flow->module, op)};
+tl_slot_row tl_own_slots(const tl_flow *flow, tl_op op) {
+  return (tl_slot_row){flow->ops[op.index].slot, own_type(flow->module, op)};
 }
 
 static uint32_t add_slots(tl_flow *flow, const tl_type *type, tl_value value) {

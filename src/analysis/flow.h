@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
   uint32_t first;
   const tl_type *type;
-} tl_slots;
+} tl_slot_row;
 
 typedef struct {
   uint32_t point, slot;
@@ -66,12 +66,12 @@ bool tl_is_current(const tl_flow *flow);
 
 /* How many slots a value of the type has: at least one. */
 uint32_t tl_width(const tl_type *type);
-tl_slots tl_slots_of(const tl_flow *flow, tl_value value);
-tl_slots tl_own_slots(const tl_flow *flow, tl_op op);
+tl_slot_row tl_slots_of(const tl_flow *flow, tl_value value);
+tl_slot_row tl_own_slots(const tl_flow *flow, tl_op op);
 static inline bool tl_has_fields(const tl_type *type) {
   return type->kind == TL_TYPE_TUPLE && type->count;
 }
-tl_slots tl_field_slots(tl_slots tuple, size_t field);
+tl_slot_row tl_field_slots(tl_slot_row tuple, size_t field);
 
 static inline const tl_region_flow *tl_flow_of(const tl_module *module, tl_op op) {
   return tl_opcode_of(tl_code(module, op))->flow;

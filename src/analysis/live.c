@@ -8,7 +8,7 @@ typedef struct {
   bool whole_types;
 } liveness;
 
-bool tl_any_live(tl_analysis *live, tl_slots slots) {
+bool tl_any_live(tl_analysis *live, tl_slot_row slots) {
   bool any = false;
   tl_join_slots(live, slots, &any);
   return any;
@@ -32,7 +32,7 @@ static void mark(const liveness *self, tl_value value) {
 
 /* For whole types. */
 
-static void copy_liveness(const liveness *self, tl_slots from, tl_slots to) {
+static void copy_liveness(const liveness *self, tl_slot_row from, tl_slot_row to) {
   for (uint32_t i = tl_width(to.type); i--;) {
     if (tl_flag(self->live, from.first + i)) tl_raise_flag(self->live, to.first + i);
   }
@@ -43,9 +43,9 @@ static void tie_states(const liveness *self, tl_op op) {
   tl_op_parts parts = tl_parts(module, op);
   size_t first = tl_flow_of(module, op)->first_state;
   for (size_t i = 0; i < parts.result_count; i++) {
-    tl_slots last = tl_slots_of(self->flow, tl_result(module, op, i));
+    tl_slot_row last = tl_slots_of(self->flow, tl_result(module, op, i));
     for (size_t r = 0; r < parts.region_count; r++) {
-      tl_slots state = tl_slots_of(self->flow, tl_param(module, parts.regions[r], first + i));
+      tl_slot_row state = tl_slots_of(self->flow, tl_param(module, parts.regions[r], first + i));
       copy_liveness(self, state, last);
       copy_liveness(self, last, state);
     }

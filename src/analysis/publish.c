@@ -97,7 +97,7 @@ static int compare_names(const void *a, const void *b) {
 static const void *names_of(const tl_flow *flow, tl_analysis *analysis, tl_value value,
                             tl_type_kind kind) {
   tl_module *module = flow->module;
-  tl_slots slots = tl_slots_of(flow, value);
+  tl_slot_row slots = tl_slots_of(flow, value);
   const tl_targets *targets = tl_state(analysis, slots.first);
   if (slots.type->kind != kind || targets->outside || !targets->count) return NULL;
   const char *names[TL_MOST_TARGETS];

@@ -66,11 +66,11 @@ static bool concerns(const driver *self, uint32_t slot) {
   return !kinds || (kinds | ANY_KIND) >> self->flow->slots.items[slot].kind & 1;
 }
 
-void tl_raise_slots(tl_analysis *analysis, tl_slots slots, const void *state) {
+void tl_raise_slots(tl_analysis *analysis, tl_slot_row slots, const void *state) {
   for (uint32_t i = tl_width(slots.type); i--;) tl_raise(analysis, slots.first + i, state, false);
 }
 
-void tl_join_slots(tl_analysis *analysis, tl_slots slots, void *state) {
+void tl_join_slots(tl_analysis *analysis, tl_slot_row slots, void *state) {
   const tl_lattice *lattice = &tl_parts_of_analysis(analysis)->lattice;
   for (uint32_t i = tl_width(slots.type); i--;) {
     lattice->join(state, tl_state(analysis, slots.first + i));

@@ -47,11 +47,11 @@ static void add_edge(void *user, const tl_edge *edge) {
 static void add_uses(explainer *self, tl_point point, const tl_value_list *uses) {
   tl_module *module = self->module;
   for (size_t i = uses->count; i--;) {
-    tl_slots used = tl_slots_of(self->flow, uses->items[i]);
+    tl_slot_row used = tl_slots_of(self->flow, uses->items[i]);
     for (uint32_t from = used.first; from < used.first + tl_width(used.type); from++) {
       if (tl_effects(module, point.op) & TL_KEPT) add_link(self, point.op, from, TL_OUTSIDE);
       for (size_t k = 0; k < tl_parts(module, point.op).result_count; k++) {
-        tl_slots made = tl_slots_of(self->flow, tl_result(module, point.op, k));
+        tl_slot_row made = tl_slots_of(self->flow, tl_result(module, point.op, k));
         for (uint32_t to = tl_width(made.type); to--;)
           add_link(self, point.op, from, made.first + to);
       }
@@ -74,7 +74,7 @@ static void find_links(explainer *self) {
   }
   TL_LIST_FREE(self->module->context, &uses);
   for (tl_value value = {1}; value.index < flow->value_count; value.index++) {
-    tl_slots slots = tl_slots_of(flow, value);
+    tl_slot_row slots = tl_slots_of(flow, value);
     for (uint32_t i = 0; slots.first && i < tl_width(slots.type); i++) {
       self->owners[slots.first + i] = value;
     }
@@ -141,7 +141,7 @@ static void print_sources(explainer *self, uint32_t slot, int depth) {
   }
 }
 
-static void print_path_to_use(explainer *self, tl_slots start) {
+static void print_path_to_use(explainer *self, tl_slot_row start) {
   tl_module *module = self->module;
   size_t slots = self->flow->slots.count, count = 0;
   uint32_t *queue = TL_NEW(&self->flow->arena, uint32_t, slots);
@@ -264,7 +264,7 @@ static tl_value find_value(const tl_flow *flow, const char *wanted) {
 }
 
 static void explain(explainer *self, tl_value value) {
-  tl_slots slots = tl_slots_of(self->flow, value);
+  tl_slot_row slots = tl_slots_of(self->flow, value);
   bool forward = false, backward = false;
   for (size_t i = 0; i < self->key_count; i++) {
     *(self->keys[i] == &tl_live_fact ? &backward : &forward) = true;

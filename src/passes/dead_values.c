@@ -29,7 +29,7 @@ typedef struct {
   tl_op next;
 } spot;
 
-static tl_slots slots_of(const pruner *self, tl_value value) {
+static tl_slot_row slots_of(const pruner *self, tl_value value) {
   return tl_slots_of(self->flow, value);
 }
 
@@ -42,15 +42,15 @@ static bool is_live(const pruner *self, tl_value value) {
 typedef struct {
   size_t count;
   size_t *positions;
-  tl_slots *slots;
+  tl_slot_row *slots;
 } field_list;
 
-static field_list live_fields(const pruner *self, tl_slots tuple) {
+static field_list live_fields(const pruner *self, tl_slot_row tuple) {
   tl_arena *arena = &self->flow->arena;
   field_list kept = {0, TL_NEW(arena, size_t, tuple.type->count),
-                     TL_NEW(arena, tl_slots, tuple.type->count)};
+                     TL_NEW(arena, tl_slot_row, tuple.type->count)};
   for (size_t i = 0; i < tuple.type->count; i++) {
-    tl_slots field = {tuple.first, tuple.type->items[i]};
+    tl_slot_row field = {tuple.first, tuple.type->items[i]};
     tuple.first += tl_width(field.type);
     if (!tl_any_live(self->live, field)) continue;
     kept.positions[kept.count] = i;
@@ -59,18 +59,18 @@ static field_list live_fields(const pruner *self, tl_slots tuple) {
   return kept;
 }
 
-static bool collapses(tl_slots tuple, field_list kept) {
+static bool collapses(tl_slot_row tuple, field_list kept) {
   return kept.count == 1 && tuple.type->count > 1;
 }
 
-static bool is_whole(const pruner *self, tl_slots slots) {
+static bool is_whole(const pruner *self, tl_slot_row slots) {
   for (uint32_t i = tl_width(slots.type); i--;) {
     if (!tl_flag(self->live, slots.first + i)) return false;
   }
   return true;
 }
 
-static const tl_type *cut_type(const pruner *self, tl_slots slots) {
+static const tl_type *cut_type(const pruner *self, tl_slot_row slots) {
   if (is_whole(self, slots)) return slots.type;
   if (!tl_any_live(self->live, slots)) return &tl_unit_type;
   field_list kept = live_fields(self, slots);
@@ -94,7 +94,7 @@ static tl_value emit(const pruner *self, spot at, tl_op_parts parts, const tl_ty
 }
 
 /* A live field of a tuple that has been cut down. */
-static tl_value take_field(const pruner *self, spot at, tl_value tuple, tl_slots slots,
+static tl_value take_field(const pruner *self, spot at, tl_value tuple, tl_slot_row slots,
                            field_list kept, size_t position) {
   if (collapses(slots, kept)) return tuple;
   size_t place = 0;
@@ -104,14 +104,14 @@ static tl_value take_field(const pruner *self, spot at, tl_value tuple, tl_slots
               cut_type(self, kept.slots[place]));
 }
 
-static tl_value put_together(const pruner *self, spot at, const tl_value *fields, tl_slots tuple,
+static tl_value put_together(const pruner *self, spot at, const tl_value *fields, tl_slot_row tuple,
                              field_list kept) {
   if (collapses(tuple, kept)) return fields[0];
   return emit(self, at, (tl_op_parts){TL_OP_TUPLE, .operand_count = kept.count, .operands = fields},
               cut_type(self, tuple));
 }
 
-static bool same_liveness(const pruner *self, tl_slots a, tl_slots b) {
+static bool same_liveness(const pruner *self, tl_slot_row a, tl_slot_row b) {
   for (uint32_t i = tl_width(a.type); i--;) {
     if (tl_flag(self->live, a.first + i) != tl_flag(self->live, b.first + i)) return false;
   }
@@ -119,7 +119,7 @@ static bool same_liveness(const pruner *self, tl_slots a, tl_slots b) {
 }
 
 /* A value whose live slots are `from`, for a place that has only `to`, of which some are live. */
-static tl_value convey(const pruner *self, spot at, tl_value value, tl_slots from, tl_slots to) {
+static tl_value convey(const pruner *self, spot at, tl_value value, tl_slot_row from, tl_slot_row to) {
   if (!tl_has_fields(from.type) || !tl_has_fields(to.type) || same_liveness(self, from, to)) {
     return value;
   }
@@ -132,12 +132,12 @@ static tl_value convey(const pruner *self, spot at, tl_value value, tl_slots fro
   return put_together(self, at, fields, to, kept);
 }
 
-static tl_value pass(const pruner *self, spot at, tl_value value, tl_slots to) {
+static tl_value pass(const pruner *self, spot at, tl_value value, tl_slot_row to) {
   return convey(self, at, value, slots_of(self, value), to);
 }
 
 static void retype(pruner *self, tl_value value) {
-  tl_slots slots = slots_of(self, value);
+  tl_slot_row slots = slots_of(self, value);
   const tl_type *type = cut_type(self, slots);
   if (type == slots.type) return;
   TL_PUSH(self->module->context, &self->changes, (change){value, .type = type});
@@ -184,7 +184,7 @@ static void prune_params(pruner *self, tl_region region, size_t first) {
 static void prune_tuple_op(pruner *self, tl_op op) {
   tl_module *module = self->module;
   tl_value result = tl_result(module, op, 0), made;
-  tl_slots to = slots_of(self, result);
+  tl_slot_row to = slots_of(self, result);
   tl_op_parts parts = tl_parts(module, op);
   bool stays = is_whole(self, to);
   for (size_t i = 0; i < parts.operand_count; i++) {
@@ -201,7 +201,7 @@ static void prune_tuple_op(pruner *self, tl_op op) {
     made = put_together(self, before(self, op), fields, to, kept);
   } else {
     made = tl_operand(module, op, 0);
-    tl_slots from = slots_of(self, made);
+    tl_slot_row from = slots_of(self, made);
     if (parts.code == TL_OP_FIELD) {
       size_t position = (size_t)parts.variant;
       made = take_field(self, before(self, op), made, from, live_fields(self, from), position);
@@ -217,7 +217,7 @@ static void prune_yields(pruner *self, tl_op op, tl_region region, const bool *k
   tl_module *module = self->module;
   for (size_t i = 0; i < tl_yield_count(module, region); i++) {
     if (!kept[i]) continue;
-    tl_slots to = slots_of(self, tl_result(module, op, i));
+    tl_slot_row to = slots_of(self, tl_result(module, op, i));
     tl_value yield = pass(self, (spot){region, {0}}, tl_yield(module, region, i), to);
     tl_set_yield(module, region, i, yield);
   }
@@ -275,7 +275,7 @@ static void prune_results(pruner *self, tl_op op) {
 static void prune_return(pruner *self, tl_op def) {
   tl_module *module = self->module;
   tl_region body = tl_body(module, def);
-  tl_slots returned = tl_own_slots(self->flow, def);
+  tl_slot_row returned = tl_own_slots(self->flow, def);
   if (tl_any_live(self->live, returned)) {
     tl_set_yield(module, body, 0,
                  pass(self, (spot){body, {0}}, tl_yield(module, body, 0), returned));
@@ -283,7 +283,7 @@ static void prune_return(pruner *self, tl_op def) {
     yield_nothing(self, body);
   }
   if (tl_parts(module, def).type_count) {
-    const tl_type *type = cut_type(self, (tl_slots){returned.first, tl_result_type(module, def)});
+    const tl_type *type = cut_type(self, (tl_slot_row){returned.first, tl_result_type(module, def)});
     tl_set_types(module, def, &type, 1);
   }
   TL_PUSH(module->context, &self->defs, def);
