@@ -28,7 +28,9 @@ def function(number: int, count: int, rng: random.Random) -> tuple[str, str]:
         callee = 2 * number + (1 if i == 30 else 2)
         if i in (30, 60) and callee < count:
             ours.append(f"let v{i} = f{callee}(v{last}, v0, v2);")
-            theirs.append(f"%v{i} = func.call @f{callee}(%v{last}, %v0, %v2) : (i64, i64, i64) -> i64")
+            theirs.append(
+                f"%v{i} = func.call @f{callee}(%v{last}, %v0, %v2) : (i64, i64, i64) -> i64"
+            )
         elif i == 45:
             ours.append(f"let v{i} = if v0 < 7 {{ v0 + 1 }} else {{ v{last} }};")
             theirs += ["%t = arith.cmpi slt, %v0, %c7 : i64", f"%v{i} = scf.if %t -> i64 {{"]

@@ -3,6 +3,7 @@
 
 #include "tenlo/facts.h"
 #include "tenlo/module.h"
+#include "tenlo/passes.h"
 
 #include <stdio.h>
 
@@ -11,7 +12,8 @@ static bool explain(invocation *call) {
   const char *text, *after = value_of(call, AFTER);
   if (!succeeds(call, tl_model_module(call->model, TL_CLOSE_FOLD, &module)) ||
       (after && !succeeds(call, tl_module_run_passes(module, after, NULL, 0, NULL))) ||
-      !succeeds(call, tl_facts_explain(module, value_of(call, FACTS), value_of(call, WHY), &text))) {
+      !succeeds(call,
+                tl_facts_explain(module, value_of(call, FACTS), value_of(call, WHY), &text))) {
     return false;
   }
   fputs(text, stdout);

@@ -37,7 +37,8 @@ static const struct {
                      is_not_empty},
     [OUTPUT_FOLDER] = {"output", "DIR", "the folder to write", is_not_empty},
     [OUTPUT_MODEL] = {"output", "FILE", "the .onnx or .tl file to write", is_not_empty},
-    [OUTPUT_SHAPES] = {"output", "FILE", "also write the ONNX graph with these shapes", is_not_empty},
+    [OUTPUT_SHAPES] = {"output", "FILE", "also write the ONNX graph with these shapes",
+                       is_not_empty},
     [PASSES] = {"passes", "LIST", "run these instead, as in 'inline,repeat(cse,dce),fuse-ops=2'"},
     [NAME] = {"name", "NAME", "the prefix of files and symbols (default: model)"},
     [INPUT] = {"input", "NAME=VALUE", "an input: a .npy file, or a literal such as [[1, 2]]",
@@ -50,10 +51,13 @@ static const struct {
     [PROFILE] = {"profile", NULL, "also show the time of each kind of kernel"},
     [JSON] = {"json", NULL, "print JSON"},
     [IR] = {"ir", NULL, "print the whole typed program"},
-    [AS_WRITTEN] = {"as-written", NULL, "mend nothing: refuse a name bound twice, or a type that escapes"},
-    [FACTS] = {"facts", "KEY,...", "such as type, symbolic, group, range, live or callees", is_not_empty},
+    [AS_WRITTEN] = {"as-written", NULL,
+                    "mend nothing: refuse a name bound twice, or a type that escapes"},
+    [FACTS] = {"facts", "KEY,...", "such as type, symbolic, group, range, live or callees",
+               is_not_empty},
     [AFTER] = {"after", "PASSES", "then carry the facts through these passes", is_not_empty},
-    [WHY] = {"why", "VALUE", "show instead the ops that lead to the facts of one value", is_not_empty},
+    [WHY] = {"why", "VALUE", "show instead the ops that lead to the facts of one value",
+             is_not_empty},
     [DIM] = {"dim", "NAME=SIZE", "fix a dimension; NAME may be INPUT:AXIS", is_named_size},
     [ASSUME] = {"assume", "CONDITION", "narrow the dimensions, as in 'batch <= 8'"},
     [CONST] = {"const", "NAME=VALUE", "fix an input to a .npy file or a literal", is_named_value},
@@ -120,13 +124,15 @@ void parse_arguments(invocation *call, int argc, char **argv) {
     add_argument(call, code);
   }
   if (argc - optind != 1 + self->takes_two) {
-    fprintf(stderr, "tenlo: expected %s, but got %d\n", self->takes_two ? "two models" : "one model", argc - optind);
+    fprintf(stderr, "tenlo: expected %s, but got %d\n",
+            self->takes_two ? "two models" : "one model", argc - optind);
     misuse(self);
   }
   call->file = argv[optind];
   call->second_file = argv[optind + 1];
   for (flag which = 0; which < FLAG_COUNT; which++) {
     if (!(self->required & BIT(which)) || value_of(call, which)) continue;
+    if (which == FACTS && value_of(call, WHY)) continue;
     fprintf(stderr, "tenlo: --%s %s is required\n", flags[which].name, flags[which].value);
     misuse(self);
   }

@@ -45,7 +45,8 @@ static void check_elements(witness *self, tl_value value, tl_span span, const tl
   int64_t count = 1;
   for (int axis = 0; axis < type->rank; axis++) count *= slots[1 + axis].number;
   for (int64_t i = 0; i < count; i++) {
-    double x = tl_cast_number(type->dtype, TL_F64, tl_load_number(type->dtype, slots->data, i)).real;
+    double x =
+        tl_cast_number(type->dtype, TL_F64, tl_load_number(type->dtype, slots->data, i)).real;
     expect(self, isnan(x) ? span.may_be_nan : span.low <= x && x <= span.high, "range", value);
   }
 }
@@ -53,11 +54,13 @@ static void check_elements(witness *self, tl_value value, tl_span span, const tl
 static void check_listed(witness *self, const tl_fact_key *key, tl_value value, tl_op op) {
   tl_module *module = self->module;
   const char *list = tl_get_fact(module, key, value.index);
-  const char *name = tl_code(module, op) == TL_OP_DEF ? tl_function_name(module, op)
-                                                      : tl_name_of(module, tl_result(module, op, 0));
+  const char *name = tl_code(module, op) == TL_OP_DEF
+                         ? tl_function_name(module, op)
+                         : tl_name_of(module, tl_result(module, op, 0));
   /* Passes rename, so a list that was carried can only be checked where the name is a def's. */
   if (!list || (!self->is_fresh && tl_code(module, op) != TL_OP_DEF)) return;
-  const char *quoted = tl_arena_format(&module->arena, "\"%s\"", name ? name : tl_origin_of(module, op));
+  const char *quoted =
+      tl_arena_format(&module->arena, "\"%s\"", name ? name : tl_origin_of(module, op));
   expect(self, strstr(list, quoted), key->name, value);
 }
 
@@ -86,6 +89,8 @@ static void see(void *user, const tl_activation *frame, tl_value value) {
   witness *self = user;
   tl_module *module = self->module;
   tl_rt_slot *slots = tl_slots(frame, value);
+  tl_rt_slot constant[1 + TL_MAX_RANK];
+  if (tl_is_stored_once(module, value)) tl_hold_value(frame, slots = constant, value);
   tl_type_kind kind = tl_type_of(module, value)->kind;
   if (self->spoils_dead_values) {
     if (kind == TL_TYPE_INT && is_false(module, &tl_live_fact, value.index) &&
@@ -133,10 +138,9 @@ static void keep_line(void *user, const char *layout, const tl_model_value *valu
 static const char *run(witness *self) {
   tl_module *module = self->module;
   tl_tensor result;
-  must(module->context,
-       tl_observe(module, tl_main_function(module), NULL, NULL,
-                  &(tl_model_call){.print = keep_line, .user = self}, &(tl_observer){see, self},
-                  &module->arena, &result));
+  must(module->context, tl_observe(module, tl_main_function(module), NULL, NULL,
+                                   &(tl_model_call){.print = keep_line, .user = self},
+                                   &(tl_observer){see, self}, &module->arena, &result));
   return tl_text_finish(&self->printed, &module->arena);
 }
 
@@ -150,7 +154,8 @@ static tl_flow *solved_in_order(tl_module *module, uint64_t shuffle, tl_analysis
   tl_add_escapes(flow);
   tl_analysis *live = tl_add_liveness(flow, false);
   tl_solve(flow->solver);
-  tl_analysis *all[] = {flow->reached, flow->callees, flow->points_to, flow->escaped, flow->holds, live};
+  tl_analysis *all[] = {flow->reached, flow->callees, flow->points_to,
+                        flow->escaped, flow->holds,   live};
   memcpy((void *)out_all, (void *)all, sizeof all);
   return flow;
 }

@@ -18,7 +18,10 @@ FACTS = {
     "countdown": ("def main() { let y = while i > 0 with (i = 90) { i - 1 }; y }", [0, 0]),
     "counter": ("def main(n: int) { for i in 0..n with (y = 0) { y + 1 } }", [0, None]),
     "clamp": ("def main(x: int) { let y = if x < 10 { max(x, 0) } else { 10 }; y }", [0, 10]),
-    "relation": ("def main(a: int, b: int) { if a < b { let y = b - a; y } else { 1 } }", [1, None]),
+    "relation": (
+        "def main(a: int, b: int) { if a < b { let y = b - a; y } else { 1 } }",
+        [1, None],
+    ),
     "fields": ("def f(p: (int, int)) { p.1 } def main(x: int) { let y = f((x, 4)); y }", [4, 4]),
     "last-store": ("def main() { let r = ref(1); store(r, 7); let y = load(r); y }", [7, 7]),
     "public": ("pub def f(v: int) { v } def main() { let y = f(1); y }", [None, None]),
@@ -90,7 +93,7 @@ REWRITES = {
     ),
     "counter-from-0": (
         "def main(n: int) { for i in 0..n with (s = 0) { if s == 0 { s + 5 } else { s + 1 } } }",
-        None,
+        "def main(n: int) { for i in 0..n with (s = 0) { if s == 0 { 5 } else { s + 1 } } }",
     ),
 }
 
@@ -148,7 +151,7 @@ def test_why_leads_from_a_bound_to_the_table_that_sets_it(tenlo):
         <float[3, 2] table = {1, 2, 3, 4, 5, 6}, int64[1] zero = {0}>
         { size = Shape<end = 1>(x)  rows = Slice(table, zero, size)  y = Concat<axis = 1>(x, rows) }""")
     model.graph.output[0].ClearField("type")
-    chain = tenlo("analyze", model, "--facts", "range", "--why", "N").stdout
+    chain = tenlo("analyze", model, "--why", "N").stdout
     assert re.search(r"@range\(\[0, 3\]\).*Concat.*rows.*table: f32\[3, 2\]", chain, re.S), chain
 
 

@@ -91,6 +91,8 @@ static void list_return(lister *self, tl_region body) {
 /* References. */
 
 static void list_new_cell(lister *self) {
+  /* Without points_to no edge leads out of a cell, and the operand is a use like any other. */
+  if (!self->flow->points_to) return;
   tl_slot_row cell = tl_own_slots(self->flow, self->op);
   self->edge.closes_cycle = true;
   connect(self, operand(self, 0), cell);

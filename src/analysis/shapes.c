@@ -198,7 +198,8 @@ static const tl_type *sharper_type(const shaper *self, tl_value value) {
   tl_type type = *tl_type_of(self->module, value);
   for (int axis = 0; axis < type.rank; axis++) {
     int64_t size = size_of(self, value, axis);
-    dims[axis] = size == UNKNOWN ? as_written(self->module, type.dims[axis]) : tl_int(self->module->analyzer, size);
+    dims[axis] = size == UNKNOWN ? as_written(self->module, type.dims[axis])
+                                 : tl_int(self->module->analyzer, size);
   }
   type.dims = TL_COPY(&self->module->arena, dims, (size_t)type.rank);
   return tl_new_type(self->module, type);

@@ -45,7 +45,8 @@ static tl_span span_of_number(tl_dtype dtype, tl_number number) {
 
 tl_span tl_span_of_tensor(const tl_tensor *tensor) {
   int64_t count = tl_element_count(tensor);
-  if (!count || count > MOST_SCANNED_ELEMENTS) return tl_span_of_dtype(tensor->dtype);
+  if (!count || count > MOST_SCANNED_ELEMENTS || !tensor->data)
+    return tl_span_of_dtype(tensor->dtype);
   tl_span span = {0};
   for (int64_t i = 0; i < count; i++) {
     tl_span one = span_of_number(tensor->dtype, tl_load_number(tensor->dtype, tensor->data, i));

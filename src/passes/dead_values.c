@@ -119,7 +119,8 @@ static bool same_liveness(const pruner *self, tl_slot_row a, tl_slot_row b) {
 }
 
 /* A value whose live slots are `from`, for a place that has only `to`, of which some are live. */
-static tl_value convey(const pruner *self, spot at, tl_value value, tl_slot_row from, tl_slot_row to) {
+static tl_value convey(const pruner *self, spot at, tl_value value, tl_slot_row from,
+                       tl_slot_row to) {
   if (!tl_has_fields(from.type) || !tl_has_fields(to.type) || same_liveness(self, from, to)) {
     return value;
   }
@@ -283,7 +284,8 @@ static void prune_return(pruner *self, tl_op def) {
     yield_nothing(self, body);
   }
   if (tl_parts(module, def).type_count) {
-    const tl_type *type = cut_type(self, (tl_slot_row){returned.first, tl_result_type(module, def)});
+    const tl_type *type =
+        cut_type(self, (tl_slot_row){returned.first, tl_result_type(module, def)});
     tl_set_types(module, def, &type, 1);
   }
   TL_PUSH(module->context, &self->defs, def);
