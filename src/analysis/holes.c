@@ -44,7 +44,8 @@ static const tl_type *fill_leaf(void *user, const tl_type *leaf) {
 }
 
 const tl_type *tl_filled(tl_inference *in, const tl_type *type) {
-  if (!type->depth) return follow(in, type);
+  type = follow(in, type);
+  if (!type->depth) return type;
   filler self = {.in = in};
   return tl_map_type(&(tl_type_map){in->module, &self, NULL, fill_leaf}, type);
 }
