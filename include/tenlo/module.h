@@ -37,7 +37,8 @@ TL_API tl_status tl_model_module(tl_model *model, tl_closing closing, tl_module 
  * those that it has. After a failure the module is as it was. */
 TL_API tl_status tl_module_add(tl_module *module, const char *text);
 /* The type of an expression, which may name the module's definitions. The module stays as it is. */
-TL_API tl_status tl_module_type_of(tl_module *module, const char *expression, const char **out_type);
+TL_API tl_status tl_module_type_of(tl_module *module, const char *expression,
+                                   const char **out_type);
 /* The type of a definition. For NULL it is that of the module: of its type or its expression, of
  * "main", or else the tuple of all its definitions. */
 TL_API tl_status tl_module_type(tl_module *module, const char *name, const char **out_type);

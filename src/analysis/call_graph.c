@@ -28,7 +28,8 @@ static void add_edges(search *self, tl_region region) {
       uint32_t number = tl_map_get(&self->numbers, tl_callee(module, op).index);
       if (number) TL_PUSH(module->context, &self->edges, number - 1);
     }
-    for (size_t i = 0; tl_region_of(module, op, i).index; i++) add_edges(self, tl_region_of(module, op, i));
+    for (size_t i = 0; tl_region_of(module, op, i).index; i++)
+      add_edges(self, tl_region_of(module, op, i));
   }
 }
 

@@ -157,8 +157,8 @@ tl_outcome tl_check_index(tl_inference *in, tl_op op, tl_expr *expr) {
     if (tl_is_hole(type)) {
       tl_fill(in, type, &tl_int_type);
     } else if (type->kind != TL_TYPE_INT && (type->kind != TL_TYPE_BOOL || is_alone)) {
-      outcome = tl_type_error(in, op, "expected int, but %s is %s", name_or(in->module, value, "this"),
-                              tl_show_type(in->module, type));
+      outcome = tl_type_error(in, op, "expected int, but %s is %s",
+                              name_or(in->module, value, "this"), tl_show_type(in->module, type));
     }
     /* Its definition is about to be known. */
     if (definer.index && tl_code(in->module, definer) == TL_OP_SIGN && !in->pressure) {
@@ -192,9 +192,9 @@ static const tl_type *read_leaf(void *user, const tl_type *leaf) {
   if (type->kind == TL_TYPE_KIND) return leaf;
   if (type->kind == TL_TYPE_SHAPE) return tl_known(in, tl_with_named_dims(in, leaf->variable));
   if (!tl_is_hole(type)) {
-    self->outcome = tl_type_error(in, self->op, "expected a shape, but %s is %s",
-                                  name_or(in->module, leaf->variable, "this"),
-                                  tl_show_type(in->module, type));
+    self->outcome =
+        tl_type_error(in, self->op, "expected a shape, but %s is %s",
+                      name_or(in->module, leaf->variable, "this"), tl_show_type(in->module, type));
   }
   self->outcome = tl_worse(self->outcome, TL_WAITS);
   return tl_new_hole(in, self->point);

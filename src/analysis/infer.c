@@ -178,7 +178,8 @@ static tl_outcome return_result(tl_inference *in, tl_op def, tl_outcome body_out
   tl_region body = tl_body(module, def);
   const tl_type *result = tl_filled(in, tl_result_type(module, def));
   size_t count = tl_yield_count(module, body);
-  const char *what = tl_arena_format(&module->arena, "the result of '%s'", tl_function_name(module, def));
+  const char *what =
+      tl_arena_format(&module->arena, "the result of '%s'", tl_function_name(module, def));
   if (count != 1 && result->hole) {
     const tl_type **holes = TL_NEW(&module->arena, const tl_type *, count);
     for (size_t i = 0; i < count; i++) holes[i] = tl_new_hole(in, (tl_point){body, in->time});
@@ -229,7 +230,8 @@ static bool infer_until_stuck(tl_inference *in, const tl_op *defs, size_t count,
       return false;
     }
     /* After an error, settling for less would only find its echoes. */
-    if (in->progress != before && in->visits <= VISITS_PER_OP * in->module->ops.count + VISITS_ANYWAY) {
+    if (in->progress != before &&
+        in->visits <= VISITS_PER_OP * in->module->ops.count + VISITS_ANYWAY) {
       in->pressure = TL_PATIENT;
     } else if (in->pressure == most || in->errors.count) {
       return false;
@@ -302,17 +304,19 @@ static void infer_definitions(tl_inference *in, tl_op first, tl_op stop) {
 }
 
 static void free_inference(tl_inference *in) {
-  tl_map *maps[] = {&in->named,    &in->before_loss, &in->renamed_dims, &in->backups,
-                    &in->widening, &in->started,     &in->guessed,      &in->varying, &in->spent_globals};
+  tl_map *maps[] = {&in->named,   &in->before_loss, &in->renamed_dims,
+                    &in->backups, &in->widening,    &in->started,
+                    &in->guessed, &in->varying,     &in->spent_globals};
   for (size_t i = 0; i < TL_COUNT(maps); i++) tl_map_free(in->context, maps[i]);
-  const void *lists[] = {in->defined_at.items, in->reached_at.items,    in->finished.items,
-                         in->holes.items,      in->lost.items,          in->casts.items,
+  const void *lists[] = {in->defined_at.items, in->reached_at.items, in->finished.items,
+                         in->holes.items,      in->lost.items,       in->casts.items,
                          in->mentions.items};
   for (size_t i = 0; i < TL_COUNT(lists); i++) tl_free(in->context, lists[i]);
 }
 
 bool tl_infer(tl_module *module, const tl_infer_options *options) {
-  tl_inference in = {module, module->context, module->analyzer, *options, .errors = {.module = module}};
+  tl_inference in = {module, module->context, module->analyzer, *options,
+                     .errors = {.module = module}};
   tl_op first = options->first.index ? options->first : tl_first(module, module->top);
   if (options->first.index) {
     TL_EACH_OP (module, module->top, def) tl_finish(&in, def);

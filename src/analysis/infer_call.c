@@ -16,7 +16,7 @@ typedef struct {
   tl_cloner chosen; /* what is known of the instantiation */
   size_t missing;
   bool are_sizes_checked; /* the dimensions that are written may be no sizes of arguments */
-  tl_expr not_negative; /* what the chosen dimensions must satisfy */
+  tl_expr not_negative;   /* what the chosen dimensions must satisfy */
 } callee;
 
 static bool is_generic(const callee *self, tl_value value) {
@@ -48,7 +48,8 @@ static void choose_dim(callee *self, tl_value generic, tl_expr dim, bool is_size
   tl_clone_as_expr(&self->chosen, generic, dim);
   self->missing--;
   if (is_size) return;
-  self->not_negative = tl_and(analyzer, self->not_negative, tl_le(analyzer, tl_int(analyzer, 0), dim));
+  self->not_negative =
+      tl_and(analyzer, self->not_negative, tl_le(analyzer, tl_int(analyzer, 0), dim));
 }
 
 /* Solves `pattern == actual` for the one generic that it lacks, if that is linear. */
@@ -138,7 +139,8 @@ static const tl_type *argument_type(callee *self, size_t position) {
   if (pattern->kind != TL_TYPE_FORALL) {
     value = tl_instantiated(in, value, tl_parent(module, self->op), self->op);
   }
-  if (tl_known(in, value)->hole && in->pressure >= TL_EXPECTING && pattern->kind != TL_TYPE_VARIABLE) {
+  if (tl_known(in, value)->hole && in->pressure >= TL_EXPECTING &&
+      pattern->kind != TL_TYPE_VARIABLE) {
     tl_type_map outline = {module, self, forget_generic_dim, forget_generic};
     tl_fill(in, tl_known(in, value), tl_map_type(&outline, pattern));
   }
@@ -167,7 +169,8 @@ static tl_outcome choose_from_arguments(callee *self) {
     for (size_t i = 0; i < self->count; i++) match(self, self->params[i], types[i], true);
   }
   const tl_type *promised = tl_type_of(in->module, tl_result(in->module, self->op, 0));
-  if (self->missing && promised && !tl_read_written(in, self->op, tl_point_of(in, self->op), &promised)) {
+  if (self->missing && promised &&
+      !tl_read_written(in, self->op, tl_point_of(in, self->op), &promised)) {
     match(self, self->result, tl_filled(in, promised), false);
   }
   for (size_t i = 0; self->missing && i < self->count; i++) {
@@ -177,8 +180,9 @@ static tl_outcome choose_from_arguments(callee *self) {
         tl_widens_to(in, types[i], tl_map_type(&outline, self->params[i]))) {
       continue;
     }
-    return tl_type_error(in, self->op, "argument %zu of %s must be %s, but is %s", i + 1, self->name,
-                         tl_show_type(in->module, self->params[i]), tl_show_type(in->module, types[i]));
+    return tl_type_error(in, self->op, "argument %zu of %s must be %s, but is %s", i + 1,
+                         self->name, tl_show_type(in->module, self->params[i]),
+                         tl_show_type(in->module, types[i]));
   }
   for (size_t i = 0; i < self->generic_count; i++) {
     if (!is_missing(self, self->generics[i])) continue;
@@ -268,9 +272,11 @@ static tl_outcome pass_arguments(callee *self) {
 static tl_outcome meet_contract(callee *self) {
   tl_inference *in = self->in;
   tl_module *module = in->module;
-  if (tl_demand(in, self->op, self->not_negative, "a dimension must be at least 0")) return TL_FAILED;
+  if (tl_demand(in, self->op, self->not_negative, "a dimension must be at least 0"))
+    return TL_FAILED;
   if (!self->def.index) return TL_DONE;
-  if (!tl_is_finished(in, self->def)) tl_set_fact(module, &tl_closed_contract_fact, self->def.index, "");
+  if (!tl_is_finished(in, self->def))
+    tl_set_fact(module, &tl_closed_contract_fact, self->def.index, "");
   for (size_t i = 0; i < tl_condition_count(module, self->def); i++) {
     tl_expr condition = tl_condition(module, self->def, i);
     const char *why = tl_arena_format(&module->arena, "%s needs %s (%s)", self->name,
@@ -299,7 +305,8 @@ static tl_outcome check_call(callee *self) {
   if (!outcome) outcome = pass_arguments(self);
   if (outcome) return outcome;
   /* A hole in a definition's result may yet mention its parameters. */
-  if (self->def.index && tl_has_holes(self->result) && !tl_is_finished(in, self->def)) return TL_WAITS;
+  if (self->def.index && tl_has_holes(self->result) && !tl_is_finished(in, self->def))
+    return TL_WAITS;
   if (self->generic_count) record_choice(self);
   if (meet_contract(self)) return TL_FAILED;
   return tl_give(in, self->op, 0, instance_of(self, self->result));
@@ -320,10 +327,10 @@ tl_outcome tl_infer_call(tl_inference *in, tl_op op) {
   size_t count = tl_input_count(module, def);
   const tl_type **params = TL_NEW(&module->arena, const tl_type *, count);
   for (size_t i = 0; i < count; i++) params[i] = tl_known(in, tl_input(module, def, i));
-  return infer_callee((callee){
-      in, op, def, tl_arena_format(&module->arena, "'%s'", tl_function_name(module, def)),
-      tl_generics(module, def), tl_dim_count(module, def), 0, count, params,
-      .result = tl_filled(in, tl_result_type(module, def))});
+  return infer_callee(
+      (callee){in, op, def, tl_arena_format(&module->arena, "'%s'", tl_function_name(module, def)),
+               tl_generics(module, def), tl_dim_count(module, def), 0, count, params,
+               .result = tl_filled(in, tl_result_type(module, def))});
 }
 
 /* Definitions as values. */
@@ -376,8 +383,8 @@ tl_value tl_instantiated(tl_inference *in, tl_value value, tl_region region, tl_
   tl_op call = tl_new_op(module, &parts);
   tl_append(module, body, call);
   tl_add_yield(module, body, tl_result(module, call, 0));
-  tl_op closure = tl_new_op(
-      module, &(tl_op_parts){TL_OP_CLOSURE, .region_count = 1, .regions = &body, .result_count = 1});
+  tl_op closure = tl_new_op(module, &(tl_op_parts){TL_OP_CLOSURE, .region_count = 1,
+                                                   .regions = &body, .result_count = 1});
   tl_copy_origin(module, global, call);
   tl_copy_origin(module, global, closure);
   if (next.index) {
@@ -400,8 +407,10 @@ tl_outcome tl_infer_global(tl_inference *in, tl_op op) {
   }
   const tl_type *result = tl_filled(in, tl_result_type(module, def));
   tl_set_types(module, def, &result, 1);
-  if (tl_has_holes(result) && !tl_is_finished(in, def) && in->pressure < TL_EXPECTING) return TL_WAITS;
-  const tl_type *type = tl_signature(module, def), *promised = tl_type_of(module, tl_result(module, op, 0));
+  if (tl_has_holes(result) && !tl_is_finished(in, def) && in->pressure < TL_EXPECTING)
+    return TL_WAITS;
+  const tl_type *type = tl_signature(module, def),
+                *promised = tl_type_of(module, tl_result(module, op, 0));
   if (promised && tl_filled(in, promised)->kind == TL_TYPE_FUNCTION && needs_wrapper(in, def)) {
     /* It is to be a plain function, so it becomes a copy of one. */
     tl_op own = tl_new_op(module, &parts);
@@ -438,8 +447,17 @@ tl_outcome tl_infer_apply(tl_inference *in, tl_op op) {
   name = name ? tl_arena_format(&module->arena, "'%s'", name) : "the function";
   const tl_type *plain = type->kind == TL_TYPE_FORALL ? type->result : type;
   if (plain->kind != TL_TYPE_FUNCTION) {
-    return tl_type_error(in, op, "only a function can be called, but this is %s", tl_show_type(module, type));
+    return tl_type_error(in, op, "only a function can be called, but this is %s",
+                         tl_show_type(module, type));
   }
-  return infer_callee((callee){in, op, {0}, name, type->binders, plain == type ? 0 : type->count, 1,
-                               plain->count, plain->items, .result = plain->result});
+  return infer_callee((callee){in,
+                               op,
+                               {0},
+                               name,
+                               type->binders,
+                               plain == type ? 0 : type->count,
+                               1,
+                               plain->count,
+                               plain->items,
+                               .result = plain->result});
 }

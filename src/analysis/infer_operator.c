@@ -143,7 +143,8 @@ static bool infer_outline(tl_inference *in, tl_op op, const tl_type **out_types)
   for (size_t i = 0; i < TL_COUNT(sizes); i++) dims[i] = tl_int(in->analyzer, sizes[i]);
   const tl_type *shape = tl_shape_type(in->module, dims, TL_COUNT(dims));
   for (size_t i = TL_COUNT(families); i--;) {
-    if (try_outline(in, op, (outline){families[i], .shape_stand_in = shape}, out_types)) return true;
+    if (try_outline(in, op, (outline){families[i], .shape_stand_in = shape}, out_types))
+      return true;
   }
   /* The first failure says most. */
   return try_outline(in, op, (outline){families[2], .shape_stand_in = shape}, out_types);
@@ -155,7 +156,8 @@ static tl_outcome prepare_indices(tl_inference *in, tl_op op) {
   const tl_attr *shape = tl_find_attr(module, op, "shape");
   size_t bytes;
   if (!shape || shape->kind != TL_ATTR_INTS || shape->count > TL_MAX_RANK ||
-      !tl_checked_size(TL_U8, (int)shape->count, shape->ints, &bytes) || bytes != parts.expr_count) {
+      !tl_checked_size(TL_U8, (int)shape->count, shape->ints, &bytes) ||
+      bytes != parts.expr_count) {
     return tl_type_error(in, op, "IndexTensor: 'shape' must hold as many elements as are given");
   }
   tl_expr *exprs = TL_COPY(&module->arena, parts.exprs, parts.expr_count);
@@ -179,7 +181,8 @@ static bool run_rule(tl_inference *in, tl_op op) {
 
 static const tl_type *shape_of_indices(tl_inference *in, tl_op_parts parts) {
   tl_expr extents[TL_MAX_RANK];
-  for (size_t i = 0; i < parts.expr_count; i++) extents[i] = tl_simplify(in->analyzer, parts.exprs[i]);
+  for (size_t i = 0; i < parts.expr_count; i++)
+    extents[i] = tl_simplify(in->analyzer, parts.exprs[i]);
   return tl_shape_type(in->module, extents, parts.expr_count);
 }
 
@@ -245,7 +248,8 @@ static tl_outcome reject_sign(tl_inference *in, tl_op op, const operands *args, 
 static tl_op_parts operator_parts(const char *name, const tl_value *values, size_t count) {
   tl_operator_id id = TL_Add;
   tl_find_operator(name, &id);
-  return (tl_op_parts){TL_OP_OPERATOR,     (int)id,          TL_NEWEST_OPSET, .operand_count = count,
+  return (tl_op_parts){TL_OP_OPERATOR,     (int)id,
+                       TL_NEWEST_OPSET,    .operand_count = count,
                        .operands = values, .result_count = 1};
 }
 
@@ -253,9 +257,9 @@ static tl_outcome become_operator(tl_inference *in, tl_op op, const operands *ar
   tl_module *module = in->module;
   const char *name = tl_sign_row(args->sign)->operator_name;
   bool is_real = args->types[0]->dtype && tl_is_real(args->types[0]->dtype);
-  const char *then = args->sign == TL_SIGN_NE                 ? "Not"
+  const char *then = args->sign == TL_SIGN_NE               ? "Not"
                      : args->sign == TL_SIGN_DIV && is_real ? "Floor"
-                                                              : NULL;
+                                                            : NULL;
   tl_op_parts parts = operator_parts(name, args->values, args->count);
   tl_attr fmod = {"fmod", TL_ATTR_INT, 1, .ints = NULL};
   if (args->sign == TL_SIGN_MOD && is_real) {
@@ -279,9 +283,10 @@ static tl_outcome become_operator(tl_inference *in, tl_op op, const operands *ar
 static tl_expr apply_sign(tl_inference *in, const operands *args) {
   tl_expr exprs[3] = {{0}};
   for (size_t i = 0; i < args->count; i++) {
-    exprs[i] = !args->values[i].index                 ? args->literals[i]
-               : args->types[i]->kind == TL_TYPE_BOOL ? tl_condition_for(in->module, args->values[i])
-                                                      : tl_variable_for(in->module, args->values[i]);
+    exprs[i] = !args->values[i].index ? args->literals[i]
+               : args->types[i]->kind == TL_TYPE_BOOL
+                   ? tl_condition_for(in->module, args->values[i])
+                   : tl_variable_for(in->module, args->values[i]);
   }
   return tl_sign_expr(in->analyzer, args->sign, exprs);
 }
@@ -310,11 +315,13 @@ static tl_expr unfolded_sign(tl_inference *in, tl_op op, operands *args) {
 }
 
 static tl_outcome become_index(tl_inference *in, tl_op op, operands *args) {
-  bool is_free = args->sign == TL_SIGN_EQ || args->sign == TL_SIGN_NE || args->sign == TL_SIGN_SELECT;
+  bool is_free =
+      args->sign == TL_SIGN_EQ || args->sign == TL_SIGN_NE || args->sign == TL_SIGN_SELECT;
   bool on_bools = is_free && (args->types[args->count - 1]->kind == TL_TYPE_BOOL ||
                               args->types[args->count - 2]->kind == TL_TYPE_BOOL);
   for (size_t i = 0; i < args->count; i++) {
-    const tl_type *wanted = on_bools || tl_takes_condition(args->sign, i) ? &tl_bool_type : &tl_int_type;
+    const tl_type *wanted =
+        on_bools || tl_takes_condition(args->sign, i) ? &tl_bool_type : &tl_int_type;
     if (args->types[i] != wanted && !tl_widens_to(in, args->types[i], wanted)) {
       return reject_sign(in, op, args, "");
     }

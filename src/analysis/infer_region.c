@@ -8,7 +8,8 @@ enum { MOST_RETRIES = 1 << 10 };
 
 static void enter(tl_inference *in, tl_region region) {
   for (size_t i = 0; i < tl_param_count(in->module, region); i++) {
-    tl_define_at(in, tl_param(in->module, region, i), tl_point_of(in, tl_owner(in->module, region)).time);
+    tl_define_at(in, tl_param(in->module, region, i),
+                 tl_point_of(in, tl_owner(in->module, region)).time);
   }
   tl_enter_region(in->module, region);
 }
@@ -17,7 +18,8 @@ static void enter(tl_inference *in, tl_region region) {
 static void leave(tl_inference *in, size_t first_cast) {
   tl_leave_scope(in->analyzer);
   for (size_t i = first_cast; i < in->casts.count; i++) {
-    if (tl_parent(in->module, in->casts.items[i]).index) tl_assume_after(in->module, in->casts.items[i]);
+    if (tl_parent(in->module, in->casts.items[i]).index)
+      tl_assume_after(in->module, in->casts.items[i]);
   }
 }
 
@@ -26,7 +28,8 @@ static tl_outcome infer_ops(tl_inference *in, tl_region region) {
   tl_module *module = in->module;
   tl_outcome outcome = tl_infer_region(in, region);
   for (size_t i = 0; i < tl_yield_count(module, region); i++) {
-    tl_set_yield(module, region, i, tl_instantiated(in, tl_yield(module, region, i), region, (tl_op){0}));
+    tl_set_yield(module, region, i,
+                 tl_instantiated(in, tl_yield(module, region, i), region, (tl_op){0}));
   }
   return outcome;
 }
@@ -58,7 +61,8 @@ static tl_outcome guess(tl_inference *in, tl_op op, size_t position, const tl_ty
   tl_map_put(in->context, &in->guessed, result.index, 1);
   in->progress++;
   in->pressure = TL_PATIENT;
-  return tl_worse(TL_WAITS, tl_give(in, op, position, tl_widens_to(in, type, wider) ? wider : type));
+  return tl_worse(TL_WAITS,
+                  tl_give(in, op, position, tl_widens_to(in, type, wider) ? wider : type));
 }
 
 static tl_outcome check_guess(tl_inference *in, tl_op op, size_t position, const tl_type *joined) {
@@ -95,7 +99,8 @@ static tl_outcome join_branches(tl_inference *in, tl_op op, size_t position) {
     if (in->pressure < TL_EXPECTING) return TL_WAITS;
     for (size_t i = 0; i < 2; i++) types[i] = tl_seen_from(in, types[i], tl_point_of(in, op));
   }
-  const tl_type *joined = tl_join(in, types[0], types[1], tl_unfold(module, tl_expr_of(module, op, 0)));
+  const tl_type *joined =
+      tl_join(in, types[0], types[1], tl_unfold(module, tl_expr_of(module, op, 0)));
   if (!joined) {
     return tl_type_error(in, op, "the branches differ: one is %s, and the other %s",
                          tl_show_type(module, types[0]), tl_show_type(module, types[1]));
@@ -137,7 +142,8 @@ static tl_value state_of(const tl_inference *in, const loop *self, size_t positi
 static void set_state(tl_inference *in, const loop *self, size_t position, const tl_type *type) {
   tl_set_type(in->module, state_of(in, self, position), type);
   if (self->first) return;
-  tl_set_type(in->module, tl_param(in->module, tl_region_of(in->module, self->op, 0), position), type);
+  tl_set_type(in->module, tl_param(in->module, tl_region_of(in->module, self->op, 0), position),
+              type);
 }
 
 static void back_up(tl_inference *in, tl_op op) {
@@ -201,7 +207,8 @@ static tl_outcome carry_state(tl_inference *in, const loop *self, const tl_type 
         !tl_is_hole(next) && !tl_widens_to(in, next, state)) {
       const tl_type *wider = tl_join(in, state, next, (tl_expr){0});
       if (wider && in->retries > MOST_RETRIES) wider = tl_forget_dims(in, wider, UINT32_MAX);
-      if (wider && tl_widens_to(in, state, wider) && !tl_widens_to(in, wider, state)) out_wider[i] = wider;
+      if (wider && tl_widens_to(in, state, wider) && !tl_widens_to(in, wider, state))
+        out_wider[i] = wider;
     }
     if (out_wider[i]) continue;
     outcome = tl_worse(outcome, tl_coerce_yield(in, self->body, i, state, "the next state"));
@@ -216,9 +223,10 @@ static tl_outcome run_loop_body(tl_inference *in, const loop *self, const tl_typ
     size_t first_cast = in->casts.count;
     enter(in, region);
     outcome = tl_worse(outcome, infer_ops(in, region));
-    outcome = tl_worse(outcome, region.index == self->body.index
-                                    ? carry_state(in, self, out_wider)
-                                    : tl_coerce_yield(in, region, 0, &tl_bool_type, "the condition"));
+    outcome =
+        tl_worse(outcome, region.index == self->body.index
+                              ? carry_state(in, self, out_wider)
+                              : tl_coerce_yield(in, region, 0, &tl_bool_type, "the condition"));
     leave(in, first_cast);
   }
   return outcome;
@@ -277,8 +285,9 @@ static tl_outcome start_closure(tl_inference *in, tl_op op) {
     if (i == count) break;
     tl_set_type(module, param, types[i]);
     if (tl_seen_from(in, types[i], outside) == types[i]) continue;
-    return tl_type_error(in, op, "the type of a closure's parameter cannot name another parameter; "
-                                 "write ? and use match_cast");
+    return tl_type_error(in, op,
+                         "the type of a closure's parameter cannot name another parameter; "
+                         "write ? and use match_cast");
   }
   if (parts.type_count) tl_set_types(module, op, &types[count], 1);
   const tl_type *result = closed(in, op, types[count], outside);
@@ -298,7 +307,8 @@ tl_outcome tl_infer_closure(tl_inference *in, tl_op op) {
   size_t first_cast = in->casts.count;
   enter(in, body);
   tl_outcome outcome = infer_ops(in, body);
-  if (!outcome || in->pressure >= TL_EXPECTING || !tl_is_hole(tl_known(in, tl_yield(module, body, 0)))) {
+  if (!outcome || in->pressure >= TL_EXPECTING ||
+      !tl_is_hole(tl_known(in, tl_yield(module, body, 0)))) {
     outcome = tl_worse(outcome, tl_coerce_yield(in, body, 0, result, "the closure's result"));
   }
   leave(in, first_cast);
@@ -333,11 +343,14 @@ static tl_outcome close_outputs(tl_inference *in, tl_op op) {
   }
   for (size_t i = 0; i < tl_yield_count(module, region); i++) {
     tl_value output = tl_yield(module, region, i);
-    if (tl_type_of(module, output)) tl_type_mentions(module, tl_filled(in, tl_type_of(module, output)), &mentions);
+    if (tl_type_of(module, output))
+      tl_type_mentions(module, tl_filled(in, tl_type_of(module, output)), &mentions);
     for (size_t k = 0; k < mentions.count; k++) {
       tl_value local = mentions.items[k];
       const char *name = tl_name_of(module, local), *whose = tl_name_of(module, output);
-      if (!name || tl_home(module, local).index != region.index || tl_map_get(&outputs, local.index)) continue;
+      if (!name || tl_home(module, local).index != region.index ||
+          tl_map_get(&outputs, local.index))
+        continue;
       tl_map_put(in->context, &outputs, local.index, 1);
       if (in->options.closing == TL_CLOSE_EXPORT) {
         add_output(in, op, local);
@@ -397,7 +410,8 @@ static tl_outcome give_outputs(tl_inference *in, tl_op op) {
     carry_symbolic(in, &outward, inner, tl_result(module, op, i), after);
     if (type == whole) continue;
     TL_PUSH(in->context, &in->lost, whole);
-    tl_map_put(in->context, &in->before_loss, tl_result(module, op, i).index, (uint32_t)in->lost.count);
+    tl_map_put(in->context, &in->before_loss, tl_result(module, op, i).index,
+               (uint32_t)in->lost.count);
   }
   tl_cloner_free(&outward);
   return outcome;

@@ -115,12 +115,14 @@ static const tl_type *map_checked(tl_module *module, const tl_type *type, const 
 tl_outcome tl_infer_match_cast(tl_inference *in, tl_op op) {
   tl_module *module = in->module;
   tl_op_parts parts = tl_parts(module, op);
-  const tl_type *type = parts.type_count ? parts.types[0] : tl_type_of(module, tl_result(module, op, 0));
+  const tl_type *type =
+      parts.type_count ? parts.types[0] : tl_type_of(module, tl_result(module, op, 0));
   for (size_t i = 1; i < parts.result_count; i++) {
     tl_value dim = tl_result(module, op, i);
     tl_define_int(module, dim, NULL);
     if (tl_stands_alone(module, type, dim, false)) continue;
-    return tl_type_error(in, op, "match_cast cannot define '%s', which is never a dimension by itself",
+    return tl_type_error(in, op,
+                         "match_cast cannot define '%s', which is never a dimension by itself",
                          tl_name_of(module, dim));
   }
   if (!can_cast(type)) {
@@ -131,9 +133,10 @@ tl_outcome tl_infer_match_cast(tl_inference *in, tl_op op) {
   if (outcome) return outcome;
   const tl_type *actual = operand_type(in, op, 0);
   if (tl_is_hole(actual) && in->pressure < TL_EXPECTING) return TL_WAITS;
-  if (!tl_widens_to(in, actual, map_checked(module, type, NULL)) || tl_is_refuted(in, actual, type)) {
-    return tl_type_error(in, op, "match_cast can never turn %s into %s", tl_show_type(module, actual),
-                         tl_show_type(module, type));
+  if (!tl_widens_to(in, actual, map_checked(module, type, NULL)) ||
+      tl_is_refuted(in, actual, type)) {
+    return tl_type_error(in, op, "match_cast can never turn %s into %s",
+                         tl_show_type(module, actual), tl_show_type(module, type));
   }
   pass_on_facts(in, tl_operand(module, op, 0), tl_result(module, op, 0));
   if (!parts.type_count) tl_set_types(module, op, &type, 1);
@@ -173,8 +176,9 @@ tl_outcome tl_infer_element(tl_inference *in, tl_op op) {
   if (outcome) return outcome;
   tl_set_operand(module, op, 0, tl_with_named_dims(in, tl_operand(module, op, 0)));
   tensor = tl_known(in, tl_operand(module, op, 0));
-  tl_expr inside = tl_and(analyzer, tl_le(analyzer, tl_int(analyzer, 0), position),
-                          tl_lt(analyzer, position, tl_product(analyzer, tensor->dims, tensor->rank)));
+  tl_expr inside =
+      tl_and(analyzer, tl_le(analyzer, tl_int(analyzer, 0), position),
+             tl_lt(analyzer, position, tl_product(analyzer, tensor->dims, tensor->rank)));
   if (tl_demand(in, op, inside, "the position must lie inside the tensor")) return TL_FAILED;
   return tl_give(in, op, 0, tensor->dtype == TL_BOOL ? &tl_bool_type : &tl_int_type);
 }

@@ -48,8 +48,8 @@ typedef struct {
   tl_pressure pressure;
   TL_LIST(tl_hole) holes; /* counted from 1 */
 
-  tl_map named;       /* a value with unknown dimensions to the cast that names them */
-  tl_map before_loss; /* a result to its place in `lost`, from 1 */
+  tl_map named;                  /* a value with unknown dimensions to the cast that names them */
+  tl_map before_loss;            /* a result to its place in `lost`, from 1 */
   TL_LIST(const tl_type *) lost; /* types before their local dimensions were forgotten */
   tl_map renamed_dims;           /* an op and such a dimension to the one that names it again */
   tl_op_list casts;
@@ -148,8 +148,7 @@ void tl_settle(tl_inference *in, tl_op def);
 typedef tl_outcome tl_op_rule(tl_inference *in, tl_op op);
 tl_op_rule tl_infer_operator, tl_infer_sign;
 tl_op_rule tl_infer_constant, tl_infer_index, tl_infer_copy, tl_infer_tuple, tl_infer_field,
-    tl_infer_match_cast, tl_infer_element, tl_infer_new_ref, tl_infer_ref_access,
-    tl_infer_print;
+    tl_infer_match_cast, tl_infer_element, tl_infer_new_ref, tl_infer_ref_access, tl_infer_print;
 tl_op_rule tl_infer_global, tl_infer_call, tl_infer_apply;
 tl_op_rule tl_infer_if, tl_infer_loop, tl_infer_closure, tl_infer_dataflow;
 

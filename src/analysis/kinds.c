@@ -53,7 +53,8 @@ static bool check(const checker *self, const tl_type *type, tl_sort wanted) {
     if (!check(self, type->items[i], TL_SORT_TYPE)) return false;
   }
   return check(self, type->element, TL_SORT_DTYPE) && check(self, type->shape, TL_SORT_SHAPE) &&
-         check_dims(self, type->dims, (size_t)type->rank) && check(self, type->result, TL_SORT_TYPE);
+         check_dims(self, type->dims, (size_t)type->rank) &&
+         check(self, type->result, TL_SORT_TYPE);
 }
 
 bool tl_check_kind(tl_errors *errors, uint32_t place, const tl_type *type, tl_sort sort) {
@@ -74,7 +75,8 @@ void tl_check_kinds(tl_errors *errors, tl_op def) {
   tl_module *module = errors->module;
   tl_op_parts parts = tl_parts(module, def);
   /* An instantiation is checked against its generics, by inference. */
-  bool instantiates = parts.code == TL_OP_CALL || parts.code == TL_OP_GLOBAL || parts.code == TL_OP_APPLY;
+  bool instantiates =
+      parts.code == TL_OP_CALL || parts.code == TL_OP_GLOBAL || parts.code == TL_OP_APPLY;
   for (size_t r = 0; r < parts.region_count; r++) {
     for (size_t i = 0; i < tl_param_count(module, parts.regions[r]); i++) {
       check_value(errors, tl_param(module, parts.regions[r], i));

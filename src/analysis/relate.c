@@ -10,8 +10,8 @@ typedef enum { CASTABLE, COVARIANT, INVARIANT } variance;
 typedef struct {
   tl_inference *in;
   bool needs_cast;
-  tl_expr unproved;         /* all equalities together, or none */
-  tl_expr unequal[2];       /* the dimensions that were refuted */
+  tl_expr unproved;   /* all equalities together, or none */
+  tl_expr unequal[2]; /* the dimensions that were refuted */
   const char *cause;
 } relation;
 
@@ -116,8 +116,9 @@ static tl_outcome mismatch(relation *r, tl_op op, const tl_type *actual, const t
                            const char *what) {
   tl_module *module = r->in->module;
   if (r->unequal[0].index) {
-    r->cause = tl_arena_format(&module->arena, "%s is never %s", tl_show_index(module, r->unequal[0]),
-                               tl_show_index(module, r->unequal[1]));
+    r->cause =
+        tl_arena_format(&module->arena, "%s is never %s", tl_show_index(module, r->unequal[0]),
+                        tl_show_index(module, r->unequal[1]));
   }
   return tl_type_error(r->in, op, "%s must be %s, but is %s%s%s", what,
                        tl_show_type(module, tl_filled(r->in, expected)),
@@ -144,9 +145,9 @@ tl_outcome tl_fit(tl_inference *in, tl_op op, const tl_type *actual, const tl_ty
 /* Casts. */
 
 static tl_op new_cast(tl_inference *in, tl_value value, const tl_type *type, size_t new_dims) {
-  tl_op cast = tl_new_op(in->module, &(tl_op_parts){TL_OP_MATCH_CAST, .operand_count = 1,
-                                                    .operands = &value, .result_count = 1 + new_dims,
-                                                    .type_count = 1, .types = &type});
+  tl_op cast = tl_new_op(
+      in->module, &(tl_op_parts){TL_OP_MATCH_CAST, .operand_count = 1, .operands = &value,
+                                 .result_count = 1 + new_dims, .type_count = 1, .types = &type});
   tl_set_type(in->module, tl_result(in->module, cast, 0), type);
   return cast;
 }
@@ -187,7 +188,8 @@ tl_outcome tl_coerce_yield(tl_inference *in, tl_region region, size_t position,
   tl_value value = tl_yield(module, region, position);
   if (tl_known(in, value) == expected) return TL_DONE;
   /* Casts and checks go before an op, so the yield is one for a moment. */
-  tl_op user = tl_new_op(module, &(tl_op_parts){TL_OP_COPY, .operand_count = 1, .operands = &value});
+  tl_op user =
+      tl_new_op(module, &(tl_op_parts){TL_OP_COPY, .operand_count = 1, .operands = &value});
   bool is_local = tl_definer(module, value).index && tl_home(module, value).index == region.index;
   tl_copy_origin(module, is_local ? tl_definer(module, value) : tl_owner(module, region), user);
   tl_insert(in, region, (tl_op){0}, user, in->time += 2);
@@ -227,7 +229,8 @@ tl_outcome tl_give(tl_inference *in, tl_op op, size_t position, const tl_type *t
   const tl_type *promised = tl_type_of(module, result);
   if (promised && promised != type) {
     tl_outcome outcome = tl_read_written(in, op, tl_point_of(in, op), &promised);
-    if (outcome == TL_FAILED || (outcome == TL_WAITS && in->pressure < TL_EXPECTING)) return outcome;
+    if (outcome == TL_FAILED || (outcome == TL_WAITS && in->pressure < TL_EXPECTING))
+      return outcome;
     const char *name = tl_name_of(module, result);
     const char *what = name ? tl_arena_format(&module->arena, "'%s'", name) : "this value";
     relation r = {.in = in};
@@ -307,7 +310,8 @@ static const tl_expr *sizes_in(const tl_type *type, size_t *out_count) {
 static tl_op place_after_definition(tl_inference *in, tl_value value, tl_op cast) {
   tl_module *module = in->module;
   tl_op definer = tl_definer(module, value);
-  tl_region region = tl_home(module, value).index ? tl_home(module, value) : tl_body(module, in->def);
+  tl_region region =
+      tl_home(module, value).index ? tl_home(module, value) : tl_body(module, in->def);
   tl_op next = definer.index ? tl_next(module, definer) : tl_first(module, region);
   /* An earlier cast may define dimensions that this one names. */
   while (next.index && tl_map_get(&in->named, tl_operand(module, next, 0).index) == next.index) {
@@ -343,7 +347,8 @@ tl_value tl_with_named_dims(tl_inference *in, tl_value value) {
   for (size_t i = 0; i < count; i++) {
     uint64_t key = dims[i].index ? 0 : key_of_lost(in, value, i);
     bool repeats = false;
-    for (size_t k = 0; key && k < i; k++) repeats |= !old[k].index && key_of_lost(in, value, k) == key;
+    for (size_t k = 0; key && k < i; k++)
+      repeats |= !old[k].index && key_of_lost(in, value, k) == key;
     fresh += !dims[i].index && !repeats && !(key && tl_map_get(&in->renamed_dims, key));
   }
   cast = new_cast(in, value, type, fresh);

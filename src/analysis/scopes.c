@@ -44,14 +44,18 @@ void tl_find_binders(tl_module *module, tl_op op, tl_binders *out) {
   for (size_t r = 0; r < parts.region_count; r++) {
     tl_region region = parts.regions[r], last = parts.regions[parts.region_count - 1];
     for (size_t i = 0; i < tl_param_count(module, region); i++) {
-      bool is_state = parts.code == TL_OP_WHILE && region.index != last.index && i < tl_param_count(module, last);
-      add_binder(module, tl_param(module, region, i), is_state ? tl_param(module, last, i) : none, out);
+      bool is_state = parts.code == TL_OP_WHILE && region.index != last.index &&
+                      i < tl_param_count(module, last);
+      add_binder(module, tl_param(module, region, i), is_state ? tl_param(module, last, i) : none,
+                 out);
     }
     TL_EACH_OP (module, region, inner) tl_find_binders(module, inner, out);
   }
   for (size_t i = 0; i < parts.result_count; i++) {
-    bool is_output = parts.code == TL_OP_DATAFLOW && parts.region_count && i < tl_yield_count(module, parts.regions[0]);
-    add_binder(module, tl_result(module, op, i), is_output ? tl_yield(module, parts.regions[0], i) : none, out);
+    bool is_output = parts.code == TL_OP_DATAFLOW && parts.region_count &&
+                     i < tl_yield_count(module, parts.regions[0]);
+    add_binder(module, tl_result(module, op, i),
+               is_output ? tl_yield(module, parts.regions[0], i) : none, out);
   }
 }
 
@@ -118,7 +122,8 @@ static void mark_computed(tl_module *module, tl_op op, tl_value_list *scratch, t
   for (size_t i = 0; i < parts.operand_count; i++) {
     TL_PUSH(module->context, scratch, tl_operand(module, op, i));
   }
-  bool are_generics = parts.code == TL_OP_CALL || parts.code == TL_OP_GLOBAL || parts.code == TL_OP_APPLY;
+  bool are_generics =
+      parts.code == TL_OP_CALL || parts.code == TL_OP_GLOBAL || parts.code == TL_OP_APPLY;
   if (!are_generics && parts.code != TL_OP_DEF && parts.code != TL_OP_CHECK) {
     tl_expr_mentions(module, parts.exprs, parts.expr_count, scratch);
   }
@@ -130,7 +135,8 @@ static void mark_computed(tl_module *module, tl_op op, tl_value_list *scratch, t
   }
   while (scratch->count) {
     tl_value value = TL_POP(scratch);
-    if (value.index && !tl_home(module, value).index) tl_map_put(module->context, marks, value.index, 1);
+    if (value.index && !tl_home(module, value).index)
+      tl_map_put(module->context, marks, value.index, 1);
   }
 }
 

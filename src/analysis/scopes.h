@@ -14,8 +14,8 @@ typedef struct {
   TL_LIST(tl_alias) aliases; /* an alias of an alias comes after that */
 } tl_binders;
 
-/* Appends the named values that an op and all inside it bind, in the order of evaluation. The output of a block and
- * the state of a loop in its condition are aliases. */
+/* Appends the named values that an op and all inside it bind, in the order of evaluation. The
+ * output of a block and the state of a loop in its condition are aliases. */
 void tl_find_binders(tl_module *module, tl_op op, tl_binders *out);
 void tl_binders_free(tl_module *module, tl_binders *binders);
 

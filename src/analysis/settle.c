@@ -11,8 +11,8 @@ void tl_prune_contract(tl_module *module, tl_op def) {
     tl_enter_scope(analyzer);
     for (size_t i = 0; i < tl_dim_count(module, def); i++) {
       if (tl_sort_of(module, tl_dim(module, def, i)) != TL_SORT_DIM) continue;
-      tl_assume(analyzer,
-                tl_le(analyzer, tl_int(analyzer, 0), tl_variable_for(module, tl_dim(module, def, i))));
+      tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0),
+                                tl_variable_for(module, tl_dim(module, def, i))));
     }
     for (size_t i = 0; i < tl_condition_count(module, def); i++) {
       if (i != tested) tl_assume(analyzer, tl_condition(module, def, i));
@@ -145,7 +145,8 @@ static void erase_spent_globals(tl_inference *in, tl_op def) {
   }
   for (size_t i = 0; i < ops.count; i++) {
     tl_op op = ops.items[i];
-    if (tl_map_get(&in->spent_globals, op.index) && !tl_map_get(&used, tl_result(module, op, 0).index)) {
+    if (tl_map_get(&in->spent_globals, op.index) &&
+        !tl_map_get(&used, tl_result(module, op, 0).index)) {
       tl_erase(module, op);
     }
   }

@@ -1,6 +1,6 @@
 #include "analysis/verify.h"
 
-#include "ir/facts.h"
+#include "ir/function.h"
 #include "ir/regions.h"
 
 typedef struct {
@@ -49,7 +49,7 @@ static bool check_yields(const verifier *self, tl_op op, tl_region region, bool 
   for (size_t i = 0; i < count; i++) {
     tl_value yield = tl_yield(module, region, i);
     if (!check_use(self, op, yield)) return false;
-    if (match_results &&
+    if (match_results && tl_type_of(module, yield) && tl_type_of(module, tl_result(module, op, i)) &&
         tl_type_of(module, yield)->dtype != tl_type_of(module, tl_result(module, op, i))->dtype) {
       return complain(self, op, "a region yields the wrong type", yield);
     }
@@ -77,6 +77,56 @@ static bool check_region(verifier *self, tl_op op, tl_region region) {
   return true;
 }
 
+static bool has_attr(const tl_module *module, tl_op op, const char *name, tl_attr_kind kind) {
+  const tl_attr *attr = tl_find_attr(module, op, name);
+  return attr && attr->kind == kind;
+}
+
+static bool fits_callee(const tl_module *module, tl_op op) {
+  tl_op_parts parts = tl_parts(module, op);
+  tl_op def = has_attr(module, op, "callee", TL_ATTR_STRING) ? tl_callee(module, op) : (tl_op){0};
+  size_t given = parts.expr_count + parts.type_count;
+  return def.index && (!given || given == tl_dim_count(module, def)) &&
+         (parts.code == TL_OP_GLOBAL || parts.operand_count == tl_input_count(module, def));
+}
+
+static bool carries_state(const tl_module *module, tl_op_parts parts) {
+  size_t first = tl_opcode_of(parts.code)->flow->first_state;
+  for (size_t i = 0; i < parts.region_count; i++) {
+    size_t yields = i + 1 == parts.region_count ? parts.result_count : 1;
+    if (tl_param_count(module, parts.regions[i]) != first + parts.result_count ||
+        tl_yield_count(module, parts.regions[i]) != yields) {
+      return false;
+    }
+  }
+  return parts.operand_count == parts.result_count && parts.expr_count == 2 * first;
+}
+
+/* Whether it has the parts that opcodes.def says. */
+static bool is_whole(tl_module *module, tl_op op) {
+  tl_op_parts parts = tl_parts(module, op);
+  bool has_result = parts.result_count == 1, has_operand = tl_operand(module, op, 0).index;
+  switch (parts.code) {
+  case TL_OP_IF: return parts.expr_count == 1 && tl_is_condition(module->analyzer, parts.exprs[0]);
+  case TL_OP_INDEX: return has_result && parts.expr_count == 1;
+  case TL_OP_CHECK: return parts.expr_count == 1 && has_attr(module, op, "what", TL_ATTR_STRING);
+  case TL_OP_ELEMENT: return has_result && has_operand && parts.expr_count == 1;
+  case TL_OP_MATCH_CAST: return has_operand && parts.result_count;
+  case TL_OP_COPY:
+  case TL_OP_FIELD:
+  case TL_OP_APPLY: return has_result && has_operand;
+  case TL_OP_LOOP:
+  case TL_OP_WHILE: return carries_state(module, parts);
+  case TL_OP_CLOSURE: return has_result && tl_param_count(module, parts.regions[0]);
+  case TL_OP_GLOBAL:
+  case TL_OP_CALL: return has_result && fits_callee(module, op);
+  case TL_OP_LITERAL:
+    return has_result && has_attr(module, op, "bits", TL_ATTR_INT) &&
+           tl_type_of(module, tl_result(module, op, 0))->dtype;
+  default: return true;
+  }
+}
+
 static bool check_op(verifier *self, tl_op op) {
   tl_op_parts parts = tl_parts(self->module, op);
   const tl_region_flow *flow = tl_opcode_of(parts.code)->flow;
@@ -90,7 +140,7 @@ static bool check_op(verifier *self, tl_op op) {
   for (size_t i = 0; i < parts.result_count; i++) {
     if (!define(self, op, tl_result(self->module, op, i))) return false;
   }
-  return true;
+  return is_whole(self->module, op) || complain(self, op, "it has the wrong parts", (tl_value){0});
 }
 
 bool tl_verify(tl_module *module) {

@@ -5,7 +5,7 @@
 #include "ir/ir.h"
 
 /* Each value has a type and is used only in its scope, in types as well, and each op has the
- * regions that its code asks for. */
+ * parts that its code asks for. */
 bool tl_verify(tl_module *module);
 
 #endif

@@ -79,7 +79,7 @@ static void write_fact(json_report *self, const tl_fact_key *key, const void *fa
   tl_text *out = self->base.text, own = {.context = out->context};
   self->base.text = &own;
   if (key == &tl_type_fact) {
-    tl_print_type(&self->base, fact);
+    tl_print_type(&(tl_printer){self->base.module, &own, NULL}, fact);
   } else {
     key->print(&self->base, fact);
   }

@@ -20,7 +20,8 @@ bool tl_is_lowered(const tl_module *module) {
 }
 
 static bool infer(tl_module *module, tl_infer_options options) {
-  if (options.closing > TL_CLOSE_AS_WRITTEN) return tl_fail(module->context, "no such way to close scopes");
+  if (options.closing > TL_CLOSE_AS_WRITTEN)
+    return tl_fail(module->context, "no such way to close scopes");
   tl_errors errors = {.module = module};
   TL_EACH_OP (module, module->top, def) {
     if (options.closing == TL_CLOSE_AS_WRITTEN) tl_check_bound_once(&errors, def);
@@ -30,7 +31,7 @@ static bool infer(tl_module *module, tl_infer_options options) {
     tl_text_format(&errors.text, "\n%s", tl_context_error(module->context));
   }
   return tl_finish_errors(&errors) &&
-((module->source && !module->source->repeats_names) || tl_dedup(module, NULL));
+         ((module->source && !module->source->repeats_names) || tl_dedup(module, NULL));
 }
 
 static tl_expr dim_called(void *user, const char *name) {
@@ -60,11 +61,13 @@ static bool assume(tl_module *module, const char *text) {
 
 static bool specialise(tl_module *module, const tl_import_options *options) {
   if (options->constants.count || options->outputs.count) {
-    return tl_fail(module->context, "fixing inputs and choosing outputs are unsupported for .tl programs");
+    return tl_fail(module->context,
+                   "fixing inputs and choosing outputs are unsupported for .tl programs");
   }
   for (size_t i = 0; i < options->dims.count; i++) {
     tl_fixed_dim dim = options->dims.items[i];
-    if (!assume(module, tl_arena_format(&module->arena, "%s == %" PRId64, dim.name, dim.size))) return false;
+    if (!assume(module, tl_arena_format(&module->arena, "%s == %" PRId64, dim.name, dim.size)))
+      return false;
   }
   for (size_t i = 0; i < options->assumptions.count; i++) {
     if (!assume(module, options->assumptions.items[i])) return false;
@@ -75,8 +78,10 @@ static bool specialise(tl_module *module, const tl_import_options *options) {
 static bool can_run(const tl_module *module) {
   tl_context *context = module->context;
   if (!tl_main_function(module).index) return tl_fail(context, "there is no 'main' to run");
-  if (tl_is_lowered(module)) return tl_fail(context, "a lowered program can only be checked and compared");
-  if (module->is_absent) return tl_fail(context, "the text names its weights by their digests alone");
+  if (tl_is_lowered(module))
+    return tl_fail(context, "a lowered program can only be checked and compared");
+  if (module->is_absent)
+    return tl_fail(context, "the text names its weights by their digests alone");
   return !tl_is_polymorphic(module, tl_main_function(module)) ||
          tl_fail(context, "'main' cannot run, since it has generics other than dimensions");
 }
@@ -89,7 +94,8 @@ tl_module *tl_module_of(tl_model *model, tl_infer_options options) {
       if (!options.must_run) tl_form_blocks(module, tl_body(module, tl_main_function(module)));
       return module;
     }
-  } else if (!tl_parse_text(module, model->path, (const char *)model->text->data, model->text->size, "main")) {
+  } else if (!tl_parse_text(module, model->path, (const char *)model->text->data, model->text->size,
+                            "main")) {
     return NULL;
   } else if (specialise(module, &model->options) && (!options.must_run || can_run(module))) {
     return infer(module, options) ? module : NULL;
@@ -105,7 +111,8 @@ tl_status tl_model_module(tl_model *model, tl_closing closing, tl_module **out_m
   return TL_LEAVE(model->context, *out_module != NULL);
 }
 
-static bool parse(tl_context *context, const char *path, const char *text, size_t size, tl_module **out_module) {
+static bool parse(tl_context *context, const char *path, const char *text, size_t size,
+                  tl_module **out_module) {
   tl_module *module = tl_new_module(context);
   if (!tl_parse_text(module, path ? path : "<text>", text, size, "main")) return false;
   *out_module = module;
@@ -125,7 +132,8 @@ tl_status tl_module_infer(tl_module *module, tl_closing closing) {
 }
 
 static const tl_type *type_of_definition(tl_module *module, tl_op def) {
-  return tl_find_attr(module, def, "block") ? tl_result_type(module, def) : tl_signature(module, def);
+  return tl_find_attr(module, def, "block") ? tl_result_type(module, def)
+                                            : tl_signature(module, def);
 }
 
 /* With `out_type` the text is an expression, which is taken out again. */
@@ -133,7 +141,8 @@ static bool add(tl_module *module, const char *text, const char **out_type) {
   tl_module before = *module;
   tl_op last = tl_last(module, module->top);
   const char *name = tl_fresh_function_name(module, "expression");
-  if (tl_is_lowered(module)) return tl_fail(module->context, "nothing can be added to a lowered program");
+  if (tl_is_lowered(module))
+    return tl_fail(module->context, "nothing can be added to a lowered program");
   bool ok = tl_parse_text(module, "<text>", text, strlen(text), name);
   tl_op block = tl_find_function(module, name);
   tl_op first = last.index ? tl_next(module, last) : tl_first(module, module->top);
@@ -165,16 +174,20 @@ const tl_type *tl_type_of_module(tl_module *module) {
   if (module->lone_type) return module->lone_type;
   if (tl_main_function(module).index) return type_of_definition(module, tl_main_function(module));
   TL_LIST(const tl_type *) types = {0};
-  TL_EACH_OP (module, module->top, def) TL_PUSH(module->context, &types, type_of_definition(module, def));
-  const tl_type *type = types.count == 1 ? types.items[0] : tl_tuple_type(module, types.items, types.count);
+  TL_EACH_OP (module, module->top, def)
+    TL_PUSH(module->context, &types, type_of_definition(module, def));
+  const tl_type *type =
+      types.count == 1 ? types.items[0] : tl_tuple_type(module, types.items, types.count);
   TL_LIST_FREE(module->context, &types);
   return type;
 }
 
 static bool show_type(tl_module *module, const char *name, const char **out_type) {
   tl_op def = name ? tl_find_function(module, name) : (tl_op){0};
-  if (name && !def.index) return tl_fail(module->context, "there is no definition called '%s'", name);
-  *out_type = tl_show_type(module, name ? type_of_definition(module, def) : tl_type_of_module(module));
+  if (name && !def.index)
+    return tl_fail(module->context, "there is no definition called '%s'", name);
+  *out_type =
+      tl_show_type(module, name ? type_of_definition(module, def) : tl_type_of_module(module));
   return true;
 }
 
@@ -188,11 +201,13 @@ tl_status tl_module_verify(tl_module *module) {
   return TL_LEAVE(module->context, tl_verify(module));
 }
 
-static void list_free(tl_module *module, bool of_types, const char *const **out_names, size_t *out_count) {
+static void list_free(tl_module *module, bool of_types, const char *const **out_names,
+                      size_t *out_count) {
   tl_value_list lists[2] = {{0}};
   tl_free_variables(module, &lists[0], &lists[1]);
   const char **names = TL_NEW(&module->arena, const char *, lists[of_types].count);
-  for (size_t i = 0; i < lists[of_types].count; i++) names[i] = tl_name_of(module, lists[of_types].items[i]);
+  for (size_t i = 0; i < lists[of_types].count; i++)
+    names[i] = tl_name_of(module, lists[of_types].items[i]);
   *out_names = names;
   *out_count = lists[of_types].count;
   TL_LIST_FREE(module->context, &lists[0]);

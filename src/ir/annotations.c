@@ -9,7 +9,8 @@ static void print_text(const tl_printer *printer, const void *fact) {
 bool tl_is_annotation_key(const tl_fact_key *key) { return key->print == print_text; }
 
 const tl_fact_key *tl_annotation_key(tl_module *module, const char *name, tl_fact_anchor anchor) {
-  if (anchor == TL_ON_VALUES && !strcmp(name, tl_stop_fusion_fact.name)) return &tl_stop_fusion_fact;
+  if (anchor == TL_ON_VALUES && !strcmp(name, tl_stop_fusion_fact.name))
+    return &tl_stop_fusion_fact;
   size_t count = 0;
   for (size_t i = 0; i < module->facts.count; i++) {
     const tl_fact_key *key = module->facts.items[i].key;

@@ -38,7 +38,8 @@ static void find_runs(former *self, tl_region region) {
     tl_map_put(module->context, &self->runs, op.index, run);
     tl_uses(module, op, &self->uses);
     for (size_t i = 0; i < tl_parts(module, op).result_count; i++) {
-      const tl_symbolic *symbolic = tl_get_fact(module, &tl_symbolic_fact, tl_result(module, op, i).index);
+      const tl_symbolic *symbolic =
+          tl_get_fact(module, &tl_symbolic_fact, tl_result(module, op, i).index);
       if (symbolic) tl_expr_mentions(module, symbolic->elements, symbolic->count, &self->uses);
     }
     mark_escapes(self, run);

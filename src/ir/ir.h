@@ -87,8 +87,8 @@ struct tl_module {
   const tl_type *lone_type; /* all that a file `type T` holds */
   uint32_t lone_type_place;
   bool has_free_variables;
-  bool is_open;   /* some types are holes, and some ops are not typed */
-  bool is_absent; /* some constant has no elements here */
+  bool is_open;             /* some types are holes, and some ops are not typed */
+  bool is_absent;           /* some constant has no elements here */
   struct tl_source *source; /* the text that it was parsed from, or NULL */
   struct tl_attribute_column *operator_attributes; /* see ops/attributes.h */
 };

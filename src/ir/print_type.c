@@ -73,6 +73,20 @@ void tl_print_generics(const tl_printer *printer, const tl_value *generics, size
   if (count) add(printer, ">");
 }
 
+/* In a message, a dimension without a name is `?`, and needs no binder. */
+static void print_forall(const tl_printer *printer, const tl_type *type) {
+  tl_value_list shown = {0};
+  for (size_t i = 0; i < type->count; i++) {
+    if (!printer->name && !tl_name_of(printer->module, type->binders[i])) continue;
+    TL_PUSH(printer->module->context, &shown, type->binders[i]);
+  }
+  if (shown.count) add(printer, "forall");
+  tl_print_generics(printer, shown.items, shown.count);
+  if (shown.count) add(printer, " ");
+  TL_LIST_FREE(printer->module->context, &shown);
+  tl_print_type(printer, type->result);
+}
+
 void tl_print_type(const tl_printer *printer, const tl_type *type) {
   switch (type->kind) {
   case TL_TYPE_INT: add(printer, "int"); break;
@@ -86,12 +100,7 @@ void tl_print_type(const tl_printer *printer, const tl_type *type) {
   case TL_TYPE_TUPLE: print_items(printer, "(", type, type->count == 1 ? ",)" : ")"); break;
   case TL_TYPE_REF: print_items(printer, "ref[", type, "]"); break;
   case TL_TYPE_FUNCTION: print_items(printer, "fn(", type, ") -> "); break;
-  case TL_TYPE_FORALL:
-    add(printer, "forall");
-    tl_print_generics(printer, type->binders, type->count);
-    add(printer, " ");
-    tl_print_type(printer, type->result);
-    break;
+  case TL_TYPE_FORALL: print_forall(printer, type); break;
   case TL_TYPE_VARIABLE: add(printer, name_of(printer, type->variable)); break;
   case TL_TYPE_KIND: add(printer, tl_sort_name(type->sort)); break;
   case TL_TYPE_HOLE: add(printer, "?"); break;

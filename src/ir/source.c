@@ -16,6 +16,7 @@ size_t tl_add_source(tl_module *module, const char *path, const char *text, size
   if (!source->path) source->path = tl_arena_string(&module->arena, path, strlen(path));
   source->text = all;
   source->size = start + size + 1;
+  source->pieces++;
   source->lines.count = 0;
   return start;
 }
@@ -47,7 +48,12 @@ static position locate(tl_module *module, uint32_t place) {
     size_t middle = (low + high) / 2;
     *(source->lines.items[middle] < place ? &low : &high) = middle;
   }
-  position found = {low + 1, 1, source->text + source->lines.items[low], source->text + place - 1};
+  size_t first = 0; /* of the piece */
+  for (size_t i = low; source->pieces > 1 && i && !first; i--) {
+    if (!source->text[source->lines.items[i] - 1]) first = i;
+  }
+  position found = {low - first + 1, 1, source->text + source->lines.items[low],
+                    source->text + place - 1};
   for (const char *at = found.start; at < found.at; at++) found.column += !continues_character(*at);
   return found;
 }

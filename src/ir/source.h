@@ -9,8 +9,8 @@
 typedef struct tl_source {
   const char *path;
   const char *text; /* all that the module has parsed, with a NUL after each piece */
-  size_t size;
-  bool repeats_names; /* within some definition */
+  size_t size, pieces;
+  bool repeats_names;      /* within some definition */
   TL_LIST(uint32_t) lines; /* where each starts; made when first needed */
 } tl_source;
 

@@ -29,7 +29,8 @@ bool tl_find_any_operator(const char *name, tl_operator_id *out_id) {
 }
 
 bool tl_find_operator(const char *name, tl_operator_id *out_id) {
-  return tl_find_any_operator(name, out_id) && *out_id != TL_IndexTensor && *out_id != TL_OverlapAdd;
+  return tl_find_any_operator(name, out_id) && *out_id != TL_IndexTensor &&
+         *out_id != TL_OverlapAdd;
 }
 
 const tl_operator *tl_row_of(const tl_module *module, tl_op op) {

@@ -19,7 +19,8 @@ static void rename_clashes(tl_module *module, const tl_value_list *values) {
   }
   for (size_t i = 0; i < clashes.count; i++) {
     const char *name = tl_name_of(module, clashes.items[i]);
-    tl_set_name(module, clashes.items[i], tl_dict_claim(module->context, &names, &module->arena, name));
+    tl_set_name(module, clashes.items[i],
+                tl_dict_claim(module->context, &names, &module->arena, name));
   }
   tl_dict_free(module->context, &names);
   TL_LIST_FREE(module->context, &clashes);

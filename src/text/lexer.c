@@ -69,12 +69,13 @@ tl_token tl_lex_after(tl_token token, const char *end) {
 }
 
 bool tl_is_keyword(const char *word, size_t size) {
-  static const char keywords[][9] = {"_",   "False", "True", "and",    "dataflow", "def",  "else",
-                                     "false", "fn",  "for",  "if",     "in",       "let",  "not",
-                                     "or",  "output", "pub", "true",   "where",    "while", "with"};
+  static const char keywords[][9] = {
+      "_",  "False", "True", "and", "dataflow", "def", "else", "false", "fn",    "for", "if",
+      "in", "let",   "not",  "or",  "output",   "pub", "true", "where", "while", "with"};
   if (size > 1 && is_digit(word[size - 1])) return false;
   for (size_t i = 0; size < sizeof *keywords && i < TL_COUNT(keywords); i++) {
-    if (*word == *keywords[i] && !keywords[i][size] && !memcmp(word, keywords[i], size)) return true;
+    if (*word == *keywords[i] && !keywords[i][size] && !memcmp(word, keywords[i], size))
+      return true;
   }
   return false;
 }

@@ -11,7 +11,8 @@ static void parse_weights_line(tl_parser *p, const char *path) {
   const char *name = tl_parse_string(p), *slash = strrchr(path, '/');
   if (strchr(name, '/')) tl_syntax_error(p, place, "the weight file must be in this file's folder");
   int folder = slash ? (int)(slash - path) + 1 : 0;
-  p->weights = tl_map_file(p->context, tl_arena_format(&p->module->arena, "%.*s%s", folder, path, name));
+  p->weights =
+      tl_map_file(p->context, tl_arena_format(&p->module->arena, "%.*s%s", folder, path, name));
   if (!p->weights) tl_syntax_error(p, place, "%s", tl_context_error(p->context));
 }
 
@@ -58,7 +59,8 @@ static void parse_parameters(tl_parser *p, tl_region body) {
     tl_value param = tl_add_param(module, body);
     tl_token name = tl_parse_binder(p, param);
     if (tl_name_of(module, param) && tl_symbol_for(p, name)->value.index) {
-      tl_error_at(&p->errors, place, "'%s' is bound twice in these parameters", tl_name_of(module, param));
+      tl_error_at(&p->errors, place, "'%s' is bound twice in these parameters",
+                  tl_name_of(module, param));
     }
     tl_bind_name(p, name, param);
     if (tl_type_of(module, param) == &tl_int_type) tl_variable_for(module, param);
@@ -93,8 +95,8 @@ static void parse_result(tl_parser *p, result *out) {
 
 static void add_conditions(tl_parser *p, tl_op def, tl_expr condition) {
   tl_analyzer *analyzer = p->module->analyzer;
-  const char *reason = tl_arena_format(&p->module->arena, "the 'where' of '%s'",
-                                       tl_function_name(p->module, def));
+  const char *reason =
+      tl_arena_format(&p->module->arena, "the 'where' of '%s'", tl_function_name(p->module, def));
   size_t first = p->exprs.count;
   TL_PUSH(p->context, &p->exprs, condition);
   while (p->exprs.count > first) {
@@ -219,7 +221,12 @@ bool tl_parse_text(tl_module *module, const char *path, const char *text, size_t
   size_t mark = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
   size_t offset = tl_add_source(module, path, size ? text + mark : "", size - mark);
   const char *start = module->source->text + offset, *end = start + size - mark;
-  tl_parser p = {module, context, {.module = module}, end, tl_lex(start, end), start,
+  tl_parser p = {module,
+                 context,
+                 {.module = module},
+                 end,
+                 tl_lex(start, end),
+                 start,
                  .scratch = {.context = context}};
   /* So that each stack has an address even while it is empty. */
   TL_RESERVE(context, &p.values, 1);

@@ -61,7 +61,8 @@ static void yield_all(tl_parser *p, tl_parsed parsed, size_t count) {
   } else if (parsed.literal.index) {
     tl_as_value(p, parsed);
   }
-  for (size_t i = first; i < p->values.count; i++) tl_add_yield(module, p->region, p->values.items[i]);
+  for (size_t i = first; i < p->values.count; i++)
+    tl_add_yield(module, p->region, p->values.items[i]);
   p->values.count = first;
 }
 
@@ -111,7 +112,8 @@ static tl_value value_to_name(tl_parser *p, tl_parsed parsed, size_t first_new) 
 static void bind_ahead(tl_parser *p, pattern shape, size_t first) {
   p->token = shape.start;
   for (size_t depth = 0; first < p->values.count && !tl_at(p, "=");) {
-    bool opens = tl_at(p, "(") || tl_at(p, "["), is_next = depth ? depth == 1 && tl_at(p, ",") : opens;
+    bool opens = tl_at(p, "(") || tl_at(p, "["),
+         is_next = depth ? depth == 1 && tl_at(p, ",") : opens;
     depth += (size_t)(opens - (tl_at(p, ")") || tl_at(p, "]")));
     tl_advance(p);
     if (is_next && tl_is_name(p->token)) tl_bind_name(p, p->token, p->values.items[first++]);
@@ -251,7 +253,8 @@ static void skip_statement(tl_parser *p, tl_token start, int braces) {
   p->token = start;
   p->braces = braces;
   tl_token name = tl_peek(p);
-  if (tl_at(p, "let") && name.kind == TL_TOKEN_WORD) tl_bind_name(p, name, tl_new_variable(p->module));
+  if (tl_at(p, "let") && name.kind == TL_TOKEN_WORD)
+    tl_bind_name(p, name, tl_new_variable(p->module));
   bool ends_at_brace = tl_at(p, "dataflow");
   for (bool is_first = true; p->token.kind != TL_TOKEN_END && !tl_at(p, "def"); is_first = false) {
     if (p->braces == braces && (tl_at(p, "}") || (tl_at(p, "let") && !is_first))) return;
@@ -305,7 +308,7 @@ void tl_parse_block(tl_parser *p, tl_region region, size_t count) {
   if (count == SIZE_MAX) {
     tl_op last = tl_last(p->module, region);
     bool is_tuple = last.index && tl_code(p->module, last) == TL_OP_TUPLE &&
- !tl_type_of(p->module, tl_result(p->module, last, 0));
+                    !tl_type_of(p->module, tl_result(p->module, last, 0));
     count = is_tuple ? tl_parts(p->module, last).operand_count : value.value.index != 0;
   }
   yield_all(p, value, count);
@@ -472,8 +475,8 @@ tl_parsed tl_parse_closure(tl_parser *p) {
   const tl_type *result = tl_accept(p, "->") ? tl_parse_type(p) : NULL;
   tl_parse_body(p, body, 1);
   tl_close_scope(p, scope);
-  return tl_results_of(
-      p, tl_add_op(p, place,
-                   (tl_op_parts){TL_OP_CLOSURE, .region_count = 1, .regions = &body,
-                                 .result_count = 1, .type_count = result != NULL, .types = &result}));
+  return tl_results_of(p, tl_add_op(p, place,
+                                    (tl_op_parts){TL_OP_CLOSURE, .region_count = 1,
+                                                  .regions = &body, .result_count = 1,
+                                                  .type_count = result != NULL, .types = &result}));
 }

@@ -117,9 +117,8 @@ static tl_parsed parse_match_cast(tl_parser *p, uint32_t place, const built_in *
 
 static tl_parsed parse_check(tl_parser *p, uint32_t place, const built_in *self) {
   tl_expr condition = tl_as_index(p, tl_parse_expression(p), true);
-  tl_attr what =
-      tl_string_attr(p->module, "what",
-                     tl_accept(p, ",") ? tl_parse_string(p) : tl_show_place(p->module, place));
+  tl_attr what = tl_string_attr(
+      p->module, "what", tl_accept(p, ",") ? tl_parse_string(p) : tl_show_place(p->module, place));
   return tl_results_of(
       p, tl_add_op(p, place,
                    (tl_op_parts){self->code, TL_AS_WRITTEN, .expr_count = 1, .exprs = &condition,
@@ -158,7 +157,8 @@ bool tl_is_built_in(const char *name) {
   tl_token token = {TL_TOKEN_WORD, (uint32_t)strlen(name), name};
   tl_operator_id id;
   tl_sign sign;
-  if (*name >= 'A' && *name <= 'Z') return tl_find_any_operator(name, &id) || !strcmp(name, "Tensor");
+  if (*name >= 'A' && *name <= 'Z')
+    return tl_find_any_operator(name, &id) || !strcmp(name, "Tensor");
   /* But for element types, none ends in a digit. */
   if (*name && name[token.size - 1] <= '9') return tl_dtype_named(token);
   return find_built_in(name) || tl_function_sign(token, &sign) || tl_dtype_named(token) ||
@@ -254,7 +254,8 @@ tl_parsed tl_parse_named(tl_parser *p) {
       return parsed;
     }
     if (tl_find_any_operator(symbol.name, &id)) return parse_operator(p, place, id, wanted);
-    if (!strcmp(symbol.name, "IndexTensor")) return parse_operator(p, place, TL_IndexTensor, wanted);
+    if (!strcmp(symbol.name, "IndexTensor"))
+      return parse_operator(p, place, TL_IndexTensor, wanted);
     if (is_call && !symbol.value.index && !is_global(p, &symbol) && *symbol.name >= 'A' &&
         *symbol.name <= 'Z') {
       tl_syntax_error(p, place, "unknown name or unsupported operator '%s'", symbol.name);

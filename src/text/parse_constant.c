@@ -204,7 +204,8 @@ void tl_parse_facts(tl_parser *p, tl_fact_anchor anchor, uint32_t id) {
   while (tl_accept(p, "@")) {
     uint32_t place = tl_here(p);
     if (p->token.kind != TL_TOKEN_WORD) tl_expected(p, "the name of a fact");
-    const tl_fact_key *key = tl_annotation_key(p->module, tl_symbol_for(p, tl_advance(p))->name, anchor);
+    const tl_fact_key *key =
+        tl_annotation_key(p->module, tl_symbol_for(p, tl_advance(p))->name, anchor);
     if (!key) {
       tl_syntax_error(p, place, "too many kinds of fact; the limit is %d", TL_MAX_ANNOTATION_KEYS);
     }

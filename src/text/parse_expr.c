@@ -43,7 +43,8 @@ tl_expr tl_as_index(tl_parser *p, tl_parsed parsed, bool is_condition) {
   if (parsed.literal.index) {
     if (tl_is_condition(p->module->analyzer, parsed.literal) == is_condition) return parsed.literal;
     tl_syntax_error(p, parsed.place,
-                    is_condition ? "expected bool, but this is int" : "expected int, but this is bool");
+                    is_condition ? "expected bool, but this is int"
+                                 : "expected int, but this is bool");
   }
   tl_value value = tl_as_value(p, parsed);
   return is_condition ? tl_condition_for(p->module, value) : tl_variable_for(p->module, value);
@@ -52,8 +53,9 @@ tl_expr tl_as_index(tl_parser *p, tl_parsed parsed, bool is_condition) {
 static tl_parsed add_sign(tl_parser *p, uint32_t place, tl_sign sign, const tl_parsed *args) {
   tl_value operands[3] = {{0}};
   tl_expr literals[3];
-  tl_op_parts parts = {TL_OP_SIGN,           (int)sign,         .operand_count = tl_sign_row(sign)->arity,
-                       .operands = operands, .exprs = literals, .result_count = 1};
+  tl_op_parts parts = {
+      TL_OP_SIGN,           (int)sign,         .operand_count = tl_sign_row(sign)->arity,
+      .operands = operands, .exprs = literals, .result_count = 1};
   for (size_t i = 0; i < parts.operand_count; i++) {
     if (args[i].literal.index) {
       literals[parts.expr_count++] = args[i].literal;

@@ -54,7 +54,8 @@ tl_parsed tl_parse_lowered_op(tl_parser *p) {
   if (tl_accept(p, ".")) parts.version = (int)(tl_parse_integer(p) & INT32_MAX);
   size_t types = p->types.count;
   if (tl_accept(p, "<")) {
-    for (size_t i = 0; tl_next_item(p, i, ">"); i++) TL_PUSH(p->context, &p->types, tl_parse_type(p));
+    for (size_t i = 0; tl_next_item(p, i, ">"); i++)
+      TL_PUSH(p->context, &p->types, tl_parse_type(p));
   }
   tl_expect(p, "(");
   for (size_t i = 0; tl_next_item(p, i, ")"); i++) {
@@ -66,7 +67,8 @@ tl_parsed tl_parse_lowered_op(tl_parser *p) {
     }
   }
   if (tl_accept(p, "[")) {
-    for (size_t i = 0; tl_next_item(p, i, "]"); i++) TL_PUSH(p->context, &p->exprs, tl_parse_index(p));
+    for (size_t i = 0; tl_next_item(p, i, "]"); i++)
+      TL_PUSH(p->context, &p->exprs, tl_parse_index(p));
   }
   TL_LIST(tl_region) regions = {0};
   while (tl_accept(p, "with")) TL_PUSH(p->context, &regions, parse_region(p));

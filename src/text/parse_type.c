@@ -53,8 +53,9 @@ static tl_expr as_operand(tl_parser *p, uint32_t place, tl_expr expr, bool is_co
     tl_value value = tl_value_of(p->module, expr);
     if (tl_type_of(p->module, value) != &tl_int_type) return tl_condition_for(p->module, value);
   }
-  tl_syntax_error(p, place, is_condition ? "expected a condition, but this takes an int for one"
-                                         : "expected an int, but this takes a condition for one");
+  tl_syntax_error(p, place,
+                  is_condition ? "expected a condition, but this takes an int for one"
+                               : "expected an int, but this takes a condition for one");
 }
 
 static tl_expr apply(tl_parser *p, uint32_t place, tl_sign sign, tl_expr *args) {

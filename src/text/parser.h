@@ -15,10 +15,10 @@
 typedef struct {
   const char *name;
   tl_value value;
-  bool is_quoted;  /* where it was bound; it then hides no built-in function */
-  bool is_global;  /* the text defines a function of that name */
+  bool is_quoted;    /* where it was bound; it then hides no built-in function */
+  bool is_global;    /* the text defines a function of that name */
   uint32_t bound_in; /* the number of the last definition that bound it */
-  bool was_hidden; /* it was local to a dataflow block of this definition */
+  bool was_hidden;   /* it was local to a dataflow block of this definition */
 } tl_symbol;
 
 typedef struct {

@@ -31,8 +31,11 @@ static void print_result(tl_program_printer *self, tl_op def) {
     return;
   }
   /* Recursion may leave inference too little to go by. */
-  bool recurses = tl_number_fact(module, &tl_effects_fact, def.index, TL_ANY_EFFECT) & TL_MAY_NOT_END;
-  if (!self->options.types && !self->is_lowered && !recurses && !tl_find_attr(module, def, "declared")) return;
+  bool recurses =
+      tl_number_fact(module, &tl_effects_fact, def.index, TL_ANY_EFFECT) & TL_MAY_NOT_END;
+  if (!self->options.types && !self->is_lowered && !recurses &&
+      !tl_find_attr(module, def, "declared"))
+    return;
   const tl_type *result = tl_result_type(module, def);
   if (result->kind == TL_TYPE_HOLE) return;
   tl_put(self, " -> ");
@@ -52,7 +55,8 @@ static void print_contract(tl_program_printer *self, tl_op def) {
 static void print_function(tl_program_printer *self, tl_op def) {
   tl_module *module = self->module;
   tl_text_format(self->base.text, "%s%sdef %s", tl_find_attr(module, def, "public") ? "pub " : "",
-                 self->is_lowered ? "lowered " : "", tl_spelled(self, tl_function_name(module, def)));
+                 self->is_lowered ? "lowered " : "",
+                 tl_spelled(self, tl_function_name(module, def)));
   tl_print_generics(&self->base, tl_generics(module, def), tl_dim_count(module, def));
   tl_put(self, "(");
   for (size_t i = 0, count = 0; i < tl_input_count(module, def); i++) {
@@ -70,7 +74,8 @@ static void print_function(tl_program_printer *self, tl_op def) {
 
 static bool is_bare_block(const tl_program_printer *self, tl_op def) {
   return def.index == tl_main_function(self->module).index && !self->is_lowered &&
-         tl_find_attr(self->module, def, "block") && !tl_param_count(self->module, tl_body(self->module, def));
+         tl_find_attr(self->module, def, "block") &&
+         !tl_param_count(self->module, tl_body(self->module, def));
 }
 
 static void print_program(tl_program_printer *self) {
@@ -104,7 +109,8 @@ static void print_program(tl_program_printer *self) {
 }
 
 void tl_print_with(tl_text *text, tl_module *module, const tl_print_options *options) {
-  print_program(&(tl_program_printer){{module, text, tl_printed_name}, module, .options = *options});
+  print_program(
+      &(tl_program_printer){{module, text, tl_printed_name}, module, .options = *options});
 }
 
 void tl_print_module(tl_text *text, tl_module *module) {
@@ -139,7 +145,8 @@ bool tl_save_text(tl_module *module, const char *path) {
   if (draft) fwrite(tl_text_string(&body), 1, body.count, draft->stream);
   if (weights) write_weights(module, &stored, weights->stream);
   bool ok = draft && (weights || !stored.count) && tl_finish_draft(draft) &&
-            (!weights || (tl_finish_draft(weights) && tl_publish_draft(weights))) && tl_publish_draft(draft);
+            (!weights || (tl_finish_draft(weights) && tl_publish_draft(weights))) &&
+            tl_publish_draft(draft);
   tl_free(context, draft);
   tl_free(context, weights);
   tl_text_free(&body);

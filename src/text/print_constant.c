@@ -45,7 +45,8 @@ static void print_tensor(tl_program_printer *self, const tl_tensor *tensor, bool
     tl_put(self, size ? "\")" : ")");
     return;
   }
-  bool is_bare = may_be_bare && (tensor->dtype == TL_F32 || (tensor->dtype == TL_I64 && tensor->rank));
+  bool is_bare =
+      may_be_bare && (tensor->dtype == TL_F32 || (tensor->dtype == TL_I64 && tensor->rank));
   if (!is_bare) tl_text_format(self->base.text, "%s(", tl_dtype_of(tensor->dtype)->name);
   tl_print_tensor(self->base.text, tensor);
   if (!is_bare) tl_put(self, ")");
@@ -57,7 +58,8 @@ void tl_print_constant(tl_program_printer *self, tl_op op) {
                  : self->stored             ? MOST_SAVED_REALS
                                             : MOST_SHOWN_REALS;
   bool is_absent = tl_find_attr(self->module, op, "digest") != NULL;
-  if (!is_absent && (tl_element_count(tensor) <= most || self->options.constants == TL_PRINT_ELEMENTS)) {
+  if (!is_absent &&
+      (tl_element_count(tensor) <= most || self->options.constants == TL_PRINT_ELEMENTS)) {
     print_tensor(self, tensor, true);
     return;
   }
@@ -66,7 +68,8 @@ void tl_print_constant(tl_program_printer *self, tl_op op) {
     tl_put(self, "...)");
     return;
   }
-  tl_text_format(self->base.text, "stored \"%016" PRIx64 "\"", tl_constant_digest(self->module, op));
+  tl_text_format(self->base.text, "stored \"%016" PRIx64 "\"",
+                 tl_constant_digest(self->module, op));
   if (self->stored && !is_absent) {
     tl_text_format(self->base.text, " at %zu", self->stored_size);
     TL_PUSH(self->module->context, self->stored, op);
@@ -79,7 +82,8 @@ void tl_print_constant(tl_program_printer *self, tl_op op) {
 static void print_attr_item(tl_program_printer *self, const tl_attr *attr, size_t i) {
   tl_text *text = self->base.text;
   if (attr->kind == TL_ATTR_INT || attr->kind == TL_ATTR_INTS) {
-    bool is_dtype = attr->kind == TL_ATTR_INT && !strcmp(attr->name, "to") && tl_dtype_of(attr->ints[0]);
+    bool is_dtype =
+        attr->kind == TL_ATTR_INT && !strcmp(attr->name, "to") && tl_dtype_of(attr->ints[0]);
     if (is_dtype) tl_put(self, tl_dtype_of(attr->ints[0])->name);
     if (!is_dtype) tl_text_format(text, "%" PRId64, attr->ints[i]);
   } else if (attr->kind == TL_ATTR_FLOAT || attr->kind == TL_ATTR_FLOATS) {
@@ -98,7 +102,8 @@ void tl_print_attrs(tl_program_printer *self, tl_op op, size_t *count) {
     size_t size = strlen(attr->name);
     tl_token name = tl_lex(attr->name, attr->name + size);
     tl_separate(self, count);
-    tl_put(self, name.kind == TL_TOKEN_WORD && name.size == size ? attr->name : tl_spelled(self, attr->name));
+    tl_put(self, name.kind == TL_TOKEN_WORD && name.size == size ? attr->name
+                                                                 : tl_spelled(self, attr->name));
     /* An empty list is one of integers, unless it says otherwise. */
     if (is_list && !attr->count && attr->kind != TL_ATTR_INTS) {
       tl_put(self, attr->kind == TL_ATTR_FLOATS ? "=floats" : "=strings");

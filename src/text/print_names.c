@@ -10,7 +10,8 @@ enum { MOST_IN_PLACE = 8 };
 const char *tl_spelled(tl_program_printer *self, const char *name) {
   size_t size = strlen(name);
   tl_token token = tl_lex(name, name + size);
-  if (token.kind == TL_TOKEN_WORD && token.size == size && tl_is_name(token) && !tl_is_built_in(name)) {
+  if (token.kind == TL_TOKEN_WORD && token.size == size && tl_is_name(token) &&
+      !tl_is_built_in(name)) {
     return name;
   }
   tl_text quoted = {.context = self->module->context};
@@ -20,7 +21,8 @@ const char *tl_spelled(tl_program_printer *self, const char *name) {
 }
 
 static bool is_taken(const tl_program_printer *self, const char *name) {
-  return tl_dict_get(&self->taken, name, strlen(name)) || tl_find_function(self->module, name).index;
+  return tl_dict_get(&self->taken, name, strlen(name)) ||
+         tl_find_function(self->module, name).index;
 }
 
 static const char *fresh_name(tl_program_printer *self, const char *wanted) {
@@ -63,7 +65,8 @@ static void survey(tl_program_printer *self, tl_op op, tl_value_list *scratch) {
   for (size_t r = 0; r < parts.region_count; r++) {
     tl_region region = parts.regions[r];
     bool are_aliases = parts.code == TL_OP_WHILE && !r;
-    for (size_t i = parts.code == TL_OP_CLOSURE; !are_aliases && i < tl_param_count(module, region); i++) {
+    for (size_t i = parts.code == TL_OP_CLOSURE; !are_aliases && i < tl_param_count(module, region);
+         i++) {
       keep_name(self, tl_param(module, region, i));
     }
     TL_EACH_OP (module, region, inner) survey(self, inner, scratch);
@@ -95,8 +98,9 @@ bool tl_prints_in_place(const tl_program_printer *self, tl_op op) {
   }
   int64_t value;
   const tl_tensor *tensor = tl_constant_of(module, result);
-  bool is_small = code == TL_OP_INDEX ? tl_as_int(module->analyzer, tl_expr_of(module, op, 0), &value)
-                                      : tensor && tl_element_count(tensor) <= MOST_IN_PLACE;
+  bool is_small = code == TL_OP_INDEX
+                      ? tl_as_int(module->analyzer, tl_expr_of(module, op, 0), &value)
+                      : tensor && tl_element_count(tensor) <= MOST_IN_PLACE;
   return is_small && !tl_has_printed_facts(self, TL_ON_VALUES, result.index) &&
          !tl_has_printed_facts(self, TL_ON_OPS, op.index);
 }

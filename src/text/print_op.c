@@ -73,7 +73,8 @@ static void print_operator(tl_program_printer *self, tl_op op) {
 static void print_sign(tl_program_printer *self, tl_op op) {
   tl_op_parts parts = tl_parts(self->module, op);
   const char *sign = tl_sign_row((tl_sign)parts.variant)->text;
-  bool is_function = parts.variant >= TL_SIGN_MIN, is_prefix = !is_function && parts.operand_count == 1;
+  bool is_function = parts.variant >= TL_SIGN_MIN,
+       is_prefix = !is_function && parts.operand_count == 1;
   if (is_function || is_prefix) tl_text_format(self->base.text, is_function ? "%s(" : "%s ", sign);
   for (size_t i = 0, literals = 0; i < parts.operand_count; i++) {
     tl_value operand = tl_operand(self->module, op, i);
@@ -94,7 +95,8 @@ static void print_global(tl_program_printer *self, tl_op op) {
                     tl_inputs_determine(module, def);
   if (!is_implied && (parts.expr_count || parts.type_count)) {
     tl_put(self, "<");
-    for (size_t i = 0, dims = 0, types = 0, count = 0; i < parts.expr_count + parts.type_count; i++) {
+    for (size_t i = 0, dims = 0, types = 0, count = 0; i < parts.expr_count + parts.type_count;
+         i++) {
       tl_separate(self, &count);
       if (types == parts.type_count ||
           (dims < parts.expr_count && tl_sort_of(module, tl_dim(module, def, i)) == TL_SORT_DIM)) {
@@ -219,7 +221,8 @@ static void print_expression(tl_program_printer *self, tl_op op) {
     tl_put(self, "match_cast(");
     put_value(self, tl_operand(module, op, 0));
     tl_put(self, ", ");
-    tl_print_type(&self->base, parts.type_count ? parts.types[0] : tl_type_of(module, tl_result(module, op, 0)));
+    tl_print_type(&self->base,
+                  parts.type_count ? parts.types[0] : tl_type_of(module, tl_result(module, op, 0)));
     tl_put(self, ")");
     break;
   case TL_OP_CHECK:
@@ -280,7 +283,8 @@ static void print_dataflow(tl_program_printer *self, tl_op op) {
   /* An annotation must not say more than is true outside. */
   for (size_t i = 0; i < outputs; i++) {
     tl_value inner = tl_yield(self->module, region, i);
-    if (tl_type_of(self->module, inner) == tl_type_of(self->module, tl_result(self->module, op, i))) continue;
+    if (tl_type_of(self->module, inner) == tl_type_of(self->module, tl_result(self->module, op, i)))
+      continue;
     tl_map_put(self->module->context, &self->unannotated, inner.index, 1);
   }
   tl_put(self, "dataflow {\n");
@@ -308,16 +312,17 @@ static bool needs_let(const tl_program_printer *self, tl_op op) {
   tl_value result = tl_result(module, op, 0);
   if (parts.result_count != 1 || self->is_lowered) return parts.result_count != 0;
   bool is_for_effect = parts.code == TL_OP_PRINT || parts.code == TL_OP_WRITE_REF ||
-                       parts.code == TL_OP_CALL || parts.code == TL_OP_APPLY || parts.code == TL_OP_IF;
+                       parts.code == TL_OP_CALL || parts.code == TL_OP_APPLY ||
+                       parts.code == TL_OP_IF;
   return !is_for_effect || self->uses[result.index] || !is_plain(self, result);
 }
 
 static bool shows_type(const tl_program_printer *self, tl_op op, tl_value result) {
   tl_opcode code = tl_code(self->module, op);
   if (self->is_lowered || code == TL_OP_NEW_REF) return true;
-  /* What an op was not typed by may be all that is known of it. */
-  if (self->module->is_open && code != TL_OP_INDEX && code != TL_OP_CLOSURE) return true;
-  return self->options.types && code != TL_OP_MATCH_CAST && !tl_map_get(&self->unannotated, result.index);
+  if (code == TL_OP_MATCH_CAST || tl_map_get(&self->unannotated, result.index)) return false;
+  /* In an open term, an annotation may be all that is known of a value. */
+  return self->options.types || (self->module->is_open && code != TL_OP_INDEX);
 }
 
 static void print_statement(tl_program_printer *self, tl_op op) {
@@ -328,12 +333,14 @@ static void print_statement(tl_program_printer *self, tl_op op) {
     print_dataflow(self, op);
     return;
   }
-  size_t results = code == TL_OP_MATCH_CAST && !self->is_lowered ? 1 : tl_parts(module, op).result_count;
+  size_t results =
+      code == TL_OP_MATCH_CAST && !self->is_lowered ? 1 : tl_parts(module, op).result_count;
   if (needs_let(self, op)) {
     tl_put(self, results > 1 ? "let (" : "let ");
     for (size_t i = 0, count = 0; i < results; i++) {
       tl_separate(self, &count);
-      tl_print_binder(self, tl_result(module, op, i), shows_type(self, op, tl_result(module, op, i)));
+      tl_print_binder(self, tl_result(module, op, i),
+                      shows_type(self, op, tl_result(module, op, i)));
     }
     tl_put(self, results > 1 ? ") = " : " = ");
   }
@@ -341,8 +348,7 @@ static void print_statement(tl_program_printer *self, tl_op op) {
   tl_print_facts(self, TL_ON_OPS, op.index);
   tl_put(self, ";");
   tl_number number;
-  if (code == TL_OP_LITERAL && !tl_find_attr(module, tl_main_function(module), "lowered") &&
-      tl_as_literal(module, tl_result(module, op, 0), &number)) {
+  if (code == TL_OP_LITERAL && tl_as_literal(module, tl_result(module, op, 0), &number)) {
     tl_put(self, "  # ");
     tl_print_number(self->base.text, tl_dtype_in(module, tl_result(module, op, 0)), number);
   }
@@ -358,7 +364,8 @@ static void keep_in_place(tl_program_printer *self, tl_op op) {
 }
 
 static void print_ops(tl_program_printer *self, tl_region region, tl_op stop) {
-  for (tl_op op = tl_first(self->module, region); op.index != stop.index; op = tl_next(self->module, op)) {
+  for (tl_op op = tl_first(self->module, region); op.index != stop.index;
+       op = tl_next(self->module, op)) {
     if (tl_prints_in_place(self, op)) {
       keep_in_place(self, op);
     } else {
@@ -374,10 +381,11 @@ static tl_op tail_of(const tl_program_printer *self, tl_region region) {
   if (!last.index || tl_yield_count(module, region) != 1 || self->is_lowered) return (tl_op){0};
   tl_op_parts parts = tl_parts(module, last);
   tl_value result = tl_result(module, last, 0);
-  bool fits = parts.result_count == 1 && tl_same_value(result, tl_yield(module, region, 0)) &&
-              is_plain(self, result) && !tl_has_printed_facts(self, TL_ON_OPS, last.index) &&
-              parts.code != TL_OP_DATAFLOW && parts.code != TL_OP_NEW_REF &&
-              (parts.code != TL_OP_CLOSURE || !self->uses[tl_param(module, parts.regions[0], 0).index]);
+  bool fits =
+      parts.result_count == 1 && tl_same_value(result, tl_yield(module, region, 0)) &&
+      is_plain(self, result) && !tl_has_printed_facts(self, TL_ON_OPS, last.index) &&
+      parts.code != TL_OP_DATAFLOW && parts.code != TL_OP_NEW_REF &&
+      (parts.code != TL_OP_CLOSURE || !self->uses[tl_param(module, parts.regions[0], 0).index]);
   return fits && !module->is_open ? last : (tl_op){0};
 }
 
