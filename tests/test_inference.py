@@ -64,6 +64,10 @@ TYPES = {
         "def main(x: f32[5, 4]) { rep(x, 3) }",
         "fn(f32[5, 4]) -> f32[?, 4]",
     ),
+    "recursion that never returns": (
+        "def spin(x: int) { spin(x) }\ndef main() { if false { spin(1) } else { [2] } }",
+        "fn() -> i64[1]",
+    ),
     "callers decide a parameter": (
         "def f(x) { Exp(x) }\ndef main() { f([1.0]) }",
         "fn() -> f32[1]",

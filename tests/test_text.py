@@ -207,14 +207,22 @@ def test_an_imported_model_is_a_block_whose_weights_stay_outside_the_text(tenlo)
     assert "past the end" in tenlo.refusal("check", "printed.tl")
 
 
-def test_every_stage_on_the_way_to_c_parses_back(tenlo):
-    log = tenlo("compile", EXAMPLE, "-o", "out", "--print-after", "all").stderr
+PROGRAM = """def main(x: f32[n], c: bool) {
+  let r = ref(fn(v: f32[?]) { Neg(v) });
+  (for i in 0..2 with (s = x) { Concat(s, load(r)(x), axis=0) }, not c)
+}"""
+
+
+@pytest.mark.parametrize("is_text", [False, True])
+def test_every_stage_on_the_way_to_c_parses_back(tenlo, is_text):
+    model = write(tenlo, PROGRAM, "model.tl") if is_text else EXAMPLE
+    log = tenlo("compile", model, "-o", "out", "--print-after", "all").stderr
     stages = {stage.split("\n", 1)[1].split("tenlo: ")[0] for stage in log.split("# after ")[1:]}
-    assert any(stage.startswith("lowered def") for stage in stages)
+    assert any("lowered def" in stage for stage in stages)
     for stage in sorted(stages):
         source = write(tenlo, stage)
         again = tenlo("check", source, "--as-written", "--ir").stdout
         tenlo("diff", source, write(tenlo, again, "again.tl"))
-        if stage.startswith("lowered def"):
+        if "lowered def" in stage:
             assert again.count("\n") == stage.rstrip().count("\n") + 1
             assert "lowered" in tenlo.refusal("run", source)

@@ -304,9 +304,11 @@ static tl_outcome check_call(callee *self) {
   }
   if (!outcome) outcome = pass_arguments(self);
   if (outcome) return outcome;
-  /* A hole in a definition's result may yet mention its parameters. */
-  if (self->def.index && tl_has_holes(self->result) && !tl_is_finished(in, self->def))
-    return TL_WAITS;
+  /* A hole in a definition's result may yet mention its parameters, unless it never returns. */
+  if (self->def.index && tl_has_holes(self->result) && !tl_is_finished(in, self->def)) {
+    if (in->pressure < TL_EXPECTING) return TL_WAITS;
+    tl_seen_from(in, self->result, (tl_point){in->module->top, 0});
+  }
   if (self->generic_count) record_choice(self);
   if (meet_contract(self)) return TL_FAILED;
   return tl_give(in, self->op, 0, instance_of(self, self->result));

@@ -150,7 +150,8 @@ static bool infer_outline(tl_inference *in, tl_op op, const tl_type **out_types)
   return try_outline(in, op, (outline){families[2], .shape_stand_in = shape}, out_types);
 }
 
-static tl_outcome prepare_indices(tl_inference *in, tl_op op) {
+/* Unfolds the op's exprs, and leaves in `written` what they were. */
+static tl_outcome prepare_indices(tl_inference *in, tl_op op, tl_expr *written) {
   tl_module *module = in->module;
   tl_op_parts parts = tl_parts(module, op);
   const tl_attr *shape = tl_find_attr(module, op, "shape");
@@ -162,6 +163,10 @@ static tl_outcome prepare_indices(tl_inference *in, tl_op op) {
   }
   tl_expr *exprs = TL_COPY(&module->arena, parts.exprs, parts.expr_count);
   for (size_t i = 0; i < parts.expr_count; i++) {
+    /* A bare name was read as an int's, but only a shape cannot hold a bool. */
+    tl_value named = parts.type_count ? (tl_value){0} : tl_named_by(module, exprs[i]);
+    if (named.index) exprs[i] = tl_expr_for(module, named);
+    written[i] = exprs[i];
     tl_outcome outcome = tl_check_index(in, op, &exprs[i]);
     if (outcome) return outcome;
   }
@@ -189,8 +194,9 @@ static const tl_type *shape_of_indices(tl_inference *in, tl_op_parts parts) {
 tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
   tl_module *module = in->module;
   bool is_generic = false, is_indices = tl_is_operator(module, op, TL_IndexTensor);
-  tl_op_parts written = tl_parts(module, op);
-  tl_outcome outcome = is_indices ? prepare_indices(in, op) : prepare_operands(in, op, &is_generic);
+  tl_expr *written = TL_NEW(&module->arena, tl_expr, tl_parts(module, op).expr_count);
+  tl_outcome outcome =
+      is_indices ? prepare_indices(in, op, written) : prepare_operands(in, op, &is_generic);
   if (outcome) return outcome;
   tl_op_parts parts = tl_parts(module, op);
   const tl_type *few[2];
@@ -206,7 +212,7 @@ tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
   if (!ok) return report_rejection(in, op);
   if (is_indices && parts.type_count) types[0] = shape_of_indices(in, parts);
   /* The facts are unfolded, but the op goes on using what it was written with. */
-  if (is_indices) tl_set_exprs(module, op, written.exprs, written.expr_count);
+  if (is_indices) tl_set_exprs(module, op, written, parts.expr_count);
   for (size_t i = 0; i < count; i++) outcome = tl_worse(outcome, tl_give(in, op, i, types[i]));
   return outcome;
 }

@@ -10,6 +10,7 @@
 #include "text/parse.h"
 
 #include <string.h>
+#include <strings.h>
 
 static void add_input_name(tl_model *model, const char *name) {
   TL_PUSH(model->context, &model->input_names, name);
@@ -19,7 +20,7 @@ static void add_input_name(tl_model *model, const char *name) {
 
 static bool load(tl_context *context, const char *path, tl_model **out_model) {
   const char *dot = strrchr(path, '.');
-  bool is_text = dot && !strcmp(dot, ".tl");
+  bool is_text = dot && !strcasecmp(dot, ".tl");
   const tl_bytes *text = is_text ? tl_map_file(context, path) : NULL;
   tl_onnx_file *file = is_text ? NULL : tl_open_onnx(context, path);
   if (!file && !text) return false;

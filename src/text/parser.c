@@ -39,6 +39,10 @@ void tl_expected(tl_parser *p, const char *what) {
   if (token.kind == TL_TOKEN_BAD && (first == '"' || first == '%')) {
     tl_syntax_error(p, tl_here(p), "the string does not end on its line");
   }
+  if (first > 0x7f) {
+    tl_syntax_error(p, tl_here(p),
+                    "expected %s; only comments, strings and %%\"names\" may leave ASCII", what);
+  }
   if (first < ' ' || first > '~') {
     tl_syntax_error(p, tl_here(p), "expected %s, but found the byte 0x%02x", what, first);
   }

@@ -184,6 +184,8 @@ static void print_lowered(tl_program_printer *self, tl_op op) {
   } else if (parts.variant) {
     tl_text_format(self->base.text, ".%d", parts.variant);
   }
+  /* A cast's type names its own results, and is that of the first. */
+  if (parts.code == TL_OP_MATCH_CAST) parts.type_count = 0;
   for (size_t i = 0; i < parts.type_count; i++) {
     tl_put(self, i ? ", " : "<");
     tl_print_type(&self->base, parts.types[i]);
