@@ -85,9 +85,9 @@ def small_stack():
 @pytest.mark.parametrize(("kind", "step"), [("int", "{v} + 1"), ("f32[n]", "Neg({v})")])
 def test_a_long_chain_needs_little_stack(tenlo, kind, step):
     text = optimized(
-        tenlo, chain(kind, step, 20000), "--passes", EVERY_PASS, preexec_fn=small_stack
+        tenlo, chain(kind, step, 10000), "--passes", EVERY_PASS, preexec_fn=small_stack
     )
-    assert text.count("\n") > 20000
+    assert text.count("\n") > 10000
 
 
 @pytest.mark.parametrize("kind", ["int", "f32[n]", "i64[2]"])

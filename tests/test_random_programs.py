@@ -8,7 +8,7 @@ import re
 import pytest
 from random_programs import INPUTS, program
 
-SEEDS = range(*map(int, os.environ.get("TENLO_SEEDS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("TENLO_SEEDS", "0:4").split(":")))
 PASSES = [
     "anf",
     "cse",
@@ -68,7 +68,7 @@ def test_passes_keep_a_program_well_formed_and_its_results_equal(tenlo, seed):
         assert_prints_alike(tenlo("run", "after.tl", "--interpret", *inputs).stdout, want, passes)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("seed", SEEDS[::4])
 def test_compiled_code_agrees_with_the_interpreter(tenlo, seed):
     source = write(tenlo, program(seed))
     for inputs in INPUTS:

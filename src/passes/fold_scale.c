@@ -308,8 +308,16 @@ static tl_pending commuting_rule(tl_rewrite *rewrite) {
   return input;
 }
 
+static bool has_products(const tl_module *module) {
+  for (tl_op op = {1}; op.index < module->ops.count; op.index++) {
+    if (tl_is_operator(module, op, TL_MatMul) || tl_is_operator(module, op, TL_Conv)) return true;
+  }
+  return false;
+}
+
 bool tl_fold_scale(tl_module *module, const tl_pass_options *options) {
   (void)options;
+  if (!has_products(module)) return true;
   static const struct {
     tl_operator_id id;
     tl_rewrite_rule rule;
