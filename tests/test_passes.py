@@ -103,12 +103,11 @@ def test_calls_that_double_are_left_as_calls(tenlo):
 
 
 def test_inlining_nests_no_deeper_than_can_be_parsed(tenlo):
-    levels = [
-        f"def g{i + 1}(v: int) {{ if v > 0 {{ g{i}(v - 1) }} else {{ v }} }}" for i in range(250)
-    ]
-    text = "\n".join(["def g0(v: int) { v }", *levels, "def main(v: int) { g250(v) }"])
+    opens, closes = "if c { " * 45, " } else { 0 }" * 45
+    levels = [f"def g{i + 1}(c: bool) {{ {opens} g{i}(c) + 1 {closes} }}" for i in range(5)]
+    text = "\n".join(["def g0(c: bool) { 0 }", *levels, "def main(c: bool) { g5(c) }"])
     optimized(tenlo, text, "--passes", "inline,anf,dce")
-    assert tenlo("run", "out.tl", "--interpret", "--input", "v=300").stdout == "50\n"
+    assert tenlo("run", "out.tl", "--interpret", "--input", "c=true").stdout == "5\n"
 
 
 def test_groups_split_at_the_limit_on_parameters(tenlo):

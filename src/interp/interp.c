@@ -332,7 +332,8 @@ bool tl_can_fold(tl_module *module, tl_op op, int64_t limit) {
     const tl_type *type = tl_type_of(module, tl_result(module, op, i));
     if (!tl_fixed_shape(module, type, shape, &count) || count > limit) return false;
   }
-  return true;
+  /* Where nothing runs, everything is proved, even that an index is in range. */
+  return !tl_proves(module->analyzer, tl_bool(module->analyzer, false));
 }
 
 void tl_fold(tl_module *module, tl_op op) {

@@ -26,7 +26,7 @@ bool tl_observe(tl_module *module, tl_op def, const int64_t *dims, const tl_tens
                 tl_tensor *out_outputs);
 
 /* Whether `op` is an operator whose operands all have the `constant` fact, and whose results have
- * fixed shapes with at most `limit` elements. */
+ * fixed shapes with at most `limit` elements, in a place that may be reached. */
 bool tl_can_fold(tl_module *module, tl_op op, int64_t limit);
 /* Gives the results of such an op the `constant` fact, unless it traps: then it is left to do so
  * when it runs. */

@@ -55,7 +55,8 @@ static void drop_unread_stores(sweeper *self) {
   while (self->stores.count) {
     tl_op store = TL_POP(&self->stores);
     tl_value ref = tl_operand(module, store, 0);
-    if (self->is_read[ref.index] || tl_code(module, tl_definer(module, ref)) != TL_OP_NEW_REF) continue;
+    if (self->is_read[ref.index] || tl_code(module, tl_definer(module, ref)) != TL_OP_NEW_REF)
+      continue;
     tl_change_op(module, store, &(tl_op_parts){.code = TL_OP_TUPLE});
   }
 }
@@ -126,8 +127,7 @@ static void sweep(sweeper *self, tl_region region) {
   tl_module *module = self->module;
   mark_yields(module, region, self->used);
   TL_EACH_OP_REVERSED (module, region, op) {
-    if (used_results(self, op) ||
-        tl_effects(module, op) & TL_KEPT) {
+    if (used_results(self, op) || tl_effects(module, op) & TL_KEPT) {
       keep(self, tl_code(module, op) == TL_OP_DATAFLOW ? without_unused_outputs(self, op) : op);
     } else {
       tl_erase(module, op);

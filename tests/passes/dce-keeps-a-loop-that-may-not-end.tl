@@ -6,8 +6,8 @@ def main(n: int) { while i != 0 with (i = n) { i - 2 }; n }
 # tenlo 1;
 #
 # def main(n: int) -> int {
-#   let v1 = while i_1 != 0 with (i_1: int = n) {
-#     i_1 - 2
+#   let v1 = while i != 0 with (i: int = n) {
+#     i - 2
 #   };
 #   n
 # }

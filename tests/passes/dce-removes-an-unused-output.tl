@@ -7,8 +7,8 @@ def main(x: f32[n]) { dataflow { let a = Exp(x); let b = Neg(x); output a, b; } 
 #
 # def main<n: dim>(x: f32[n]) {
 #   dataflow {
-#     let b_1 = Neg(x);
-#     output b_1 as b;
+#     let b = Neg(x);
+#     output b;
 #   }
 #   b
 # }

@@ -19,8 +19,8 @@ def main(x: f32[n]) { dataflow { let y = branching(straight(x)); output y; } y }
 # def main<n: dim>(x: f32[n]) {
 #   dataflow {
 #     let u = Neg(x);
-#     let y_1 = branching(u);
-#     output y_1 as y;
+#     let y = branching(u);
+#     output y;
 #   }
 #   y
 # }

@@ -14,8 +14,8 @@ def main(c: bool) { if c { forever(while true with (i = 0) { i + 1 }) } else { 0
 #
 # def main(c: bool) -> int {
 #   if c {
-#     let v1 = while true with (i_1: int = 0) {
-#       i_1 + 1
+#     let v1 = while true with (i: int = 0) {
+#       i + 1
 #     };
 #     forever(v1)
 #   } else {
