@@ -65,15 +65,16 @@ TYPES = {
         "fn(f32[5, 4]) -> f32[?, 4]",
     ),
     "recursion that never returns": (
-        "def spin(x: int) { spin(x) }\ndef main() { if false { spin(1) } else { [2] } }",
-        "fn() -> i64[1]",
+        "def spin(x: int) { spin(x) }\ndef main() { if false { spin(1) } else { 2 } }",
+        "fn() -> int",
     ),
     "callers decide a parameter": (
         "def f(x) { Exp(x) }\ndef main() { f([1.0]) }",
         "fn() -> f32[1]",
     ),
     "generic type": (
-        "def pair<A: type, B: type>(a: A, b: B) { (b, a) }\ndef main() { pair(1, pair(true, 1.0)) }",
+        "def pair<A: type, B: type>(a: A, b: B) { (b, a) }\n"
+        "def main() { pair(1, pair(true, 1.0)) }",
         "fn() -> ((f32[], bool), int)",
     ),
     "generic shape": (
@@ -189,7 +190,8 @@ ERRORS = {
         ["cannot leave its scope"],
     ),
     "effect behind a call in a block": (
-        "def loud(n: int) { print(n); n }\ndef main() { dataflow { let y = loud(1); output y; } y }",
+        "def loud(n: int) { print(n); n }\n"
+        "def main() { dataflow { let y = loud(1); output y; } y }",
         ["'loud' has an effect", "dataflow"],
     ),
     "branch in a block": (

@@ -5,7 +5,6 @@ import resource
 
 import numpy as np
 import pytest
-
 from harness import EXAMPLE, assert_same, build, noise, oracle
 from onnx.helper import make_node
 
