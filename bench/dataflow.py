@@ -1,6 +1,6 @@
 """Times the solver on a generated program, and dead-values beside MLIR's remove-dead-values.
 
-Usage: dataflow.py [TENLO]
+Usage: dataflow.py [BUILD_FOLDER]
 Each function has a hundred ops, among them a branch, a loop and two calls. The times are those
 that each tool reports for the passes alone. MLIR_OPT names mlir-opt, if it is not mlir-opt-22.
 """
@@ -19,17 +19,17 @@ SIGNS = {"+": "addi", "-": "subi", "%": "remsi"}
 
 def function(number: int, count: int, rng: random.Random) -> tuple[str, str]:
     """The same function in both languages. Its third parameter is dead, as is some of its work."""
-    ours = [f"def f{number}(v0: int, v1: int, v2: int) -> int {{"]
+    ours = [f"def g{number}(v0: int, v1: int, v2: int) -> int {{"]
     private = "private " if number else ""
-    theirs = [f"func.func {private}@f{number}(%v0: i64, %v1: i64, %v2: i64) -> i64 {{"]
+    theirs = [f"func.func {private}@g{number}(%v0: i64, %v1: i64, %v2: i64) -> i64 {{"]
     theirs += [f"%c{c} = arith.constant {c} : i64" for c in (0, 1, 7)]
     last = 1
     for i in range(3, 96):
         callee = 2 * number + (1 if i == 30 else 2)
         if i in (30, 60) and callee < count:
-            ours.append(f"let v{i} = f{callee}(v{last}, v0, v2);")
+            ours.append(f"let v{i} = g{callee}(v{last}, v0, v2);")
             theirs.append(
-                f"%v{i} = func.call @f{callee}(%v{last}, %v0, %v2) : (i64, i64, i64) -> i64"
+                f"%v{i} = func.call @g{callee}(%v{last}, %v0, %v2) : (i64, i64, i64) -> i64"
             )
         elif i == 45:
             ours.append(f"let v{i} = if v0 < 7 {{ v0 + 1 }} else {{ v{last} }};")
@@ -59,22 +59,26 @@ def seconds(command: list[str], pattern: str, unit: float) -> float:
 
 
 def main() -> None:
-    tenlo = sys.argv[1] if len(sys.argv) > 1 else "build/tenlo"
+    build = Path(sys.argv[1] if len(sys.argv) > 1 else "build")
     mlir = shutil.which(os.environ.get("MLIR_OPT", "mlir-opt-22"))
-    print(f"{'functions':>10}{'sccp s':>10}{'dead-values s':>15}{'mlir-opt s':>12}")
+    print(f"{'functions':>10}{'range,live s':>15}{'dead-values s':>15}{'mlir-opt s':>12}")
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "program.tl"), Path(folder, "program.mlir")
+        solve, root = f"{folder}/solve", Path(__file__).resolve().parents[1]
+        sources = [f"{root}/bench/solve.c", f"-I{root}/include", f"{build}/libtenlo.a"]
+        subprocess.run(["cc", *sources, "-lm", "-pthread", "-ldl", "-o", solve], check=True)
         for count in (1000, 10_000):
             rng = random.Random(0)
             texts = [function(number, count, rng) for number in range(count)]
             ours.write_text("\n".join(text for text, _ in texts))
             theirs.write_text("\n".join(text for _, text in texts))
             row = f"{count:10}"
-            for name, width in (("sccp", 10), ("dead-values", 15)):
-                command = [tenlo, "opt", str(ours), "--passes", name, "--time-passes"]
-                took = seconds([*command, "-o", f"{folder}/out.tl"], rf"([\d.]+) ms +{name}", 1e-3)
-                row += f"{took:{width}.2f}"
-            if mlir:
+            took = seconds([solve, str(ours), "range,live"], r"([\d.]+) s", 1)
+            row += f"{took:15.2f}"
+            command = [str(build / "tenlo"), "opt", str(ours), "-o", f"{folder}/out.tl"]
+            command += ["--passes", "dead-values", "--time-passes"]
+            row += f"{seconds(command, r'([0-9.]+) ms +dead-values', 1e-3):15.2f}"
+            if mlir and count <= 1000:  # beyond that it takes too long
                 command = [mlir, str(theirs), "--remove-dead-values", "--mlir-disable-threading"]
                 command += ["--mlir-timing", "-o", os.devnull]
                 row += f"{seconds(command, r'([0-9.]+) [(].*RemoveDeadValues', 1):12.2f}"

@@ -149,7 +149,8 @@ def test_a_clamped_position_needs_no_check(tenlo):
 def test_why_leads_from_a_bound_to_the_table_that_sets_it(tenlo):
     model = parse("""g (float[N, 2] x) => (float[N, 2] y)
         <float[3, 2] table = {1, 2, 3, 4, 5, 6}, int64[1] zero = {0}>
-        { size = Shape<end = 1>(x)  rows = Slice(table, zero, size)  y = Concat<axis = 1>(x, rows) }""")
+        { size = Shape<end = 1>(x)  rows = Slice(table, zero, size)
+          y = Concat<axis = 1>(x, rows) }""")
     model.graph.output[0].ClearField("type")
     chain = tenlo("analyze", model, "--why", "N").stdout
     assert re.search(r"@range\(\[0, 3\]\).*Concat.*rows.*table: f32\[3, 2\]", chain, re.S), chain
