@@ -50,7 +50,7 @@ def scaled_model():
 
 def operators_before_grouping(tenlo, model, *flags):
     done = tenlo("compile", model, "-o", "out", "--print-after", "group-ops", *flags)
-    return re.findall(r"\b([A-Z]\w+)\(", done.stderr)
+    return re.findall(r"\b([A-Z]\w+)(?:<\d+>)?\(", done.stderr)
 
 
 def test_folded_factors_give_the_same_results(tenlo):
