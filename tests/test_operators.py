@@ -438,3 +438,8 @@ def test_a_bad_node_is_refused_with_its_cause(tenlo, node, cause):
         f"g (float[1,4,3,3] x) => (y) <{constants}, int64[1] two = {{2}}> {{ {node} }}", 21
     )
     assert cause in tenlo.refusal("run", model, "--inputs", {"x": noise(1, 4, 3, 3)}, "--interpret")
+
+
+def test_a_clip_without_a_bound_stops_at_the_largest_finite_number(tenlo):
+    model = parse("g (float[3] x) => (float[3] y) <float low = {0}> { y = Clip(x, low) }")
+    tenlo.agrees(model, {"x": np.float32([np.inf, -np.inf, 1])}, engines=["interpreted"])

@@ -1,6 +1,7 @@
 /* Activation functions. */
 #include "ops/compose.h"
 
+#include <float.h>
 #include <math.h>
 
 tl_value tl_relu_formula(tl_call *call, const tl_expr *index) {
@@ -157,7 +158,14 @@ static tl_value clip_side(tl_call *call, tl_value x, tl_primitive_id id, const c
                           size_t input) {
   if (tl_has_arg(call, input)) return tl_binary(call->at, id, x, tl_read_single(call, input));
   const tl_attr *bound = tl_attr_of_kind(call, attribute, TL_ATTR_FLOAT);
-  return bound ? tl_with(call->at, id, x, bound->floats[0]) : x;
+  if (bound) return tl_with(call->at, id, x, bound->floats[0]);
+  /* A bound that is left out is the type's largest finite number, so infinities are clipped. */
+  static const double largest[] = {
+      [TL_F16] = 65504, [TL_BF16] = 0x1.fep127, [TL_F32] = FLT_MAX, [TL_F64] = DBL_MAX};
+  tl_dtype dtype = tl_in(call, 0)->dtype;
+  return tl_is_real(dtype)
+             ? tl_with(call->at, id, x, id == TL_P_max ? -largest[dtype] : largest[dtype])
+             : x;
 }
 
 tl_value tl_clip_formula(tl_call *call, const tl_expr *index) {
