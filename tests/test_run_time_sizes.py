@@ -123,3 +123,22 @@ def test_branches_and_loops_carry_tensors_of_any_size(tenlo):
         return {"x": noise(rows, 2)} | scalars
 
     tenlo.agrees(CONTROL, feed(3, True, 4, 100), feed(1, False, 1, 0), feed(2, False, 0, 9))
+
+
+def test_graphs_that_do_not_fit_their_nodes_are_refused(tenlo):
+    def refusal(node):
+        return tenlo.refusal("check", parse(f"g (float x, bool c) => (float y) {{ {node} }}"))
+
+    def branch(node):
+        return f"g () => (float z) {{ {node} }}"
+
+    plain = branch("z = Neg(x)")
+    for sides, words in [
+        (f"then_branch = {plain}", "'else_branch' is missing"),
+        (f"then_branch = {plain}, else_branch = {branch('z = Neg(w)')}", "'w' is not defined"),
+        (f"then_branch = {plain}, else_branch = {branch('z = Neg(y)')}", "cycle"),
+        (f"then_branch = {plain}, else_branch = {branch('z = Novel(x)')}", "operator: Novel"),
+        (f"then_branch = {plain}, else_branch = {branch('z = Shape(x)')}", "branches differ"),
+    ]:
+        assert words in refusal(f"y = If(c) <{sides}>")
+    assert "do not match" in refusal(f"y = Loop(, c, x) <body = {plain}>")
