@@ -40,21 +40,16 @@ static inline int tl_rt_is_real(int type) {
   return type == 1 || type == 10 || type == 11 || type == 16;
 }
 
-/* An element of a tensor of integers or bools, as an int: within +-INT64_MAX. */
+/* An element of a tensor of integers or bools, as an int: within +-INT64_MAX. It is read by its
+ * bytes, little-endian, since the interpreter's tensors may lie at any address. */
 static inline int64_t tl_rt_element(const void *data, int type, int64_t position) {
-  switch (type) {
-  case 3: return ((const int8_t *)data)[position];
-  case 4: return ((const uint16_t *)data)[position];
-  case 5: return ((const int16_t *)data)[position];
-  case 6: return ((const int32_t *)data)[position];
-  case 7: return tl_index_max(((const int64_t *)data)[position], -INT64_MAX);
-  case 12: return ((const uint32_t *)data)[position];
-  case 13: {
-    uint64_t number = ((const uint64_t *)data)[position];
-    return number > INT64_MAX ? INT64_MAX : (int64_t)number;
-  }
-  default: return ((const uint8_t *)data)[position];
-  }
+  size_t size = tl_rt_element_size(type);
+  const unsigned char *bytes = (const unsigned char *)data + (size_t)position * size;
+  int is_negative = (type == 3 || (type >= 5 && type <= 7)) && bytes[size - 1] > INT8_MAX;
+  uint64_t bits = is_negative ? UINT64_MAX : 0;
+  for (size_t i = size; i--;) bits = bits << 8 | bytes[i];
+  if (is_negative) return tl_index_max(-(int64_t)~bits - 1, -INT64_MAX);
+  return bits > INT64_MAX ? INT64_MAX : (int64_t)bits;
 }
 
 /* The product of the sizes from axis `first` to before `end`, or TL_INVALID. */

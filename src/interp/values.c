@@ -5,6 +5,7 @@
 #include "ops/call.h"
 
 #include <assert.h>
+#include <string.h>
 
 typedef struct {
   const char *layout;
@@ -114,13 +115,24 @@ static tl_model_value tensor_value(tl_activation *self, tl_value value) {
   return tl_rt_value_at(slots, (int)type->dtype, type->rank);
 }
 
+/* A routine wants aligned elements, which those in a mapped file need not be. Returns the copy that
+ * it makes, or NULL. */
+static void *align(tl_context *context, tl_model_value *value) {
+  if ((uintptr_t)value->data % tl_rt_element_size(value->type.element_type) == 0) return NULL;
+  return value->data =
+             memcpy(tl_alloc(context, value->type.bytes, 1), value->data, value->type.bytes);
+}
+
 static bool run_routine(tl_activation *self, tl_op op, tl_rt_slot *out) {
   tl_module *module = self->module;
   tl_call call = tl_call_of(module, op);
   size_t inputs = tl_arg_count(&call), outputs = tl_out_count(&call);
   tl_model_value *values = tl_alloc(module->context, inputs + outputs, sizeof *values);
+  void **copies = tl_alloc(module->context, inputs, sizeof *copies);
   for (size_t i = 0; i < inputs; i++) {
-    if (tl_has_arg(&call, i)) values[i] = tensor_value(self, tl_arg_value(&call, i));
+    if (!tl_has_arg(&call, i)) continue;
+    values[i] = tensor_value(self, tl_arg_value(&call, i));
+    copies[i] = align(module->context, &values[i]);
   }
   for (size_t i = 0; i < outputs; i++) {
     const tl_type *type = tl_type_of(module, tl_result(module, op, i));
@@ -132,6 +144,8 @@ static bool run_routine(tl_activation *self, tl_op op, tl_rt_slot *out) {
   tl_rt_operands operands = {values, inputs, values + inputs, outputs, numbers, NULL};
   bool ok = tl_rt_run_routine(&self->machine->run, call.row->routine->run, &operands, out,
                               tl_note_on(self->machine, op));
+  for (size_t i = 0; i < inputs; i++) tl_free(module->context, copies[i]);
+  tl_free(module->context, copies);
   tl_free(module->context, values);
   return ok;
 }

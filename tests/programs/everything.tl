@@ -65,6 +65,8 @@ def main(n: int, yes: bool, x: f32[m, 2]) {
 
   print(Reshape(x, shape(2, m), allowzero=1));  # [[1.0, 2.0, 0.0], [-3.0, 4.0, 0.0]]
   print((shape(n, m), ConstantOfShape(shape(n - 3))));  # ([5, 3], [0.0, 0.0])
+  let sizes = (Cast(shape(-n), to=3), Cast(shape(-n), to=2), Cast(shape(-n), to=6), Cast(shape(-n), to=13));
+  print((element(sizes.0, 0), element(sizes.1, 0), element(sizes.2, 0), element(sizes.3, 0)));  # (-5, 251, -5, 9223372036854775807)
   let at = match_cast(NonZero(x), i64[2, found]);
   print((found, at));  # (4, [[0, 0, 1, 2], [0, 1, 1, 0]])
   let rows = Compress(x, ReduceSum(x, [1], keepdims=0) > 0.0, axis=0);
