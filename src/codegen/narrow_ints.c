@@ -12,7 +12,8 @@ static bool fits(tl_analyzer *analyzer, tl_expr term) {
   const int64_t low = INT32_MIN + 1, high = INT32_MAX - TL_WIDEST_VECTOR;
   tl_bounds bounds = tl_bounds_of(analyzer, term);
   /* The prover also uses what is assumed about products, but costs more. */
-  return (bounds.high <= high || tl_proves(analyzer, tl_le(analyzer, term, tl_int(analyzer, high)))) &&
+  return (bounds.high <= high ||
+          tl_proves(analyzer, tl_le(analyzer, term, tl_int(analyzer, high)))) &&
          (bounds.low >= low || tl_proves(analyzer, tl_le(analyzer, tl_int(analyzer, low), term)));
 }
 

@@ -63,10 +63,12 @@ static bool is_open(const entry *self, tl_value dim) {
 static bool is_bindable(const entry *self, tl_expr dim) {
   if (!dim.index) return false;
   tl_expr_kind kind = tl_kind_of(self->analyzer, dim);
-  return kind == TL_EXPR_INT || (kind == TL_EXPR_VAR && is_old_dim(self, tl_value_of(self->module, dim)));
+  return kind == TL_EXPR_INT ||
+         (kind == TL_EXPR_VAR && is_old_dim(self, tl_value_of(self->module, dim)));
 }
 
-static tl_value add_input(entry *self, const char *name, tl_dtype dtype, int rank, const tl_expr *dims) {
+static tl_value add_input(entry *self, const char *name, tl_dtype dtype, int rank,
+                          const tl_expr *dims) {
   tl_value input = tl_add_param(self->module, self->body);
   tl_set_name(self->module, input, name);
   tl_set_type(self->module, input, tl_tensor_type(self->module, dtype, rank, dims));
@@ -81,15 +83,19 @@ static tl_value take_tensor(entry *self, const char *name, const tl_type *type) 
     tl_expr dim = dims[axis] = type->dims[axis];
     if (is_bindable(self, dim)) {
       tl_value old = tl_named_by(module, dim);
-      if (old.index && is_open(self, old)) tl_replace(module, old, add_dim(self, tl_name_of(module, old)));
+      if (old.index && is_open(self, old))
+        tl_replace(module, old, add_dim(self, tl_name_of(module, old)));
       continue;
     }
-    dims[axis] = tl_var_of(module, add_dim(self, tl_arena_format(&module->arena, "%s_%d", name, axis)));
+    dims[axis] =
+        tl_var_of(module, add_dim(self, tl_arena_format(&module->arena, "%s_%d", name, axis)));
     if (dim.index) TL_PUSH(module->context, &self->equations, (struct equation){dims[axis], dim});
     needs_cast = true;
   }
   tl_value input = add_input(self, name, type->dtype, type->rank, dims);
-  return needs_cast ? add_op(self, self->casts, (tl_op_parts){TL_OP_MATCH_CAST, TL_OPERANDS(input)}, type) : input;
+  return needs_cast
+             ? add_op(self, self->casts, (tl_op_parts){TL_OP_MATCH_CAST, TL_OPERANDS(input)}, type)
+             : input;
 }
 
 static tl_value take_scalar(entry *self, const char *name, const tl_type *type) {
@@ -97,11 +103,14 @@ static tl_value take_scalar(entry *self, const char *name, const tl_type *type) 
   bool is_int = type->kind == TL_TYPE_INT;
   tl_value input = add_input(self, name, is_int ? TL_I64 : TL_BOOL, 0, NULL);
   tl_expr zero = tl_int(analyzer, 0);
-  tl_value value = add_op(self, self->body, (tl_op_parts){TL_OP_ELEMENT, TL_OPERANDS(input), .expr_count = 1, .exprs = &zero}, type);
+  tl_value value = add_op(
+      self, self->body,
+      (tl_op_parts){TL_OP_ELEMENT, TL_OPERANDS(input), .expr_count = 1, .exprs = &zero}, type);
   tl_set_name(self->module, value, name);
   /* Reading an element cannot tell the two least numbers apart. */
   if (is_int) {
-    add_check(self, tl_lt(analyzer, tl_int(analyzer, -INT64_MAX), tl_variable_for(self->module, value)),
+    add_check(self,
+              tl_lt(analyzer, tl_int(analyzer, -INT64_MAX), tl_variable_for(self->module, value)),
               "an overflow of 64 bits in an input");
   }
   return value;
@@ -113,7 +122,8 @@ static tl_value take(entry *self, const char *name, const tl_type *type) {
   if (tl_is_tensor(type)) return take_tensor(self, name, type);
   if (tl_is_scalar(type)) return take_scalar(self, name, type);
   if (type->kind != TL_TYPE_TUPLE) {
-    tl_fail(module->context, "unsupported: 'main' cannot be given '%s', of type %s", name, tl_show_type(module, type));
+    tl_fail(module->context, "unsupported: 'main' cannot be given '%s', of type %s", name,
+            tl_show_type(module, type));
     return (tl_value){0};
   }
   tl_value *fields = TL_NEW(&module->arena, tl_value, type->count);
@@ -121,7 +131,8 @@ static tl_value take(entry *self, const char *name, const tl_type *type) {
     fields[i] = take(self, tl_arena_format(&module->arena, "%s.%zu", name, i), type->items[i]);
     if (!fields[i].index) return fields[i];
   }
-  return add_op(self, self->casts, (tl_op_parts){TL_OP_TUPLE, .operand_count = type->count, .operands = fields}, type);
+  return add_op(self, self->casts,
+                (tl_op_parts){TL_OP_TUPLE, .operand_count = type->count, .operands = fields}, type);
 }
 
 static bool mentions_open_dim(const entry *self, tl_expr expr) {
@@ -144,9 +155,12 @@ static bool solve_for(entry *self, tl_value dim, struct equation equation) {
     return false;
   }
   tl_expr solution = tl_div(analyzer, tl_sub(analyzer, equation.size, base), slope);
-  tl_value value = add_op(self, self->body, (tl_op_parts){TL_OP_INDEX, .expr_count = 1, .exprs = &solution}, &tl_int_type);
+  tl_value value =
+      add_op(self, self->body, (tl_op_parts){TL_OP_INDEX, .expr_count = 1, .exprs = &solution},
+             &tl_int_type);
   tl_replace(module, dim, value);
-  add_check(self, tl_le(analyzer, tl_int(analyzer, 0), tl_variable_for(module, value)), "a dimension must not be negative");
+  add_check(self, tl_le(analyzer, tl_int(analyzer, 0), tl_variable_for(module, value)),
+            "a dimension must not be negative");
   return true;
 }
 
@@ -162,7 +176,9 @@ static bool solve_dims(entry *self) {
   for (size_t i = 0; i < count; i++) {
     tl_value dim = tl_dim(module, self->old, i);
     if (!is_open(self, dim)) continue;
-    return tl_fail(module->context, "unsupported: the inputs of 'main' do not give its dimension '%s'", tl_name_of(module, dim));
+    return tl_fail(module->context,
+                   "unsupported: the inputs of 'main' do not give its dimension '%s'",
+                   tl_name_of(module, dim));
   }
   return true;
 }
@@ -189,9 +205,11 @@ static void give(entry *self, const char *name, tl_value value) {
   const tl_type *type = tl_type_of(module, value);
   tl_op definer = tl_definer(module, value);
   for (size_t i = 0; type->kind == TL_TYPE_TUPLE && i < type->count; i++) {
-    tl_value field = tl_code(module, definer) == TL_OP_TUPLE
-                         ? tl_operand(module, definer, i)
-                         : add_op(self, self->body, (tl_op_parts){TL_OP_FIELD, (int)i, TL_OPERANDS(value)}, type->items[i]);
+    tl_value field =
+        tl_code(module, definer) == TL_OP_TUPLE
+            ? tl_operand(module, definer, i)
+            : add_op(self, self->body, (tl_op_parts){TL_OP_FIELD, (int)i, TL_OPERANDS(value)},
+                     type->items[i]);
     give(self, tl_arena_format(&module->arena, "%s.%zu", name, i), field);
   }
   if (tl_is_scalar(type)) {
@@ -211,16 +229,19 @@ static const char *give_outputs(entry *self) {
   tl_module *module = self->module;
   size_t count = tl_output_count(module, self->old);
   if (count && tl_output_name(module, self->old, 0)) {
-    for (size_t i = 0; i < count; i++) give(self, tl_output_name(module, self->old, i), tl_output(module, self->old, i));
+    for (size_t i = 0; i < count; i++)
+      give(self, tl_output_name(module, self->old, i), tl_output(module, self->old, i));
     return NULL;
   }
   const tl_type **types = TL_NEW(&module->arena, const tl_type *, count);
   for (size_t i = 0; i < count; i++) {
     types[i] = tl_type_of(module, tl_output(module, self->old, i));
-    give(self, count == 1 ? "result" : tl_arena_format(&module->arena, "result.%zu", i), tl_output(module, self->old, i));
+    give(self, count == 1 ? "result" : tl_arena_format(&module->arena, "result.%zu", i),
+         tl_output(module, self->old, i));
   }
   tl_leaf_list leaves = {0};
-  const char *layout = tl_find_leaves(&module->arena, count == 1 ? types[0] : tl_tuple_type(module, types, count), &leaves);
+  const char *layout = tl_find_leaves(
+      &module->arena, count == 1 ? types[0] : tl_tuple_type(module, types, count), &leaves);
   TL_LIST_FREE(module->context, &leaves);
   return layout;
 }
@@ -250,17 +271,20 @@ static void replace_main(entry *self) {
     tl_expr condition = tl_condition(module, self->old, i);
     if (is_on_dims(self, condition)) continue;
     add_check(self, condition,
-              tl_arena_format(&module->arena, "the inputs break the input contract (%s)", tl_condition_reason(module, self->old, i)));
+              tl_arena_format(&module->arena, "the inputs break the input contract (%s)",
+                              tl_condition_reason(module, self->old, i)));
   }
   move_ops(self, self->casts);
   move_ops(self, tl_body(module, self->old));
   const char *layout = give_outputs(self);
-  tl_op def = tl_add_function(module, "main", self->body, self->dim_count, self->output_names.items);
+  tl_op def =
+      tl_add_function(module, "main", self->body, self->dim_count, self->output_names.items);
   tl_copy_origin(module, self->old, def);
   if (layout) tl_set_attr(module, def, tl_string_attr(module, "layout", layout));
   for (size_t i = 0; i < conditions; i++) {
     tl_expr condition = tl_condition(module, self->old, i);
-    if (is_on_dims(self, condition)) tl_add_condition(module, def, condition, tl_condition_reason(module, self->old, i));
+    if (is_on_dims(self, condition))
+      tl_add_condition(module, def, condition, tl_condition_reason(module, self->old, i));
   }
   tl_erase(module, self->old);
 }
@@ -269,7 +293,8 @@ static bool is_entry_already(const entry *self) {
   tl_module *module = self->module;
   bool is = true;
   for (size_t i = 0; i < tl_output_count(module, self->old); i++) {
-    is &= tl_output_name(module, self->old, i) && tl_is_tensor(tl_type_of(module, tl_output(module, self->old, i)));
+    is &= tl_output_name(module, self->old, i) &&
+          tl_is_tensor(tl_type_of(module, tl_output(module, self->old, i)));
   }
   for (size_t i = 0; i < tl_input_count(module, self->old); i++) {
     const tl_type *type = tl_type_of(module, tl_input(module, self->old, i));
