@@ -103,12 +103,26 @@ def opset_of(case):
     return next(entry.version for entry in case.model.opset_import if not entry.domain)
 
 
+def add_prefix(graph, prefix):
+    """Unlike onnx.compose, it also renames what subgraphs capture."""
+    for item in (*graph.input, *graph.output, *graph.initializer, *graph.value_info, *graph.node):
+        item.name = item.name and prefix + item.name
+    for each in graph.node:
+        for names in (each.input, each.output):
+            names[:] = [name and prefix + name for name in names]
+        for attribute in each.attribute:
+            if attribute.HasField("g"):
+                add_prefix(attribute.g, prefix)
+
+
 def merged(batch):
     """One model and one feed, in which each name starts with that of its case."""
     model, feed = onnx.ModelProto(ir_version=9), {}
     model.opset_import.add(version=opset_of(batch[0]))
     for case in batch:
-        model.graph.MergeFrom(onnx.compose.add_prefix_graph(case.model.graph, f"{case.name}/"))
+        graph = onnx.GraphProto.FromString(case.model.graph.SerializeToString())
+        add_prefix(graph, f"{case.name}/")
+        model.graph.MergeFrom(graph)
         feed |= {f"{case.name}/{name}": array for name, array in case.feed.items()}
     return model, feed
 
