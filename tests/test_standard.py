@@ -5,8 +5,8 @@ import runpy
 import standard
 from harness import ENGINES, ROOT
 
-# How many must pass as they are, and how many once their small inputs are constants.
-FLOOR, FLOOR_WITH_CONSTANTS = 1738, 1781
+# How many must pass at the first try, and how many once refused ones get constants as small inputs.
+FLOOR, FLOOR_WITH_CONSTANTS = 1755, 1798
 COMPILED = ["Attention", "BitShift", "Gemm", "LinearAttention", "Log1p", "ScatterND"]
 
 
@@ -29,7 +29,6 @@ def test_each_case_passes_or_is_refused_as_unsupported(tenlo):
     passed, refused = passed_and_refused(tenlo, cases, "interpreted")
     again = [case.with_constants() for case in standard.cases() if case.name in refused]
     more, _ = passed_and_refused(tenlo, again, "interpreted")
-    print(len(passed), len(more))
     assert len(passed) >= FLOOR
     assert len(passed) + len(more) >= FLOOR_WITH_CONSTANTS
 
