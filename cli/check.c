@@ -4,7 +4,9 @@
 
 static bool check(invocation *call) {
   tl_module *module;
-  if (value_of(call, AS_WRITTEN) && !succeeds(call, tl_model_module(call->model, TL_CLOSE_AS_WRITTEN, &module))) return false;
+  if (value_of(call, AS_WRITTEN) &&
+      !succeeds(call, tl_model_module(call->model, TL_CLOSE_AS_WRITTEN, &module)))
+    return false;
   if (value_of(call, JSON)) return print_report(call, TL_REPORT_TYPE_JSON);
   return print_report(call, value_of(call, IR) ? TL_REPORT_IR : TL_REPORT_TYPE);
 }

@@ -40,7 +40,8 @@ typedef enum {
 #define BIT(which) (1U << (which))
 #define MODEL_FLAGS (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(EXACT) | BIT(HELP))
 #define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER) | BIT(TIME_PASSES))
-#define OUTPUT_FLAGS (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER) | BIT(OUTPUT_MODEL) | BIT(OUTPUT_SHAPES))
+#define OUTPUT_FLAGS                                                                               \
+  (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER) | BIT(OUTPUT_MODEL) | BIT(OUTPUT_SHAPES))
 #define FEED_FLAGS (BIT(INPUT) | BIT(INPUTS) | BIT(THREADS) | BIT(INTERPRET))
 
 typedef struct {
@@ -64,10 +65,11 @@ typedef struct command {
   const char *name, *synopsis, *summary;
   unsigned flags, required;
   bool (*run)(invocation *call); /* says itself why it fails */
-  bool takes_two; /* models */
+  bool takes_two;                /* models */
 } command;
 
-extern const command analyze_command, diff_command, bench_command, check_command, compile_command, opt_command, run_command, shapes_command;
+extern const command analyze_command, diff_command, bench_command, check_command, compile_command,
+    opt_command, run_command, shapes_command;
 
 /* It takes no model, and parses its own arguments. Returns the exit status. */
 int arith_command(int argc, char **argv);

@@ -67,7 +67,8 @@ bool load_model(invocation *call) {
                                        .verify_each = value_of(call, VERIFY_EACH) != NULL,
                                        .print_after = value_of(call, PRINT_AFTER),
                                        .print = print_pass,
-                                       .user = call, .time = value_of(call, TIME_PASSES) ? print_time : NULL};
+                                       .user = call,
+                                       .time = value_of(call, TIME_PASSES) ? print_time : NULL};
   tl_status status = tl_model_load(call->context, call->file, &call->model);
   for (size_t i = 0; !status && i < call->argument_count; i++) {
     status = specialise(call, call->arguments[i]);

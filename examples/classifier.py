@@ -7,7 +7,6 @@ positions has 64 rows, and tenlo finds that.
 from pathlib import Path
 
 import numpy as np
-
 import onnx
 
 GRAPH = """

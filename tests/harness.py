@@ -9,9 +9,8 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
-import onnxruntime
-
 import onnx
+import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[1]
 TENLO = Path(os.environ.get("TENLO", ROOT / "build/tenlo")).resolve()

@@ -6,9 +6,8 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
-from harness import build
-
 import onnx
+from harness import build
 
 SIZES = {"a": (2, 1, 3), "b": (5, 17, 1), "c": (19, 4, 32)}
 FEEDS = 3

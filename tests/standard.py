@@ -9,9 +9,8 @@ import types
 import warnings
 
 import numpy as np
-from onnx.backend.test.case import node
-
 import onnx
+from onnx.backend.test.case import node
 
 NUMPY_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}  # the element types that .npz can carry
 RANDOM = ("bernoulli", "training_dropout")

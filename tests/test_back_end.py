@@ -1,4 +1,4 @@
-"""Compiled code at the edges: empty tensors, outputs that are no kernel's, and every element type."""
+"""Compiled code at the edges: empty tensors, odd outputs and every element type."""
 
 import numpy as np
 import onnx
@@ -10,7 +10,8 @@ node = onnx.helper.make_node
 def test_outputs_that_are_inputs_constants_or_views_of_each_other(tenlo):
     model = parse("""
     outputs (float[n, 4] x) => (float[n, 4] same, float[2] fixed, float[n, 4] y, float[?] flat,
-                                float[4, n] turned, float[n, 2] part, int64[2] shape, float[n, 4] again)
+                                float[4, n] turned, float[n, 2] part, int64[2] shape,
+                                float[n, 4] again)
     <float[2] w = {1, 2}, int64[1] all = {-1}, int64[1] one = {1}, int64[1] three = {3}> {
       same = Identity(x)
       fixed = Identity(w)
@@ -70,7 +71,8 @@ def test_dimensions_that_broadcast_only_at_run_time(tenlo):
 
 
 def test_every_element_type_computes_as_in_numpy(tenlo, engine):
-    types = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+    types = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    types += ["float16", "float32", "float64"]
     nodes, feed, want = [], {}, {}
     for name in types:
         limits = np.finfo(name) if "float" in name else np.iinfo(name)

@@ -8,7 +8,6 @@ import subprocess
 import numpy as np
 import pytest
 from harness import EXAMPLE, ROOT, SANITIZE, build, noise, oracle, parse
-
 from onnx import helper
 
 FILES = ["Makefile", "example.c", "model.c", "model.h", "model.weights"]

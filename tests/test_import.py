@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 from harness import EXAMPLE, assert_same, build, noise, oracle, parse
-
 from onnx import TensorProto, helper
 
 ADD = "g (float[N, 2] x, float[2] w) => (float[N, 2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"

@@ -7,10 +7,9 @@ import os
 import random
 
 import numpy as np
+import onnx
 import pytest
 from harness import build, noise, parse
-
-import onnx
 
 SEEDS = range(int(os.environ.get("OPERATOR_SEEDS", "1")))
 INT64 = np.iinfo(np.int64)

@@ -3,9 +3,8 @@
 import re
 
 import numpy as np
-from harness import build, noise
-
 import onnx
+from harness import build, noise
 
 node = onnx.helper.make_node
 

@@ -45,8 +45,8 @@ TL_API tl_status tl_model_report(tl_model *model, tl_report kind, const char **o
 
 /* Computes the facts in a list such as "range,live", and carries them through the passes `after`,
  * which may be NULL. The text is the program with its facts, or JSON. The model stays as it is. */
-TL_API tl_status tl_model_analyze(tl_model *model, const char *facts, const char *after, bool as_json,
-                                  const char **out_text);
+TL_API tl_status tl_model_analyze(tl_model *model, const char *facts, const char *after,
+                                  bool as_json, const char **out_text);
 /* Writes the same ONNX graph with the shape of each tensor. External data is not copied. */
 TL_API tl_status tl_model_annotate(tl_model *model, const char *path);
 

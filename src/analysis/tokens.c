@@ -11,7 +11,8 @@
 /* How the stream speaks of a value. */
 typedef struct {
   enum { FREE, ABSENT, BOUND, NUMBER, TRUTH, TENSOR } kind;
-  int64_t number; /* of the binder, the literal itself, a tensor's digest, or a free value's index */
+  int64_t
+      number; /* of the binder, the literal itself, a tensor's digest, or a free value's index */
 } reference;
 
 typedef struct {
@@ -36,7 +37,8 @@ typedef struct {
 bool tl_hash_token(void *hash, tl_structure_token token, tl_op op) {
   (void)op;
   uint64_t *so_far = hash;
-  *so_far = token.bytes ? tl_hash_bytes(*so_far, token.bytes, token.word) : tl_hash_word(*so_far, token.word);
+  *so_far = token.bytes ? tl_hash_bytes(*so_far, token.bytes, token.word)
+                        : tl_hash_word(*so_far, token.word);
   return true;
 }
 
@@ -44,13 +46,17 @@ static void put_token(stream *self, tl_structure_token token) {
   self->has_ended = self->has_ended || !self->sink(self->user, token, self->op);
 }
 
-static void put(stream *self, int64_t word) { put_token(self, (tl_structure_token){(uint64_t)word, NULL}); }
+static void put(stream *self, int64_t word) {
+  put_token(self, (tl_structure_token){(uint64_t)word, NULL});
+}
 
 static void put_bytes(stream *self, const void *bytes, size_t size) {
   put_token(self, (tl_structure_token){size, size ? bytes : ""});
 }
 
-static void put_string(stream *self, const char *string) { put_bytes(self, string, string ? strlen(string) : 0); }
+static void put_string(stream *self, const char *string) {
+  put_bytes(self, string, string ? strlen(string) : 0);
+}
 
 static void put_tensor(stream *self, const tl_tensor *tensor) {
   put(self, tensor->dtype);
@@ -94,7 +100,8 @@ static tl_expr twin_for(stream *self, reference to) {
   if (to.kind == NUMBER || to.kind == TRUTH) return tl_int(module->analyzer, to.number);
   uint64_t key = tl_pair_key(to.kind, (uint32_t)to.number);
   if (!tl_map_get(&self->twin_of, key)) {
-    TL_PUSH(module->context, &self->twins, tl_var(module->analyzer, "twin", (uint32_t)self->twins.count));
+    TL_PUSH(module->context, &self->twins,
+            tl_var(module->analyzer, "twin", (uint32_t)self->twins.count));
     TL_PUSH(module->context, &self->twinned, to);
     tl_map_put(module->context, &self->twin_of, key, (uint32_t)self->twins.count);
   }
@@ -114,7 +121,8 @@ static bool as_literal(const stream *self, tl_expr expr, reference *out) {
 }
 
 /* An op that only computes or packs, whether the program has it as one or not. */
-static reference put_simple_op(stream *self, tl_opcode code, int64_t variant, const reference *args, size_t count) {
+static reference put_simple_op(stream *self, tl_opcode code, int64_t variant, const reference *args,
+                               size_t count) {
   put(self, code);
   put(self, variant);
   put(self, (int64_t)count);
@@ -133,7 +141,8 @@ static reference put_computation(stream *self, tl_expr expr) {
   }
   if (named.index || self->has_ended || as_literal(self, expr, &args[0])) return args[0];
   size_t arity = (size_t)tl_arity(analyzer, expr);
-  for (size_t i = 0; i < arity; i++) args[i] = put_computation(self, tl_arg(analyzer, expr, (int)i));
+  for (size_t i = 0; i < arity; i++)
+    args[i] = put_computation(self, tl_arg(analyzer, expr, (int)i));
   return put_simple_op(self, TL_OP_INDEX, tl_kind_of(analyzer, expr), args, arity);
 }
 
@@ -147,7 +156,8 @@ static void put_twinned(stream *self, tl_expr expr) {
   reference literal;
   put(self, tl_kind_of(analyzer, expr));
   if (as_literal(self, expr, &literal)) put(self, literal.number);
-  if (tl_kind_of(analyzer, expr) == TL_EXPR_VAR) put_reference(self, self->twinned.items[tl_var_tag(analyzer, expr)]);
+  if (tl_kind_of(analyzer, expr) == TL_EXPR_VAR)
+    put_reference(self, self->twinned.items[tl_var_tag(analyzer, expr)]);
   for (int i = 0; i < tl_arity(analyzer, expr); i++) put_twinned(self, tl_arg(analyzer, expr, i));
 }
 
@@ -205,7 +215,8 @@ static void put_outline(stream *self, const tl_type *type) {
 static int64_t number_function(stream *self, tl_op def) {
   if (!tl_map_get(&self->function_number, def.index)) {
     TL_PUSH(self->module->context, &self->functions, def);
-    tl_map_put(self->module->context, &self->function_number, def.index, (uint32_t)self->functions.count);
+    tl_map_put(self->module->context, &self->function_number, def.index,
+               (uint32_t)self->functions.count);
   }
   return tl_map_get(&self->function_number, def.index);
 }
@@ -216,7 +227,8 @@ static int by_attr_name(const void *a, const void *b) {
 
 /* Messages, and what is said in another way. */
 static bool is_left_out(const tl_attr *attr, tl_opcode code) {
-  static const char *const names[] = {"block", "declared", "label", "name", "public", "reasons", "what"};
+  static const char *const names[] = {"block",  "declared", "label", "name",
+                                      "public", "reasons",  "what"};
   for (size_t i = 0; i < TL_COUNT(names) && code != TL_OP_OPERATOR; i++) {
     if (!strcmp(attr->name, names[i])) return true;
   }
@@ -240,7 +252,9 @@ static void put_attr(stream *self, const tl_attr *attr) {
 }
 
 static void put_attrs(stream *self, tl_op op, const tl_op_parts *parts) {
-  tl_op callee = parts->code == TL_OP_CALL || parts->code == TL_OP_GLOBAL ? tl_callee(self->module, op) : (tl_op){0};
+  tl_op callee = parts->code == TL_OP_CALL || parts->code == TL_OP_GLOBAL
+                     ? tl_callee(self->module, op)
+                     : (tl_op){0};
   if (callee.index) {
     put(self, number_function(self, callee));
     return;
@@ -324,7 +338,8 @@ static void put_details(stream *self, tl_op op, const tl_op_parts *parts) {
   if (parts->code == TL_OP_CLOSURE) return;
   if (is_call && tl_inputs_determine(self->module, tl_callee(self->module, op))) return;
   if (!computes_exprs(parts->code)) put_dims(self, parts->exprs, parts->expr_count);
-  for (size_t i = 0; i < parts->type_count && parts->code != TL_OP_OPERATOR; i++) put_type(self, parts->types[i]);
+  for (size_t i = 0; i < parts->type_count && parts->code != TL_OP_OPERATOR; i++)
+    put_type(self, parts->types[i]);
 }
 
 static void put_op(stream *self, tl_op op) {
@@ -347,9 +362,10 @@ static void put_op(stream *self, tl_op op) {
   bool is_unpacked = parts.code == TL_OP_IF && parts.result_count > 1;
   for (size_t i = 0; i < parts.result_count; i++) {
     tl_value result = tl_result(module, op, i);
-    stand_for(self, result, is_unpacked ? put_simple_op(self, TL_OP_FIELD, (int64_t)i, &whole, 1)
-                            : i         ? new_binder(self)
-                                        : whole);
+    stand_for(self, result,
+              is_unpacked ? put_simple_op(self, TL_OP_FIELD, (int64_t)i, &whole, 1)
+              : i         ? new_binder(self)
+                          : whole);
     if (!is_plain) put_outline(self, tl_type_of(module, result));
   }
   if (!is_plain) put_details(self, op, &parts);
@@ -403,10 +419,12 @@ static void put_functions(stream *self) {
   tl_module *module = self->module;
   TL_LIST(named_function) roots = {0};
   TL_EACH_OP (module, module->top, def) {
-    if (tl_is_public(module, def)) TL_PUSH(module->context, &roots, (named_function){tl_function_name(module, def), def});
+    if (tl_is_public(module, def))
+      TL_PUSH(module->context, &roots, (named_function){tl_function_name(module, def), def});
   }
   if (roots.count) qsort(roots.items, roots.count, sizeof *roots.items, by_function_name);
-  TL_EACH_OP (module, module->top, def) TL_PUSH(module->context, &roots, (named_function){.def = def});
+  TL_EACH_OP (module, module->top, def)
+    TL_PUSH(module->context, &roots, (named_function){.def = def});
   for (size_t i = 0, done = 0; i < roots.count; i++) {
     number_function(self, roots.items[i].def);
     while (done < self->functions.count) put_function(self, self->functions.items[done++]);
@@ -419,14 +437,20 @@ static void mark_used(stream *self, tl_region region, tl_value_list *uses) {
   TL_EACH_OP (module, region, op) {
     tl_uses(module, op, uses);
     while (uses->count) self->is_used[TL_POP(uses).index] = true;
-    for (size_t i = 0; i < tl_parts(module, op).region_count; i++) mark_used(self, tl_region_of(module, op, i), uses);
+    for (size_t i = 0; i < tl_parts(module, op).region_count; i++)
+      mark_used(self, tl_region_of(module, op, i), uses);
   }
-  for (size_t i = 0; i < tl_yield_count(module, region); i++) self->is_used[tl_yield(module, region, i).index] = true;
+  for (size_t i = 0; i < tl_yield_count(module, region); i++)
+    self->is_used[tl_yield(module, region, i).index] = true;
 }
 
 void tl_stream_tokens(tl_module *module, tl_token_sink *sink, void *user) {
   tl_context *context = module->context;
-  stream self = {module, sink, user, .arena = {.context = context}, .references = tl_alloc(context, module->values.count, sizeof(reference)),
+  stream self = {module,
+                 sink,
+                 user,
+                 .arena = {.context = context},
+                 .references = tl_alloc(context, module->values.count, sizeof(reference)),
                  .is_used = tl_alloc(context, module->values.count, sizeof(bool))};
   tl_value_list uses = {0};
   mark_used(&self, module->top, &uses);

@@ -49,7 +49,8 @@ static bool check_yields(const verifier *self, tl_op op, tl_region region, bool 
   for (size_t i = 0; i < count; i++) {
     tl_value yield = tl_yield(module, region, i);
     if (!check_use(self, op, yield)) return false;
-    if (match_results && tl_type_of(module, yield) && tl_type_of(module, tl_result(module, op, i)) &&
+    if (match_results && tl_type_of(module, yield) &&
+        tl_type_of(module, tl_result(module, op, i)) &&
         tl_type_of(module, yield)->dtype != tl_type_of(module, tl_result(module, op, i))->dtype) {
       return complain(self, op, "a region yields the wrong type", yield);
     }

@@ -35,8 +35,10 @@ static bool read_keys(tl_module *module, const char *names, key_list *out_keys) 
     const char *name = tl_arena_string(&module->arena, at, length);
     const tl_fact_key *key = find_key(module, name);
     if (!key) {
-      return tl_fail(module->context, "unknown fact '%s'; there are type, symbolic, group, range, live, callees, "
-                                      "points_to, readable, and the annotations that the program has", name);
+      return tl_fail(module->context,
+                     "unknown fact '%s'; there are type, symbolic, group, range, live, callees, "
+                     "points_to, readable, and the annotations that the program has",
+                     name);
     }
     if (!lists(out_keys, key)) TL_PUSH(module->context, out_keys, key);
     at += length;
@@ -58,7 +60,8 @@ static const char *distinct_name(const tl_printer *base, tl_value value) {
   tl_module *module = base->module;
   const char *given = tl_name_of(module, value);
   if (!self->names[value.index]) {
-    self->names[value.index] = tl_dict_claim(module->context, &self->taken, &module->arena, given ? given : "_");
+    self->names[value.index] =
+        tl_dict_claim(module->context, &self->taken, &module->arena, given ? given : "_");
   }
   return self->names[value.index];
 }
@@ -71,7 +74,8 @@ static void add_values(tl_module *module, tl_op op, tl_value_list *out) {
     }
     TL_EACH_OP (module, parts.regions[r], inner) add_values(module, inner, out);
   }
-  for (size_t i = 0; i < parts.result_count; i++) TL_PUSH(module->context, out, tl_result(module, op, i));
+  for (size_t i = 0; i < parts.result_count; i++)
+    TL_PUSH(module->context, out, tl_result(module, op, i));
 }
 
 /* The solver's facts print as JSON. Any other becomes a string, without the quotes that it has. */
@@ -103,7 +107,8 @@ static void write_value(json_report *self, tl_value value) {
   tl_text_add(self->base.text, "{");
   for (size_t i = 0, count = 0; i < self->keys->count; i++) {
     const tl_fact_key *key = self->keys->items[i];
-    const void *fact = key->anchor == TL_ON_VALUES ? tl_get_fact(self->base.module, key, value.index) : NULL;
+    const void *fact =
+        key->anchor == TL_ON_VALUES ? tl_get_fact(self->base.module, key, value.index) : NULL;
     if (!fact) continue;
     write_key(self->base.text, count ? " " : "", &count, key->name);
     write_fact(self, key, fact);
@@ -131,8 +136,10 @@ static void write_function(json_report *self, tl_op def) {
 }
 
 static void write_json(tl_text *text, tl_module *module, const key_list *keys) {
-  json_report self = {{module, text, distinct_name}, keys,
-                      .names = tl_alloc(module->context, module->values.count, sizeof(const char *))};
+  json_report self = {{module, text, distinct_name},
+                      keys,
+                      .names =
+                          tl_alloc(module->context, module->values.count, sizeof(const char *))};
   size_t count = 0;
   tl_text_add(text, "{");
   TL_EACH_OP (module, module->top, def) {
@@ -143,12 +150,14 @@ static void write_json(tl_text *text, tl_module *module, const key_list *keys) {
   tl_free(module->context, self.names);
 }
 
-static bool analyze(tl_model *model, const char *facts, const char *after, bool as_json, const char **out_text) {
+static bool analyze(tl_model *model, const char *facts, const char *after, bool as_json,
+                    const char **out_text) {
   tl_module *module = tl_module_of(model, (tl_infer_options){0});
   key_list keys = {0};
   tl_pass_options options = {0};
   if (!module || !read_keys(module, facts, &keys)) return false;
-  if (lists(&keys, &tl_group_fact) && !tl_run_pipeline(module, "flatten,group-ops", &options)) return false;
+  if (lists(&keys, &tl_group_fact) && !tl_run_pipeline(module, "flatten,group-ops", &options))
+    return false;
   tl_publish_facts(module, keys.items, keys.count);
   if (after && !tl_run_pipeline(module, after, &options)) return false;
   if (lists(&keys, &tl_type_fact)) tl_sharpen_types(module);
@@ -156,14 +165,18 @@ static bool analyze(tl_model *model, const char *facts, const char *after, bool 
   if (as_json) {
     write_json(&text, module, &keys);
   } else {
-    tl_print_with(&text, module, &(tl_print_options){.types = lists(&keys, &tl_type_fact), .facts = keys.items, .fact_count = keys.count});
+    tl_print_with(&text, module,
+                  &(tl_print_options){.types = lists(&keys, &tl_type_fact),
+                                      .facts = keys.items,
+                                      .fact_count = keys.count});
   }
   TL_LIST_FREE(model->context, &keys);
   *out_text = tl_text_string(&text);
   return true;
 }
 
-tl_status tl_model_analyze(tl_model *model, const char *facts, const char *after, bool as_json, const char **out_text) {
+tl_status tl_model_analyze(tl_model *model, const char *facts, const char *after, bool as_json,
+                           const char **out_text) {
   TL_ENTER(model->context);
   return TL_LEAVE(model->context, analyze(model, facts, after, as_json, out_text));
 }

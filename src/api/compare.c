@@ -13,10 +13,13 @@ static void describe_side(tl_text *text, const char *side, tl_module *module, tl
     tl_finish_errors(&shown);
     tl_text_format(text, "%s\n", tl_context_error(module->context));
   } else if (op.index && tl_code(module, op) == TL_OP_DEF) {
-    tl_text_format(text, "the %s differs in the signature or the result of '%s'\n", side, tl_function_name(module, op));
+    tl_text_format(text, "the %s differs in the signature or the result of '%s'\n", side,
+                   tl_function_name(module, op));
   } else {
     tl_text_format(text, "the %s differs at %s\n", side,
-                   op.index ? tl_origin_of(module, op) : module->lone_type ? "its type" : "its end");
+                   op.index            ? tl_origin_of(module, op)
+                   : module->lone_type ? "its type"
+                                       : "its end");
   }
 }
 

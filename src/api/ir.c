@@ -181,7 +181,8 @@ static bool add_operator(tl_module *module, tl_op next, const char *name, tl_op_
                          tl_value *out_value) {
   tl_operator_id id;
   if (!check_place(module, next)) return false;
-  if (!tl_find_operator(name, &id)) return tl_fail(module->context, "unsupported operator %s", name);
+  if (!tl_find_operator(name, &id))
+    return tl_fail(module->context, "unsupported operator %s", name);
   tl_op op = tl_new_op(module, &(tl_op_parts){TL_OP_OPERATOR, id, TL_NEWEST_OPSET,
                                               .operand_count = given.operand_count,
                                               .operands = given.operands, .result_count = 1});
@@ -194,7 +195,8 @@ static bool add_operator(tl_module *module, tl_op next, const char *name, tl_op_
     *out_value = result;
     return true;
   }
-  while (tl_previous(module, next).index != before.index) tl_erase(module, tl_previous(module, next));
+  while (tl_previous(module, next).index != before.index)
+    tl_erase(module, tl_previous(module, next));
   return false;
 }
 
@@ -203,8 +205,10 @@ tl_status tl_ir_add_operator(tl_module *module, tl_op next, const char *name,
                              size_t attr_count, tl_value *out_value) {
   *out_value = (tl_value){0};
   TL_ENTER(module->context);
-  tl_op_parts given = {.operand_count = operand_count, .operands = operands,
-                       .attr_count = attr_count, .attrs = attrs};
+  tl_op_parts given = {.operand_count = operand_count,
+                       .operands = operands,
+                       .attr_count = attr_count,
+                       .attrs = attrs};
   return TL_LEAVE(module->context, add_operator(module, next, name, given, out_value));
 }
 

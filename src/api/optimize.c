@@ -31,7 +31,8 @@ static bool count_nodes(tl_context *context, const char *path, tally *tallies) {
   const tl_onnx_file *file = tl_open_onnx(context, path);
   for (size_t i = 0; file && i < file->model.graph.nodes.count; i++) {
     tl_operator_id id;
-    if (tl_find_operator(file->model.graph.nodes.items[i].op_type, &id)) tallies[id].counts[AFTER]++;
+    if (tl_find_operator(file->model.graph.nodes.items[i].op_type, &id))
+      tallies[id].counts[AFTER]++;
   }
   return file;
 }
@@ -78,17 +79,20 @@ static bool optimize(tl_model *model, const char *passes, const char *path,
   if (!tl_read_compile_options(model->context, given, &options)) return false;
   bool as_onnx = has_extension(path, ".onnx");
   if (!as_onnx && !has_extension(path, ".tl")) {
-    return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl", path);
+    return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl",
+                   path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
-  tl_module *module = tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
+  tl_module *module =
+      tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
   if (!module) return false;
   if (tl_is_lowered(module)) {
     return tl_fail(model->context, "%s: no pass can run on a lowered program", model->path);
   }
   tally tallies[TL_OPERATOR_COUNT] = {0};
   count_operators(module, module->top, tallies, BEFORE);
-  if (!tl_run_pipeline(module, passes ? passes : as_onnx ? "simplify" : "default", &options)) return false;
+  if (!tl_run_pipeline(module, passes ? passes : as_onnx ? "simplify" : "default", &options))
+    return false;
   if (as_onnx) {
     if (!tl_flatten_blocks(module, &options) || !tl_export_onnx(module, model->file, path) ||
         !count_nodes(model->context, path, tallies)) {

@@ -139,7 +139,8 @@ static void print_shapes_json(const report *r) {
 
 static bool print_report(tl_model *model, tl_report kind, const char **out_text) {
   bool is_of_main = kind == TL_REPORT_SHAPES || kind == TL_REPORT_SHAPES_JSON;
-  tl_module *module = is_of_main ? tl_typed_module(model) : tl_module_of(model, (tl_infer_options){0});
+  tl_module *module =
+      is_of_main ? tl_typed_module(model) : tl_module_of(model, (tl_infer_options){0});
   if (!module) return false;
   tl_text text = {.context = model->context};
   report r = {&text, module, tl_main_function(module)};

@@ -12,7 +12,8 @@ static void add_bytes(tl_message *message, tl_bytes bytes) {
     add_own(message, bytes.data, bytes.size);
     return;
   }
-  TL_PUSH(message->own.context, &message->borrowed, (struct tl_borrowed){message->own.count, bytes});
+  TL_PUSH(message->own.context, &message->borrowed,
+          (struct tl_borrowed){message->own.count, bytes});
   message->size += bytes.size;
 }
 

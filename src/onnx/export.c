@@ -9,8 +9,13 @@ enum { LARGEST_MESSAGE = INT32_MAX, SMALLEST_EXTERNAL = 1 << 12, EXTERNAL_ALIGNM
 
 static bool start_writer(tl_writer *writer, tl_module *module, tl_onnx_file *file) {
   tl_context *context = module->context;
-  *writer = (tl_writer){context, module, tl_main_function(module), file, {.context = context},
-                        {.context = context}, .nodes = tl_new_message(context)};
+  *writer = (tl_writer){context,
+                        module,
+                        tl_main_function(module),
+                        file,
+                        {.context = context},
+                        {.context = context},
+                        .nodes = tl_new_message(context)};
   writer->users = tl_find_users(module, module->top);
   writer->names = TL_NEW(&writer->arena, const char *, module->values.count);
   return tl_plan_graph(&writer->original, &file->model.graph, &(tl_string_list){0});
@@ -47,7 +52,8 @@ static const char *name_value(tl_writer *writer, tl_value value) {
   const char *given = tl_name_of(writer->module, value);
   if (writer->names[value.index]) return writer->names[value.index];
   bool is_free = given && *given && !tl_dict_get(&writer->taken, given, strlen(given));
-  return writer->names[value.index] = is_free ? claim(writer, given) : tl_fresh_onnx_name(writer, "value");
+  return writer->names[value.index] =
+             is_free ? claim(writer, given) : tl_fresh_onnx_name(writer, "value");
 }
 
 /* An op can write an output under that name, unless it is also an input or an earlier output. */
@@ -146,7 +152,8 @@ static bool write_operator(tl_writer *writer, tl_op op, tl_message *infos) {
                    "%s: unsupported: a pass made a form of %s that the model's opset lacks",
                    tl_origin_of(module, op), op_type);
   }
-  const char **names = TL_NEW(&writer->arena, const char *, parts.operand_count + parts.result_count);
+  const char **names =
+      TL_NEW(&writer->arena, const char *, parts.operand_count + parts.result_count);
   const char **outputs = names + parts.operand_count;
   for (size_t i = 0; i < parts.operand_count; i++) {
     tl_value operand = tl_operand(module, op, i);
@@ -159,10 +166,12 @@ static bool write_operator(tl_writer *writer, tl_op op, tl_message *infos) {
     outputs[i] = name_value(writer, result);
     tl_offer_sizes(writer, outputs[i], tl_type_of(module, result));
     if (is_output) continue;
-    tl_put_value_info(writer, infos, TL_GRAPH_VALUE_INFO, outputs[i], tl_type_of(module, result), (tl_bytes){0});
+    tl_put_value_info(writer, infos, TL_GRAPH_VALUE_INFO, outputs[i], tl_type_of(module, result),
+                      (tl_bytes){0});
   }
-  tl_put_node(&writer->nodes, &(tl_node_parts){op_type, names, outputs, parts.operand_count, parts.result_count,
-                                               parts.attr_count, parts.attrs, original_node(writer, op)});
+  tl_put_node(&writer->nodes,
+              &(tl_node_parts){op_type, names, outputs, parts.operand_count, parts.result_count,
+                               parts.attr_count, parts.attrs, original_node(writer, op)});
   return true;
 }
 
@@ -191,8 +200,8 @@ static bool write_op(tl_writer *writer, tl_op op, tl_message *infos) {
   case TL_OP_ELEMENT:
   case TL_OP_CHECK: return true;
   default:
-    return tl_fail(writer->context, "%s: writing '%s' to ONNX is unsupported", tl_origin_of(module, op),
-                   tl_opcode_of(tl_code(module, op))->name);
+    return tl_fail(writer->context, "%s: writing '%s' to ONNX is unsupported",
+                   tl_origin_of(module, op), tl_opcode_of(tl_code(module, op))->name);
   }
 }
 
@@ -204,14 +213,16 @@ static bool write_body(tl_writer *writer, tl_message *infos) {
   TL_EACH_OP (module, tl_body(module, writer->def), op) ok = ok && write_op(writer, op, infos);
   tl_leave_scope(module->analyzer);
   for (size_t i = 0; i < tl_output_count(module, writer->def) && ok; i++) {
-    copy_as(writer, writer->names[tl_output(module, writer->def, i).index], tl_output_name(module, writer->def, i));
+    copy_as(writer, writer->names[tl_output(module, writer->def, i).index],
+            tl_output_name(module, writer->def, i));
   }
   return ok;
 }
 
 /* The interface. */
 
-static bool is_as_declared(const tl_writer *writer, const tl_onnx_value *declared, const tl_type *type) {
+static bool is_as_declared(const tl_writer *writer, const tl_onnx_value *declared,
+                           const tl_type *type) {
   for (int axis = 0; axis < type->rank; axis++) {
     bool is_fixed = tl_kind_of(writer->module->analyzer, type->dims[axis]) == TL_EXPR_INT;
     if (is_fixed != (declared->dims.items[axis].value >= 0)) return false;
@@ -230,7 +241,8 @@ static void write_inputs(tl_writer *writer, tl_message *graph, bool as_it_was) {
   }
   for (size_t i = 0; i < original->inputs.count; i++) {
     const tl_onnx_value *declared = &original->inputs.items[i];
-    const tl_type *type = tl_type_of(module, tl_find_symbol(&writer->original, declared->name)->value);
+    const tl_type *type =
+        tl_type_of(module, tl_find_symbol(&writer->original, declared->name)->value);
     if (type && (as_it_was || !is_as_declared(writer, declared, type))) {
       tl_put_value_info(writer, graph, TL_GRAPH_INPUT, declared->name, type, declared->message);
     } else if (type || as_it_was) {
@@ -250,7 +262,8 @@ static void write_outputs(tl_writer *writer, tl_message *graph) {
   for (size_t i = 0; i < tl_output_count(module, writer->def); i++) {
     const char *name = tl_output_name(module, writer->def, i);
     uint32_t found = tl_dict_get(&declared, name, strlen(name));
-    tl_put_value_info(writer, graph, TL_GRAPH_OUTPUT, name, tl_type_of(module, tl_output(module, writer->def, i)),
+    tl_put_value_info(writer, graph, TL_GRAPH_OUTPUT, name,
+                      tl_type_of(module, tl_output(module, writer->def, i)),
                       found ? original->outputs.items[found - 1].message : (tl_bytes){0});
   }
   tl_dict_free(writer->context, &declared);
@@ -263,7 +276,8 @@ static bool add_defaults(tl_writer *writer) {
     tl_tensor tensor;
     if (!proto) continue;
     if (!tl_onnx_elements(writer->file, proto, &tensor)) {
-      return tl_fail(writer->context, "initializer '%s': %s", name, tl_context_error(writer->context));
+      return tl_fail(writer->context, "initializer '%s': %s", name,
+                     tl_context_error(writer->context));
     }
     TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, tensor});
   }
@@ -291,7 +305,8 @@ static void write_initializers(tl_writer *writer, tl_message *graph, data_file *
   for (size_t i = 0; i < writer->initializers.count; i++) {
     const tl_initializer *each = &writer->initializers.items[i];
     const tl_onnx_symbol *symbol = tl_find_symbol(&writer->original, each->name);
-    tl_bytes original = symbol && symbol->initializer ? symbol->initializer->message : (tl_bytes){0};
+    tl_bytes original =
+        symbol && symbol->initializer ? symbol->initializer->message : (tl_bytes){0};
     tl_message header = tl_tensor_header(writer->context, each->name, &each->tensor, original);
     if (data->draft && tl_byte_count(&each->tensor) >= SMALLEST_EXTERNAL) {
       append_external(data, &each->tensor, &header);
@@ -301,7 +316,8 @@ static void write_initializers(tl_writer *writer, tl_message *graph, data_file *
     tl_put_message(graph, TL_GRAPH_INITIALIZER, &header);
     /* Before IR version 4 every initializer had to be listed as an input. */
     if (writer->file->model.ir_version >= 4) continue;
-    tl_put_value_info(writer, graph, TL_GRAPH_INPUT, each->name, tl_type_of_tensor(writer->module, &each->tensor), (tl_bytes){0});
+    tl_put_value_info(writer, graph, TL_GRAPH_INPUT, each->name,
+                      tl_type_of_tensor(writer->module, &each->tensor), (tl_bytes){0});
   }
 }
 
@@ -327,31 +343,35 @@ static bool write_model(tl_writer *writer, tl_message *graph, uint32_t rewritten
     if (field.number == TL_MODEL_GRAPH) tl_copy_fields(graph, field.payload, rewritten);
   }
   tl_put_message(&model, TL_MODEL_GRAPH, graph);
-  bool ok = model.size <= LARGEST_MESSAGE || tl_fail(context, "%s: the graph itself would pass 2 GB", path);
+  bool ok = model.size <= LARGEST_MESSAGE ||
+            tl_fail(context, "%s: the graph itself would pass 2 GB", path);
   tl_draft *draft = ok ? tl_start_draft(context, path) : NULL;
   if (draft) tl_write_message(&model, draft->stream);
-  ok = draft && tl_finish_draft(draft) && (!data || (tl_finish_draft(data) && tl_publish_draft(data))) &&
-       tl_publish_draft(draft);
+  ok = draft && tl_finish_draft(draft) &&
+       (!data || (tl_finish_draft(data) && tl_publish_draft(data))) && tl_publish_draft(draft);
   tl_free(context, draft);
   tl_free_message(&model);
   return ok;
 }
 
-static const uint32_t described = TL_FIELD(TL_GRAPH_INPUT) | TL_FIELD(TL_GRAPH_OUTPUT) | TL_FIELD(TL_GRAPH_VALUE_INFO);
+static const uint32_t described =
+    TL_FIELD(TL_GRAPH_INPUT) | TL_FIELD(TL_GRAPH_OUTPUT) | TL_FIELD(TL_GRAPH_VALUE_INFO);
 
 static bool export_graph(tl_writer *writer, tl_message *graph, const char *path) {
   if (!write_body(writer, graph) || !add_defaults(writer)) return false;
   tl_put_fields(graph, &writer->nodes);
   write_inputs(writer, graph, false);
   write_outputs(writer, graph);
-  const char *data_path = tl_arena_format(&writer->arena, "%s.data", path), *slash = strrchr(data_path, '/');
+  const char *data_path = tl_arena_format(&writer->arena, "%s.data", path),
+             *slash = strrchr(data_path, '/');
   data_file data = {.location = slash ? slash + 1 : data_path};
   if (needs_external_data(writer, graph)) {
     data.draft = tl_start_draft(writer->context, data_path);
     if (!data.draft) return false;
   }
   write_initializers(writer, graph, &data);
-  uint32_t contents = TL_FIELD(TL_GRAPH_NODE) | TL_FIELD(TL_GRAPH_INITIALIZER) | TL_FIELD(TL_GRAPH_SPARSE_INITIALIZER);
+  uint32_t contents = TL_FIELD(TL_GRAPH_NODE) | TL_FIELD(TL_GRAPH_INITIALIZER) |
+                      TL_FIELD(TL_GRAPH_SPARSE_INITIALIZER);
   bool ok = write_model(writer, graph, described | contents, path, data.draft);
   tl_free(writer->context, data.draft);
   return ok;
@@ -366,7 +386,8 @@ bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path) {
   return ok;
 }
 
-/* Describes the results of the file's nodes, each once. A later value of a name is the more exact. */
+/* Describes the results of the file's nodes, each once. A later value of a name is the more exact.
+ */
 static void annotate(tl_writer *writer, tl_region region, tl_message *graph) {
   tl_module *module = writer->module;
   TL_EACH_OP_REVERSED (module, region, op) {
@@ -376,7 +397,8 @@ static void annotate(tl_writer *writer, tl_region region, tl_message *graph) {
       const char *name = tl_name_of(module, result);
       tl_onnx_symbol *symbol = name ? tl_find_symbol(&writer->original, name) : NULL;
       const tl_type *type = tl_type_of(module, result);
-      if (!symbol || !symbol->producer || symbol->is_output || type->kind != TL_TYPE_TENSOR) continue;
+      if (!symbol || !symbol->producer || symbol->is_output || type->kind != TL_TYPE_TENSOR)
+        continue;
       symbol->producer = NULL;
       tl_put_value_info(writer, graph, TL_GRAPH_VALUE_INFO, name, type, (tl_bytes){0});
     }

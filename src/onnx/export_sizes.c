@@ -12,7 +12,8 @@ void tl_offer_sizes(tl_writer *writer, const char *name, const tl_type *type) {
   for (int axis = 0; axis < type->rank; axis++) {
     if (tl_map_get(&writer->source_of, type->dims[axis].index)) continue;
     TL_PUSH(writer->context, &writer->sources, (tl_size_source){name, axis, type->rank});
-    tl_map_put(writer->context, &writer->source_of, type->dims[axis].index, (uint32_t)writer->sources.count);
+    tl_map_put(writer->context, &writer->source_of, type->dims[axis].index,
+               (uint32_t)writer->sources.count);
   }
 }
 
@@ -51,8 +52,10 @@ static const char *constant(tl_writer *writer, const int64_t *values, size_t cou
 static const char *node_of(tl_writer *writer, tl_node_parts parts) {
   tl_text key = {.context = writer->context};
   tl_text_bytes(&key, parts.op_type, strlen(parts.op_type) + 1);
-  for (size_t i = 0; i < parts.input_count; i++) tl_text_bytes(&key, parts.inputs[i], strlen(parts.inputs[i]) + 1);
-  for (size_t i = 0; i < parts.attr_count; i++) tl_text_bytes(&key, parts.attrs[i].ints, sizeof(int64_t));
+  for (size_t i = 0; i < parts.input_count; i++)
+    tl_text_bytes(&key, parts.inputs[i], strlen(parts.inputs[i]) + 1);
+  for (size_t i = 0; i < parts.attr_count; i++)
+    tl_text_bytes(&key, parts.attrs[i].ints, sizeof(int64_t));
   bool is_new;
   const char *name = result_for(writer, &key, &is_new);
   parts.outputs = &name;
@@ -67,11 +70,13 @@ static const char *node(tl_writer *writer, const char *op_type, const char *a, c
 
 static const char *cast(tl_writer *writer, const char *input, tl_dtype dtype) {
   tl_attr to = tl_int_attr(writer->module, "to", dtype);
-  return node_of(writer, (tl_node_parts){"Cast", &input, .input_count = 1, .attr_count = 1, .attrs = &to});
+  return node_of(writer,
+                 (tl_node_parts){"Cast", &input, .input_count = 1, .attr_count = 1, .attrs = &to});
 }
 
 static const char *choose(tl_writer *writer, const char *condition, const char *a, const char *b) {
-  return node_of(writer, (tl_node_parts){"Where", (const char *[]){condition, a, b}, .input_count = 3});
+  return node_of(writer,
+                 (tl_node_parts){"Where", (const char *[]){condition, a, b}, .input_count = 3});
 }
 
 static const char *read_axes(tl_writer *writer, const tl_size_source *source, const int64_t *axes,
@@ -82,7 +87,8 @@ static const char *read_axes(tl_writer *writer, const tl_size_source *source, co
   if (in_a_row && !is_whole && writer->file->model.opset >= SHAPE_RANGE_OPSET) {
     tl_attr range[] = {tl_int_attr(writer->module, "start", axes[0]),
                        tl_int_attr(writer->module, "end", axes[count - 1] + 1)};
-    return node_of(writer, (tl_node_parts){"Shape", &source->tensor, .input_count = 1, .attr_count = 2, .attrs = range});
+    return node_of(writer, (tl_node_parts){"Shape", &source->tensor, .input_count = 1,
+                                           .attr_count = 2, .attrs = range});
   }
   const char *shape = node(writer, "Shape", source->tensor, NULL);
   return is_whole ? shape : node(writer, "Gather", shape, constant(writer, axes, count, as_list));
@@ -97,7 +103,8 @@ static const char *read_element(tl_writer *writer, tl_op element, bool as_list) 
   const char *name = writer->names[tensor.index];
   if (tl_type_of(module, tensor)->dtype != TL_I64) name = cast(writer, name, TL_I64);
   if (!as_list && !tl_type_of(module, tensor)->rank) return name;
-  if (tl_type_of(module, tensor)->rank != 1) name = node(writer, "Reshape", name, constant(writer, (int64_t[]){-1}, 1, true));
+  if (tl_type_of(module, tensor)->rank != 1)
+    name = node(writer, "Reshape", name, constant(writer, (int64_t[]){-1}, 1, true));
   const char *position = compute(writer, tl_expr_of(module, element, 0), as_list);
   return position ? node(writer, "Gather", name, position) : NULL;
 }
@@ -125,7 +132,8 @@ static const char *apply(tl_writer *writer, tl_expr expr, const char *const *arg
   int64_t opset = writer->file->model.opset;
   tl_expr_kind kind = tl_kind_of(writer->module->analyzer, expr);
   const char *a = args[0], *b = args[1];
-  bool floors = (kind == TL_EXPR_DIV || kind == TL_EXPR_MOD) && !divides_naturals(writer->module->analyzer, expr);
+  bool floors = (kind == TL_EXPR_DIV || kind == TL_EXPR_MOD) &&
+                !divides_naturals(writer->module->analyzer, expr);
   if (floors && opset < MOD_OPSET) return NULL;
   if (kind >= TL_EXPR_DIV && kind <= TL_EXPR_TRUNCMOD) {
     b = safe_divisor(writer, tl_arg(writer->module->analyzer, expr, 1), b);
@@ -134,8 +142,10 @@ static const char *apply(tl_writer *writer, tl_expr expr, const char *const *arg
   case TL_EXPR_ADD: return node(writer, "Add", a, b);
   case TL_EXPR_SUB: return node(writer, "Sub", a, b);
   case TL_EXPR_MUL: return node(writer, "Mul", a, b);
-  case TL_EXPR_DIV: return node(writer, "Div", floors ? node(writer, "Sub", a, node(writer, "Mod", a, b)) : a, b);
-  case TL_EXPR_MOD: return opset < MOD_OPSET ? truncated_rest(writer, a, b) : node(writer, "Mod", a, b);
+  case TL_EXPR_DIV:
+    return node(writer, "Div", floors ? node(writer, "Sub", a, node(writer, "Mod", a, b)) : a, b);
+  case TL_EXPR_MOD:
+    return opset < MOD_OPSET ? truncated_rest(writer, a, b) : node(writer, "Mod", a, b);
   case TL_EXPR_TRUNCDIV: return node(writer, "Div", a, b);
   case TL_EXPR_TRUNCMOD: return truncated_rest(writer, a, b);
   case TL_EXPR_EQ: return node(writer, "Equal", a, b);
@@ -161,7 +171,8 @@ static const char *compute(tl_writer *writer, tl_expr expr, bool as_list) {
   if (source) return read_axes(writer, source, (int64_t[]){source->axis}, 1, as_list);
   if (tl_kind_of(module->analyzer, expr) == TL_EXPR_VAR) {
     tl_op definer = tl_definer(module, tl_value_of(module, expr));
-    if (definer.index && tl_code(module, definer) == TL_OP_ELEMENT) return read_element(writer, definer, as_list);
+    if (definer.index && tl_code(module, definer) == TL_OP_ELEMENT)
+      return read_element(writer, definer, as_list);
     bool is_named = definer.index && tl_code(module, definer) == TL_OP_INDEX;
     return is_named ? compute(writer, tl_expr_of(module, definer, 0), as_list) : NULL;
   }
@@ -181,7 +192,8 @@ static const char *compute_as_int(tl_writer *writer, tl_expr expr, bool as_list)
 }
 
 /* The longest start of `exprs` that is all numbers or all one tensor's sizes, or else the first. */
-static const char *next_piece(tl_writer *writer, const tl_expr *exprs, size_t count, size_t *out_length) {
+static const char *next_piece(tl_writer *writer, const tl_expr *exprs, size_t count,
+                              size_t *out_length) {
   tl_analyzer *analyzer = writer->module->analyzer;
   int64_t *numbers = TL_NEW(&writer->arena, int64_t, count), number;
   size_t length = 0;
@@ -191,11 +203,13 @@ static const char *next_piece(tl_writer *writer, const tl_expr *exprs, size_t co
   const tl_size_source *first = source_of(writer, exprs[0]);
   for (const tl_size_source *next; first && length < count; length++) {
     next = source_of(writer, exprs[length]);
-    if (!next || next->tensor != first->tensor || tl_as_int(analyzer, exprs[length], &number)) break;
+    if (!next || next->tensor != first->tensor || tl_as_int(analyzer, exprs[length], &number))
+      break;
     numbers[length] = next->axis;
   }
   *out_length = length ? length : 1;
-  return length ? read_axes(writer, first, numbers, length, true) : compute_as_int(writer, exprs[0], true);
+  return length ? read_axes(writer, first, numbers, length, true)
+                : compute_as_int(writer, exprs[0], true);
 }
 
 static const char *compute_list(tl_writer *writer, const tl_expr *exprs, size_t count) {
@@ -208,7 +222,8 @@ static const char *compute_list(tl_writer *writer, const tl_expr *exprs, size_t 
   }
   if (piece_count == 1) return pieces[0];
   tl_attr axis = tl_int_attr(writer->module, "axis", 0);
-  return node_of(writer, (tl_node_parts){"Concat", pieces, .input_count = piece_count, .attr_count = 1, .attrs = &axis});
+  return node_of(writer, (tl_node_parts){"Concat", pieces, .input_count = piece_count,
+                                         .attr_count = 1, .attrs = &axis});
 }
 
 const char *tl_write_indices(tl_writer *writer, tl_op op) {
@@ -218,9 +233,11 @@ const char *tl_write_indices(tl_writer *writer, tl_op op) {
   const char *name = type->rank ? compute_list(writer, parts.exprs, parts.expr_count)
                                 : compute_as_int(writer, parts.exprs[0], false);
   if (!name) {
-    tl_fail(writer->context, "%s: unsupported: its sizes cannot be computed in this opset", tl_origin_of(module, op));
+    tl_fail(writer->context, "%s: unsupported: its sizes cannot be computed in this opset",
+            tl_origin_of(module, op));
     return NULL;
   }
-  if (type->rank > 1) name = node(writer, "Reshape", name, compute_list(writer, type->dims, (size_t)type->rank));
+  if (type->rank > 1)
+    name = node(writer, "Reshape", name, compute_list(writer, type->dims, (size_t)type->rank));
   return type->dtype == TL_I64 ? name : cast(writer, name, type->dtype);
 }

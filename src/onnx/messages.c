@@ -6,13 +6,14 @@ enum { TENSOR_EXTERNAL = 13, TENSOR_LOCATION = 14 };
 
 tl_message tl_tensor_header(tl_context *context, const char *name, const tl_tensor *tensor,
                             tl_bytes original) {
-  const uint32_t rewritten =
-      TL_FIELD(TENSOR_DIMS) | TL_FIELD(TENSOR_TYPE) | TL_FIELD(TENSOR_NAME) | TL_FIELD(TENSOR_RAW) |
-      TL_FIELD(TENSOR_EXTERNAL) | TL_FIELD(TENSOR_LOCATION) | TL_FIELD(TL_ONNX_FLOAT_DATA) |
-      TL_FIELD(TL_ONNX_INT32_DATA) | TL_FIELD(TL_ONNX_INT64_DATA) | TL_FIELD(TL_ONNX_DOUBLE_DATA) |
-      TL_FIELD(TL_ONNX_UINT64_DATA);
+  const uint32_t rewritten = TL_FIELD(TENSOR_DIMS) | TL_FIELD(TENSOR_TYPE) | TL_FIELD(TENSOR_NAME) |
+                             TL_FIELD(TENSOR_RAW) | TL_FIELD(TENSOR_EXTERNAL) |
+                             TL_FIELD(TENSOR_LOCATION) | TL_FIELD(TL_ONNX_FLOAT_DATA) |
+                             TL_FIELD(TL_ONNX_INT32_DATA) | TL_FIELD(TL_ONNX_INT64_DATA) |
+                             TL_FIELD(TL_ONNX_DOUBLE_DATA) | TL_FIELD(TL_ONNX_UINT64_DATA);
   tl_message header = tl_new_message(context);
-  for (int axis = 0; axis < tensor->rank; axis++) tl_put_int(&header, TENSOR_DIMS, tensor->shape[axis]);
+  for (int axis = 0; axis < tensor->rank; axis++)
+    tl_put_int(&header, TENSOR_DIMS, tensor->shape[axis]);
   tl_put_int(&header, TENSOR_TYPE, tensor->dtype);
   tl_put_string(&header, TENSOR_NAME, name);
   tl_copy_fields(&header, original, rewritten);
@@ -45,9 +46,9 @@ static tl_message attribute_message(tl_context *context, const tl_attr *attr) {
   static const struct {
     uint32_t field;
     tl_onnx_attribute_type type;
-  } kinds[] = {[TL_ATTR_FLOAT] = {2, TL_ONNX_FLOAT},     [TL_ATTR_INT] = {3, TL_ONNX_INT},
-               [TL_ATTR_STRING] = {4, TL_ONNX_STRING},   [TL_ATTR_TENSOR] = {5, TL_ONNX_TENSOR},
-               [TL_ATTR_FLOATS] = {7, TL_ONNX_FLOATS},   [TL_ATTR_INTS] = {8, TL_ONNX_INTS},
+  } kinds[] = {[TL_ATTR_FLOAT] = {2, TL_ONNX_FLOAT},    [TL_ATTR_INT] = {3, TL_ONNX_INT},
+               [TL_ATTR_STRING] = {4, TL_ONNX_STRING},  [TL_ATTR_TENSOR] = {5, TL_ONNX_TENSOR},
+               [TL_ATTR_FLOATS] = {7, TL_ONNX_FLOATS},  [TL_ATTR_INTS] = {8, TL_ONNX_INTS},
                [TL_ATTR_STRINGS] = {9, TL_ONNX_STRINGS}};
   tl_message message = tl_new_message(context);
   uint32_t field = kinds[attr->kind].field;

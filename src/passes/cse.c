@@ -80,8 +80,8 @@ static bool same_op(tl_module *module, tl_op a, tl_op b) {
     same = tl_same_value(tl_operand(module, a, i), tl_operand(module, b, i));
   }
   for (size_t i = 0; i < left.expr_count && same; i++) {
- same = tl_same(left.exprs[i], right.exprs[i]);
-}
+    same = tl_same(left.exprs[i], right.exprs[i]);
+  }
   for (size_t i = 0; i < left.attr_count && same; i++) {
     same = same_attr(&left.attrs[i], tl_find_attr(module, b, left.attrs[i].name));
   }
@@ -89,7 +89,7 @@ static bool same_op(tl_module *module, tl_op a, tl_op b) {
     same = tl_is_same_type(module, left.types[i], right.types[i]);
   for (size_t i = 0; i < left.result_count && same; i++) {
     same = tl_is_same_type(module, tl_type_of(module, tl_result(module, a, i)),
-                     tl_type_of(module, tl_result(module, b, i)));
+                           tl_type_of(module, tl_result(module, b, i)));
   }
   return same;
 }

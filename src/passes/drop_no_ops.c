@@ -19,7 +19,8 @@ static bool is_uniform(tl_module *module, tl_value element, tl_number *out_numbe
   if (!constant || !tl_element_count(constant)) return false;
   *out_number = tl_load_number(constant->dtype, constant->data, 0);
   for (int64_t i = 1; i < tl_element_count(constant); i++) {
-    if (tl_load_number(constant->dtype, constant->data, i).natural != out_number->natural) return false;
+    if (tl_load_number(constant->dtype, constant->data, i).natural != out_number->natural)
+      return false;
   }
   return true;
 }
@@ -41,7 +42,8 @@ static bool is_neutral(tl_module *module, tl_primitive_id id, tl_value element, 
   default: return false;
   }
   bool commutes = id != TL_P_sub && id != TL_P_div && id != TL_P_pow;
-  return (on_the_right || commutes) && is_uniform(module, element, &number) && number.natural == neutral.natural;
+  return (on_the_right || commutes) && is_uniform(module, element, &number) &&
+         number.natural == neutral.natural;
 }
 
 /* The element that a primitive or a branch passes on unchanged, or none. */
@@ -51,14 +53,16 @@ static tl_value passed_on(tl_module *module, tl_op op) {
   tl_number condition;
   if (parts.code == TL_OP_IF) {
     tl_truth truth = tl_decide(module->analyzer, parts.exprs[0]);
-    return truth == TL_UNKNOWN ? (tl_value){0} : tl_yield(module, parts.regions[truth == TL_FALSE], 0);
+    return truth == TL_UNKNOWN ? (tl_value){0}
+                               : tl_yield(module, parts.regions[truth == TL_FALSE], 0);
   }
   if (parts.code != TL_OP_PRIMITIVE || parts.operand_count < 2) return (tl_value){0};
   if (id == TL_P_select && is_uniform(module, tl_operand(module, op, 2), &condition)) {
     return tl_operand(module, op, !condition.natural);
   }
   for (size_t side = 0; side < 2; side++) {
-    if (is_neutral(module, id, tl_operand(module, op, side), side)) return tl_operand(module, op, !side);
+    if (is_neutral(module, id, tl_operand(module, op, side), side))
+      return tl_operand(module, op, !side);
   }
   return (tl_value){0};
 }
@@ -114,7 +118,8 @@ static void drop(void *user, tl_op op) {
     is_candidate = has_type(module, tl_arg_value(&call, i), tl_out(&call));
   }
   if (!is_candidate || !(call.row->composition || call.row->fusion <= TL_INJECTIVE)) return;
-  tl_value source = call.row->composition ? unchanged_by_composition(&call) : unchanged_by_formula(&call);
+  tl_value source =
+      call.row->composition ? unchanged_by_composition(&call) : unchanged_by_formula(&call);
   if (source.index) tl_replace(module, tl_result(module, op, 0), source);
 }
 

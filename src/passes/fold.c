@@ -39,14 +39,16 @@ static int64_t most_elements_in_file(const tl_folder *self, tl_op op) {
   for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
     tl_value operand = tl_operand(module, op, i);
     const tl_tensor *constant = tl_constant_of(module, operand);
-    if (constant && tl_users_of(self->file_users, operand).count == 1) bytes += tl_byte_count(constant);
+    if (constant && tl_users_of(self->file_users, operand).count == 1)
+      bytes += tl_byte_count(constant);
   }
   return (int64_t)(bytes / tl_dtype_of(tl_dtype_in(module, tl_result(module, op, 0)))->size);
 }
 
 /* Runtimes recognise quantised weights by these operators. */
 static bool marks_quantisation(const tl_module *module, tl_op op) {
-  return tl_is_operator(module, op, TL_QuantizeLinear) || tl_is_operator(module, op, TL_DequantizeLinear);
+  return tl_is_operator(module, op, TL_QuantizeLinear) ||
+         tl_is_operator(module, op, TL_DequantizeLinear);
 }
 
 static bool is_known(const tl_module *module, tl_op op, tl_value result) {
@@ -58,7 +60,8 @@ static bool is_known(const tl_module *module, tl_op op, tl_value result) {
 static void compute(tl_folder *self, tl_op op) {
   tl_module *module = self->module;
   tl_call call = tl_call_of(module, op);
-  if (tl_can_fold(module, op, self->file_users ? most_elements_in_file(self, op) : most_elements(module, op))) {
+  if (tl_can_fold(module, op,
+                  self->file_users ? most_elements_in_file(self, op) : most_elements(module, op))) {
     tl_fold(module, op);
     const tl_tensor *result = tl_constant_of(module, tl_result(module, op, 0));
     if (result) self->elements += tl_element_count(result);

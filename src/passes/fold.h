@@ -7,8 +7,8 @@
 
 typedef struct {
   tl_module *module;
-  tl_cloner known;  /* the ints and bools that index expressions need no longer name */
-  int64_t elements; /* how many it has computed */
+  tl_cloner known;            /* the ints and bools that index expressions need no longer name */
+  int64_t elements;           /* how many it has computed */
   const tl_users *file_users; /* set if the result is for a file, which must not grow */
 } tl_folder;
 

@@ -172,8 +172,7 @@ void tl_rewrite_forward(tl_module *module, const char *attribute, tl_context_of 
   for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
     self.rules[id] = tl_operator_attribute(module, id, attribute);
   }
-  TL_EACH_OP (module, module->top, def)
-    rewrite_region(&self, tl_region_of(module, def, 0));
+  TL_EACH_OP (module, module->top, def) rewrite_region(&self, tl_region_of(module, def, 0));
   TL_LIST_FREE(module->context, &self.deferred);
   TL_LIST_FREE(module->context, &self.args);
   TL_LIST_FREE(module->context, &self.informers);

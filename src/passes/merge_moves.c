@@ -36,12 +36,14 @@ static bool is_widening(tl_dtype from, tl_dtype to) {
 
 static tl_pending merge_casts(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call, inner = producer_of(call);
-  if (inner.row != call->row || !is_widening(tl_in(&inner, 0)->dtype, tl_out(&inner)->dtype)) return declined;
+  if (inner.row != call->row || !is_widening(tl_in(&inner, 0)->dtype, tl_out(&inner)->dtype))
+    return declined;
   return (tl_pending){.value = tl_emit_cast(call, tl_arg_value(&inner, 0), tl_out(call)->dtype)};
 }
 
 /* A target of numbers alone that gives `out` from `in`, whatever the dimensions are. */
-static bool find_constant_target(tl_analyzer *analyzer, const tl_type *in, const tl_type *out, tl_expr *out_target) {
+static bool find_constant_target(tl_analyzer *analyzer, const tl_type *in, const tl_type *out,
+                                 tl_expr *out_target) {
   tl_expr zero = tl_int(analyzer, 0), others = tl_int(analyzer, 1);
   int open = 0;
   for (int axis = 0; axis < out->rank; axis++) {
@@ -58,8 +60,9 @@ static bool find_constant_target(tl_analyzer *analyzer, const tl_type *in, const
 static tl_pending reshaped(tl_call *call, tl_value source, const tl_expr *target, bool allow_zero) {
   tl_value shape = tl_emit_list(call, target, (size_t)tl_out(call)->rank);
   tl_attr attr = tl_int_attr(call->module, "allowzero", 1);
-  tl_op_parts parts = {TL_OP_OPERATOR, TL_Reshape, call->version, TL_OPERANDS(source, shape),
-                       .attr_count = allow_zero, .attrs = &attr, .result_count = 1};
+  tl_op_parts parts = {
+      TL_OP_OPERATOR,           TL_Reshape,     call->version,    TL_OPERANDS(source, shape),
+      .attr_count = allow_zero, .attrs = &attr, .result_count = 1};
   return (tl_pending){.value = tl_place_and_infer(call, tl_new_op(call->module, &parts))};
 }
 
@@ -71,7 +74,8 @@ static tl_pending merge_reshapes(tl_rewrite *rewrite) {
   if (is_chain && find_constant_target(call->analyzer, tl_in(&inner, 0), out, target)) {
     return reshaped(call, tl_arg_value(&inner, 0), target, false);
   }
-  bool is_computed = call->row == tl_operator_row(TL_Reshape) && !tl_constant_of(call->module, tl_arg_value(call, 1));
+  bool is_computed = call->row == tl_operator_row(TL_Reshape) &&
+                     !tl_constant_of(call->module, tl_arg_value(call, 1));
   if (!is_computed) return declined;
   if (find_constant_target(call->analyzer, tl_in(call, 0), out, target)) {
     return reshaped(call, tl_arg_value(call, 0), target, false);
@@ -82,11 +86,13 @@ static tl_pending merge_reshapes(tl_rewrite *rewrite) {
 
 bool tl_merge_moves(tl_module *module, const tl_pass_options *options) {
   (void)options;
-  static const tl_rewrite_rule transposes = {merge_transposes}, casts = {merge_casts}, reshapes = {merge_reshapes};
+  static const tl_rewrite_rule transposes = {merge_transposes}, casts = {merge_casts},
+                               reshapes = {merge_reshapes};
   tl_offer_rule(module, TL_Transpose, "merge-moves", &transposes);
   tl_offer_rule(module, TL_Cast, "merge-moves", &casts);
   for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
-    if (tl_operator_row(id)->formula == tl_reshape_formula) tl_offer_rule(module, id, "merge-moves", &reshapes);
+    if (tl_operator_row(id)->formula == tl_reshape_formula)
+      tl_offer_rule(module, id, "merge-moves", &reshapes);
   }
   tl_rewrite_forward(module, "merge-moves", NULL, NULL);
   return true;

@@ -37,7 +37,8 @@ bool tl_is_same_type(tl_module *module, const tl_type *a, const tl_type *b) {
          same_dims(analyzer, a->dims, b->dims, (size_t)a->rank) &&
          (a->kind != TL_TYPE_SHAPE || same_dims(analyzer, a->extents, b->extents, a->count)) &&
          tl_is_same_type(module, a->element, b->element) &&
-         tl_is_same_type(module, a->shape, b->shape) && tl_is_same_type(module, a->result, b->result);
+         tl_is_same_type(module, a->shape, b->shape) &&
+         tl_is_same_type(module, a->result, b->result);
 }
 
 static bool is_number(const tl_module *module, tl_expr dim) {
