@@ -102,8 +102,12 @@ static tl_outcome join_branches(tl_inference *in, tl_op op, size_t position) {
   const tl_type *joined =
       tl_join(in, types[0], types[1], tl_unfold(module, tl_expr_of(module, op, 0)));
   if (!joined) {
-    return tl_type_error(in, op, "the branches differ: one is %s, and the other %s",
-                         tl_show_type(module, types[0]), tl_show_type(module, types[1]));
+    /* ONNX allows this much. */
+    bool only_in_rank = types[0]->kind == TL_TYPE_TENSOR && types[1]->kind == TL_TYPE_TENSOR &&
+                        types[0]->dtype == types[1]->dtype && types[0]->rank != types[1]->rank;
+    return tl_type_error(in, op, "the branches differ: one is %s, and the other %s%s",
+                         tl_show_type(module, types[0]), tl_show_type(module, types[1]),
+                         only_in_rank ? "; a rank that varies is unsupported" : "");
   }
   if (tl_map_get(&in->guessed, tl_result(module, op, position).index)) {
     return check_guess(in, op, position, joined);
