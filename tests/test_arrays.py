@@ -83,7 +83,7 @@ def test_a_failed_write_keeps_the_old_file(tenlo, full_disk):
         ("f4", [2, 2], "[[1, 2.5], [-inf, 1e-3,]]", "f32[2, 2] = [[1.0, 2.5], [-inf, 0.001]]"),
         ("i8", [], "-9223372036854775808", "i64[] = -9223372036854775808"),
         ("?", [3], "[true,False,1]", "bool[3] = [true, false, true]"),
-        ("u1", [2, 0], " [[], []] ", "u8[2, 0] = []"),
+        ("u1", [2, 0], " [[], []] ", "u8[2, 0] = [[], []]"),
     ],
 )
 def test_a_literal_takes_the_inputs_type(tenlo, dtype, shape, literal, printed):

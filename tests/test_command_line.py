@@ -39,8 +39,10 @@ def test_wrong_usage_exits_with_2(tenlo, words):
 
 
 def test_check_gives_the_type(tenlo):
-    assert json.loads(tenlo("check", EXAMPLE, "--json").stdout) == {
-        "type": "fn<batch, sequence>(i64[batch, sequence]) -> f32[batch, 3]",
+    report = json.loads(tenlo("check", EXAMPLE, "--json").stdout)
+    assert len(bytes.fromhex(report.pop("hash"))) == 8
+    assert report == {
+        "type": "forall<batch: dim, sequence: dim> fn(i64[batch, sequence]) -> f32[batch, 3]",
         "free_vars": [],
         "free_type_vars": [],
     }

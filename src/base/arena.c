@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_CHUNK = 1 << 10, LARGEST_CHUNK = 1 << 18, ALIGNMENT = _Alignof(max_align_t) };
+enum { FIRST_CHUNK = 1 << 10, LARGEST_CHUNK = 1 << 23, ALIGNMENT = _Alignof(max_align_t) };
 
 struct tl_arena_chunk {
   struct tl_arena_chunk *previous;

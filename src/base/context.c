@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 typedef struct header {
   _Alignas(max_align_t) struct header *newer;
@@ -73,6 +75,18 @@ static size_t block_size(tl_context *context, size_t count, size_t size) {
   return bytes + sizeof(header);
 }
 
+/* A large table is read at random, so most of its cost would be in page faults and the TLB. */
+static void prefer_huge_pages(void *block, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  enum { LARGE = 1 << 22 };
+  if (bytes < LARGE) return;
+  size_t into_page = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+  madvise((char *)block - into_page, into_page + bytes, MADV_HUGEPAGE);
+#else
+  (void)block, (void)bytes;
+#endif
+}
+
 static void *relink(header *block) {
   block->newer->older = block->older->newer = block;
   return block + 1;
@@ -81,6 +95,7 @@ static void *relink(header *block) {
 void *tl_alloc(tl_context *context, size_t count, size_t size) {
   header *block = calloc(1, block_size(context, count, size));
   if (!block) out_of_memory(context);
+  prefer_huge_pages(block, sizeof *block + count * size);
   block->newer = &context->blocks;
   block->older = context->blocks.older;
   return relink(block);
@@ -90,6 +105,7 @@ void *tl_resize(tl_context *context, void *block, size_t count, size_t size) {
   if (!block) return tl_alloc(context, count, size);
   header *moved = realloc((header *)block - 1, block_size(context, count, size));
   if (!moved) out_of_memory(context);
+  prefer_huge_pages(moved, sizeof *moved + count * size);
   return relink(moved);
 }
 
