@@ -41,13 +41,16 @@ test: $(VENV)/ready
 	TENLO=$(CHECKED)/tenlo TENLO_CC="'$(CURDIR)/tests/sanitized-cc'" \
 	  $(VENV)/bin/pytest --numprocesses $(JOBS) $(PYTEST)
 
-# clang-tidy needs no build, only the flags. The C++ test includes a header that tests generate.
-lint: $(VENV)/ready
+# Some tests include the header of a compiled model.
+TIDY = clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-I$(CURDIR) \
+  --extra-arg=-I$(CURDIR)/build/lint/model
+
+lint: all $(VENV)/ready
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	@cmake -S . -B build/lint --log-level=WARNING -DTENLO_TESTS=ON $(OPTIONS)
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
-	  xargs -n 8 -P $(JOBS) clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics \
-	  --extra-arg=-I$(CURDIR)
+	@build/tenlo compile $(EXAMPLE) -o build/lint/model
+	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | xargs -n 8 -P $(JOBS) $(TIDY) -p build/lint
+	@$(TIDY) $(filter %.cpp,$(C_FILES)) -- -std=c++17
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy

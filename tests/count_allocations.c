@@ -50,7 +50,10 @@ static tl_model_status run(int64_t rounds, ledger *counts, float *out_total) {
     assert(strstr(error.message, "allocate") && !results[1].data && !results[2].data);
     return status;
   }
-  assert(results[1].type.bytes == sizeof kept && !memcmp(results[1].data, kept, sizeof kept));
+  assert(results[1].type.bytes == sizeof kept);
+  for (size_t i = 0; i < sizeof kept / sizeof *kept; i++) {
+    assert(((const float *)results[1].data)[i] == kept[i]);
+  }
   assert(results[2].type.shape[1] == 3 && ((int64_t *)results[2].data)[2] == 3);
   release(counts, results[1].data);
   release(counts, results[2].data);
