@@ -69,10 +69,10 @@ static void step(search *self) {
   if (at->lowest < caller->lowest) caller->lowest = at->lowest;
 }
 
-tl_call_graph tl_find_call_graph(tl_module *module, tl_op first, tl_op stop) {
+tl_call_graph tl_find_call_graph(tl_module *module, tl_op first) {
   tl_context *context = module->context;
   search self = {.module = module};
-  for (tl_op def = first; def.index != stop.index; def = tl_next(module, def)) {
+  for (tl_op def = first; def.index; def = tl_next(module, def)) {
     TL_PUSH(context, &self.nodes, (node){.def = def});
     tl_map_put(context, &self.numbers, def.index, (uint32_t)self.nodes.count);
   }

@@ -15,8 +15,8 @@ typedef struct {
   TL_LIST(tl_component) components; /* each after all that it names */
 } tl_call_graph;
 
-/* Of the definitions from `first` on and before `stop`, by their CALL and GLOBAL ops. */
-tl_call_graph tl_find_call_graph(tl_module *module, tl_op first, tl_op stop);
+/* Of the definitions from `first` on, by their CALL and GLOBAL ops. */
+tl_call_graph tl_find_call_graph(tl_module *module, tl_op first);
 void tl_call_graph_free(tl_module *module, tl_call_graph *graph);
 
 /* Sets the `effects` fact of each of the graph's definitions. */

@@ -286,9 +286,9 @@ static void infer_component(tl_inference *in, const tl_op *defs, tl_component co
   in->can_retry = false;
 }
 
-static void infer_definitions(tl_inference *in, tl_op first, tl_op stop) {
+static void infer_definitions(tl_inference *in, tl_op first) {
   tl_module *module = in->module;
-  tl_call_graph graph = tl_find_call_graph(module, first, stop);
+  tl_call_graph graph = tl_find_call_graph(module, first);
   for (size_t i = 0; i < graph.components.count; i++) {
     tl_component component = graph.components.items[i];
     infer_component(in, graph.defs.items + component.first, component);
@@ -296,7 +296,7 @@ static void infer_definitions(tl_inference *in, tl_op first, tl_op stop) {
   infer_until_stuck(in, graph.defs.items, graph.defs.count,
                     module->has_free_variables ? TL_EXPECTING : TL_DEFAULTING);
   tl_summarise_effects(module, &graph);
-  for (tl_op def = first; def.index != stop.index; def = tl_next(module, def)) {
+  for (tl_op def = first; def.index; def = tl_next(module, def)) {
     tl_check_dataflow(&in->errors, def);
     if (!in->errors.count) tl_settle(in, def);
   }
@@ -321,19 +321,13 @@ bool tl_infer(tl_module *module, const tl_infer_options *options) {
   if (options->first.index) {
     TL_EACH_OP (module, module->top, def) tl_finish(&in, def);
   }
-  for (tl_op def = first; def.index != options->stop.index; def = tl_next(module, def)) {
+  for (tl_op def = first; def.index; def = tl_next(module, def)) {
     if (options->first.index) in.finished.items[def.index] = false;
     tl_check_kinds(&in.errors, def);
   }
   tl_check_kind(&in.errors, module->lone_type_place, module->lone_type, TL_SORT_TYPE);
   if (options->must_run) tl_check_runnable(&in);
-  if (!in.errors.count) infer_definitions(&in, first, options->stop);
+  if (!in.errors.count) infer_definitions(&in, first);
   free_inference(&in);
   return tl_finish_errors(&in.errors);
-}
-
-bool tl_infer_types(tl_module *module) { return tl_infer(module, &(tl_infer_options){0}); }
-
-bool tl_infer_definition(tl_module *module, tl_op def) {
-  return tl_infer(module, &(tl_infer_options){.first = def, .stop = tl_next(module, def)});
 }

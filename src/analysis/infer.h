@@ -9,8 +9,8 @@ typedef struct {
   tl_closing closing;
   /* Free variables and undetermined types are errors. What nothing constrains becomes unit. */
   bool must_run;
-  /* If set, only the definitions from `first` on, and before `stop`. The others are typed. */
-  tl_op first, stop;
+  /* If set, only the definitions from `first` on. The others are typed. */
+  tl_op first;
 } tl_infer_options;
 
 /* Checks kinds, gives every value its type, and gathers each function's contract and effects. A
@@ -18,9 +18,5 @@ typedef struct {
  * `constant` and `symbolic`, since shapes are made of them. It adds the casts and the checks that
  * the program needs when it runs. Fails with all the errors that it finds. */
 bool tl_infer(tl_module *module, const tl_infer_options *options);
-/* Infers one definition again, such as a clone whose generics have been replaced. */
-bool tl_infer_definition(tl_module *module, tl_op def);
-/* With the default options. */
-bool tl_infer_types(tl_module *module);
 
 #endif

@@ -39,7 +39,8 @@ static bool read_model(tl_arena *arena, tl_bytes bytes) {
   tl_onnx_file file = {*arena, .path = "model.onnx"};
   if (!tl_decode_onnx(&file.arena, bytes, &file.model)) return false;
   tl_module *module = tl_new_module(arena->context);
-  if (!tl_import_onnx(module, &file, &(tl_import_options){0}) || !tl_infer_types(module)) {
+  if (!tl_import_onnx(module, &file, &(tl_import_options){0}) ||
+      !tl_infer(module, &(tl_infer_options){0})) {
     return false;
   }
   assert_true(tl_verify(module));
