@@ -215,3 +215,9 @@ tl_modular tl_modular_of(tl_analyzer *analyzer, tl_expr expr) {
   tl_wide step = tl_gcd(range.step, (tl_wide)1 << 62);
   return (tl_modular){(int64_t)step, (int64_t)tl_residue(range.base, step)};
 }
+
+bool tl_divides_naturals(tl_analyzer *analyzer, tl_expr expr) {
+  tl_expr zero = tl_int(analyzer, 0);
+  return tl_proves(analyzer, tl_le(analyzer, zero, tl_arg(analyzer, expr, 0))) &&
+         tl_proves(analyzer, tl_le(analyzer, zero, tl_arg(analyzer, expr, 1)));
+}

@@ -20,6 +20,9 @@ tl_expr tl_simplify(tl_analyzer *analyzer, tl_expr expr);
 tl_truth tl_decide(tl_analyzer *analyzer, tl_expr condition);
 bool tl_proves(tl_analyzer *analyzer, tl_expr condition);
 bool tl_proves_equal(tl_analyzer *analyzer, tl_expr a, tl_expr b);
+/* Whether neither operand of a division or a modulo is negative, so that truncating, as C and ONNX
+ * do, is the same as rounding down. */
+bool tl_divides_naturals(tl_analyzer *analyzer, tl_expr expr);
 tl_bounds tl_bounds_of(tl_analyzer *analyzer, tl_expr expr);
 /* By interval arithmetic alone, from the bounds of the variables and with no context, which is very
  * fast. A condition is 0 or 1. It gives up on what lies deep in a large expression. */

@@ -20,13 +20,6 @@ static const char *in_width(const translation *self, const char *code, bool is_n
 
 static const char *translate(translation *self, tl_expr expr);
 
-/* C's division truncates, which is the same as rounding down if neither operand is negative. */
-static bool truncates(const translation *self, tl_expr expr) {
-  tl_expr zero = tl_int(self->analyzer, 0);
-  return tl_proves(self->analyzer, tl_le(self->analyzer, zero, tl_arg(self->analyzer, expr, 0))) &&
-         tl_proves(self->analyzer, tl_le(self->analyzer, zero, tl_arg(self->analyzer, expr, 1)));
-}
-
 static const char *translate_compound(translation *self, tl_expr expr) {
   static const char *const signs[] = {
       [TL_EXPR_ADD] = "+", [TL_EXPR_SUB] = "-",      [TL_EXPR_MUL] = "*",      [TL_EXPR_DIV] = "/",
@@ -45,8 +38,12 @@ static const char *translate_compound(translation *self, tl_expr expr) {
                            args[0], args[1], args[2]);
   case TL_EXPR_MIN: function = "tl_index_min"; break;
   case TL_EXPR_MAX: function = "tl_index_max"; break;
-  case TL_EXPR_DIV: function = truncates(self, expr) ? NULL : "tl_floor_div"; break;
-  case TL_EXPR_MOD: function = truncates(self, expr) ? NULL : "tl_floor_mod"; break;
+  case TL_EXPR_DIV:
+    function = tl_divides_naturals(self->analyzer, expr) ? NULL : "tl_floor_div";
+    break;
+  case TL_EXPR_MOD:
+    function = tl_divides_naturals(self->analyzer, expr) ? NULL : "tl_floor_mod";
+    break;
   default: break;
   }
   if (!function) return tl_arena_format(self->arena, "(%s %s %s)", args[0], signs[kind], args[1]);

@@ -17,6 +17,17 @@ bool tl_op_mentions(tl_module *module, tl_op op, tl_expr var) {
   return false;
 }
 
+bool tl_is_outside(tl_module *module, tl_expr expr, tl_region region) {
+  tl_expr_list vars = {0};
+  tl_variables(module->analyzer, expr, &vars);
+  bool outside = true;
+  for (size_t i = 0; i < vars.count; i++) {
+    outside &= !tl_encloses(module, region, tl_home(module, tl_value_of(module, vars.items[i])));
+  }
+  TL_LIST_FREE(module->context, &vars);
+  return outside;
+}
+
 bool tl_is_inner_loop(const tl_module *module, tl_op op) {
   if (tl_code(module, op) != TL_OP_FOR) return false;
   TL_EACH_OP (module, tl_region_of(module, op, 0), inner) {

@@ -16,6 +16,8 @@ void tl_simplify_kernel(tl_module *module, tl_op kernel);
 bool tl_stride_along(tl_module *module, tl_op op, tl_expr counter, tl_expr *out_stride);
 /* Whether one of the op's own index expressions mentions the variable. */
 bool tl_op_mentions(tl_module *module, tl_op op, tl_expr var);
+/* Whether `expr` mentions nothing that is defined in the region. */
+bool tl_is_outside(tl_module *module, tl_expr expr, tl_region region);
 /* A `for` with no other inside it. */
 bool tl_is_inner_loop(const tl_module *module, tl_op op);
 static inline tl_expr tl_counter_of(const tl_module *module, tl_op loop) {

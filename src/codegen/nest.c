@@ -158,17 +158,6 @@ static inspection simplify_and_inspect(tl_module *module, tl_op kernel) {
   return found;
 }
 
-static bool is_outside(tl_module *module, tl_expr expr, tl_region kernel) {
-  tl_expr_list vars = {0};
-  tl_variables(module->analyzer, expr, &vars);
-  bool outside = true;
-  for (size_t i = 0; i < vars.count; i++) {
-    outside &= !tl_encloses(module, kernel, tl_home(module, tl_value_of(module, vars.items[i])));
-  }
-  TL_LIST_FREE(module->context, &vars);
-  return outside;
-}
-
 /* About how many ops one pass through a region runs. */
 static tl_expr cost_of(tl_module *module, tl_region region, tl_region kernel) {
   tl_analyzer *analyzer = module->analyzer;
@@ -181,7 +170,7 @@ static tl_expr cost_of(tl_module *module, tl_region region, tl_region kernel) {
     /* The loop over the kernel's own range is not counted. */
     if (is_loop && (parts.code == TL_OP_REDUCE || region.index != kernel.index)) {
       tl_expr trips = tl_sub(analyzer, parts.exprs[1], parts.exprs[0]);
-      if (!is_outside(module, trips, kernel)) trips = tl_int(analyzer, TYPICAL_WINDOW);
+      if (!tl_is_outside(module, trips, kernel)) trips = tl_int(analyzer, TYPICAL_WINDOW);
       own = tl_mul(analyzer, own, trips);
     }
     cost = tl_add(analyzer, cost, own);

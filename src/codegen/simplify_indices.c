@@ -78,18 +78,6 @@ typedef struct {
   bool holds_before;
 } cut;
 
-static bool is_defined_before(tl_module *module, tl_expr expr, tl_op loop) {
-  tl_expr_list vars = {0};
-  tl_variables(module->analyzer, expr, &vars);
-  bool before = true;
-  for (size_t i = 0; i < vars.count; i++) {
-    tl_region home = tl_home(module, tl_value_of(module, vars.items[i]));
-    before &= !tl_encloses(module, tl_region_of(module, loop, 0), home);
-  }
-  TL_LIST_FREE(module->context, &vars);
-  return before;
-}
-
 static bool find_cut(tl_module *module, tl_op loop, tl_op branch, cut *out_cut) {
   tl_analyzer *analyzer = module->analyzer;
   tl_expr condition = tl_expr_of(module, branch, 0), counter = tl_counter_of(module, loop);
@@ -101,7 +89,8 @@ static bool find_cut(tl_module *module, tl_op loop, tl_op branch, cut *out_cut) 
   tl_expr slope, base, zero = tl_int(analyzer, 0);
   int64_t number;
   if (!tl_linear_form(analyzer, gap, &counter, 1, &slope, &base)) return false;
-  if (!tl_as_int(analyzer, slope, &number) || !number || !is_defined_before(module, base, loop))
+  if (!tl_as_int(analyzer, slope, &number) || !number ||
+      !tl_is_outside(module, base, tl_region_of(module, loop, 0)))
     return false;
   tl_expr root = tl_sub(analyzer, zero, base);
   tl_expr at = number > 0 ? tl_ceildiv(analyzer, root, slope)

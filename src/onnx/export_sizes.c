@@ -109,12 +109,6 @@ static const char *read_element(tl_writer *writer, tl_op element, bool as_list) 
   return position ? node(writer, "Gather", name, position) : NULL;
 }
 
-static bool divides_naturals(tl_analyzer *analyzer, tl_expr expr) {
-  tl_expr zero = tl_int(analyzer, 0);
-  return tl_proves(analyzer, tl_le(analyzer, zero, tl_arg(analyzer, expr, 0))) &&
-         tl_proves(analyzer, tl_le(analyzer, zero, tl_arg(analyzer, expr, 1)));
-}
-
 static const char *truncated_rest(tl_writer *writer, const char *a, const char *b) {
   return node(writer, "Sub", a, node(writer, "Mul", node(writer, "Div", a, b), b));
 }
@@ -133,7 +127,7 @@ static const char *apply(tl_writer *writer, tl_expr expr, const char *const *arg
   tl_expr_kind kind = tl_kind_of(writer->module->analyzer, expr);
   const char *a = args[0], *b = args[1];
   bool floors = (kind == TL_EXPR_DIV || kind == TL_EXPR_MOD) &&
-                !divides_naturals(writer->module->analyzer, expr);
+                !tl_divides_naturals(writer->module->analyzer, expr);
   if (floors && opset < MOD_OPSET) return NULL;
   if (kind >= TL_EXPR_DIV && kind <= TL_EXPR_TRUNCMOD) {
     b = safe_divisor(writer, tl_arg(writer->module->analyzer, expr, 1), b);
