@@ -1,7 +1,8 @@
 /* Facts: what is known about a value or an op, by name. See docs/dataflow.md.
  *
  * A fact is text: what stands in the parentheses of `@name(...)` in a program, usually JSON. Every
- * pass carries facts along as their key's policy says. A fact about a function is one on its op. */
+ * pass carries facts along as their key's policy says. A fact about a function is one on its op,
+ * and a fact about the module is one on the op 0, which holds the functions. */
 #ifndef TENLO_FACTS_H
 #define TENLO_FACTS_H
 

@@ -4,8 +4,9 @@
 
 #include "analysis/publish.h"
 #include "analysis/why.h"
-#include "ir/annotations.h"
-#include "text/lexer.h"
+#include "text/annotate.h"
+
+#include <string.h>
 
 static const tl_fact_key *find_key(const tl_module *module, const char *name,
                                    tl_fact_anchor anchor) {
@@ -26,21 +27,14 @@ static bool is_ours(const tl_module *module, const char *name, tl_fact_anchor an
     if (!strcmp(common[i]->name, name)) return true;
   }
   const tl_fact_key *key = find_key(module, name, anchor);
-  return tl_solved_fact(name) || (key && key != &tl_stop_fusion_fact && !tl_is_annotation_key(key));
+  return tl_solved_fact(name) || (key && !tl_is_set_by_users(key));
 }
 
 /* NULL on failure. */
 static const tl_fact_key *own_key(tl_module *module, const char *name, tl_fact_anchor anchor) {
-  tl_token word = tl_lex(name, name + strlen(name));
-  const tl_fact_key *key = NULL;
-  if (word.kind != TL_TOKEN_WORD || word.size != strlen(name)) {
-    tl_fail(module->context, "'%s' is not a word, so it cannot name a fact", name);
-  } else if (is_ours(module, name, anchor)) {
-    tl_fail(module->context, "only tenlo sets the fact '%s'", name);
-  } else if (!(key = tl_annotation_key(module, name, anchor))) {
-    tl_fail(module->context, "too many kinds of fact; the limit is %d", TL_MAX_ANNOTATION_KEYS);
-  }
-  return key;
+  if (!is_ours(module, name, anchor)) return tl_checked_annotation_key(module, name, anchor);
+  tl_fail(module->context, "only tenlo sets the fact '%s'", name);
+  return NULL;
 }
 
 static bool declare(tl_module *module, const char *name, tl_fact_transfer transfer) {
@@ -59,25 +53,9 @@ static bool declare(tl_module *module, const char *name, tl_fact_transfer transf
   return true;
 }
 
-/* Whether the text would parse back from between parentheses. */
-static bool can_be_printed(tl_context *context, const char *text) {
-  const char *end = text + strlen(text), *rest = text;
-  tl_text scratch = {.context = context};
-  int64_t depth = 0;
-  bool ok = !strchr(text, '\n');
-  for (tl_token token = tl_lex(text, end); ok && token.kind != TL_TOKEN_END;
-       token = tl_lex_after(token, end)) {
-    depth += tl_token_is(token, "(") - tl_token_is(token, ")");
-    ok = token.kind != TL_TOKEN_BAD && depth >= 0 && !tl_token_is(token, ";") &&
-         (token.kind != TL_TOKEN_STRING || tl_unquote(&scratch, token));
-    rest = token.start + token.size;
-  }
-  tl_text_free(&scratch);
-  return ok && !depth && !strchr(rest, '#');
-}
-
 static bool check_id(const tl_module *module, tl_fact_anchor anchor, uint32_t id) {
-  bool exists = anchor == TL_ON_OPS ? id < module->ops.count && !module->ops.items[id].erased
+  bool exists = anchor == TL_ON_OPS ? id == TL_MODULE_ITSELF ||
+                                          (id < module->ops.count && !module->ops.items[id].erased)
                                     : id && id < module->values.count;
   return exists || tl_fail(module->context, "the module has no %s %u",
                            anchor == TL_ON_OPS ? "op" : "value", (unsigned)id);
@@ -86,13 +64,8 @@ static bool check_id(const tl_module *module, tl_fact_anchor anchor, uint32_t id
 static bool set(tl_module *module, tl_fact_anchor anchor, uint32_t id, const char *name,
                 const char *text) {
   if (!check_id(module, anchor, id)) return false;
-  if (text && !can_be_printed(module->context, text)) {
-    return tl_fail(module->context, "the fact '%s' could not be read back; put it in quotes", name);
-  }
   const tl_fact_key *key = own_key(module, name, anchor);
-  if (!key) return false;
-  tl_set_fact(module, key, id, text ? tl_arena_string(&module->arena, text, strlen(text)) : NULL);
-  return true;
+  return key && tl_annotate(module, key, id, text);
 }
 
 static bool get(tl_module *module, tl_fact_anchor anchor, uint32_t id, const char *name,

@@ -167,11 +167,11 @@ static bool write_operator(tl_writer *writer, tl_op op, tl_message *infos) {
     tl_offer_sizes(writer, outputs[i], tl_type_of(module, result));
     if (is_output) continue;
     tl_put_value_info(writer, infos, TL_GRAPH_VALUE_INFO, outputs[i], tl_type_of(module, result),
-                      (tl_bytes){0});
+                      result, (tl_bytes){0});
   }
-  tl_put_node(&writer->nodes,
-              &(tl_node_parts){op_type, names, outputs, parts.operand_count, parts.result_count,
-                               parts.attr_count, parts.attrs, original_node(writer, op)});
+  tl_put_node(&writer->nodes, &(tl_node_parts){op_type, names, outputs, parts.operand_count,
+                                               parts.result_count, parts.attr_count, parts.attrs,
+                                               original_node(writer, op), module, op});
   return true;
 }
 
@@ -188,7 +188,7 @@ static bool write_op(tl_writer *writer, tl_op op, tl_message *infos) {
   case TL_OP_OPERATOR: return write_operator(writer, op, infos);
   case TL_OP_CONSTANT:
     TL_PUSH(writer->context, &writer->initializers,
-            (tl_initializer){name_value(writer, result), *tl_constant_of(module, result)});
+            (tl_initializer){name_value(writer, result), *tl_constant_of(module, result), result});
     return true;
   case TL_OP_COPY:
   case TL_OP_MATCH_CAST:
@@ -241,11 +241,17 @@ static void write_inputs(tl_writer *writer, tl_message *graph, bool as_it_was) {
   }
   for (size_t i = 0; i < original->inputs.count; i++) {
     const tl_onnx_value *declared = &original->inputs.items[i];
-    const tl_type *type =
-        tl_type_of(module, tl_find_symbol(&writer->original, declared->name)->value);
+    tl_value input = tl_find_symbol(&writer->original, declared->name)->value;
+    const tl_type *type = tl_type_of(module, input);
     if (type && (as_it_was || !is_as_declared(writer, declared, type))) {
-      tl_put_value_info(writer, graph, TL_GRAPH_INPUT, declared->name, type, declared->message);
-    } else if (type || as_it_was) {
+      tl_put_value_info(writer, graph, TL_GRAPH_INPUT, declared->name, type, input,
+                        declared->message);
+    } else if (type) {
+      tl_message info = tl_new_message(writer->context);
+      tl_copy_unannotated(&info, TL_VALUE_METADATA, declared->message, 0);
+      tl_put_annotations(&info, TL_VALUE_METADATA, module, input.index);
+      tl_put_message(graph, TL_GRAPH_INPUT, &info);
+    } else if (as_it_was) {
       tl_put_bytes(graph, TL_GRAPH_INPUT, declared->message);
     }
   }
@@ -262,8 +268,8 @@ static void write_outputs(tl_writer *writer, tl_message *graph) {
   for (size_t i = 0; i < tl_output_count(module, writer->def); i++) {
     const char *name = tl_output_name(module, writer->def, i);
     uint32_t found = tl_dict_get(&declared, name, strlen(name));
-    tl_put_value_info(writer, graph, TL_GRAPH_OUTPUT, name,
-                      tl_type_of(module, tl_output(module, writer->def, i)),
+    tl_value output = tl_output(module, writer->def, i);
+    tl_put_value_info(writer, graph, TL_GRAPH_OUTPUT, name, tl_type_of(module, output), output,
                       found ? original->outputs.items[found - 1].message : (tl_bytes){0});
   }
   tl_dict_free(writer->context, &declared);
@@ -279,7 +285,7 @@ static bool add_defaults(tl_writer *writer) {
       return tl_fail(writer->context, "initializer '%s': %s", name,
                      tl_context_error(writer->context));
     }
-    TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, tensor});
+    TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, .tensor = tensor});
   }
   return true;
 }
@@ -308,6 +314,7 @@ static void write_initializers(tl_writer *writer, tl_message *graph, data_file *
     tl_bytes original =
         symbol && symbol->initializer ? symbol->initializer->message : (tl_bytes){0};
     tl_message header = tl_tensor_header(writer->context, each->name, &each->tensor, original);
+    tl_put_annotations(&header, TL_TENSOR_METADATA, writer->module, each->value.index);
     if (data->draft && tl_byte_count(&each->tensor) >= SMALLEST_EXTERNAL) {
       append_external(data, &each->tensor, &header);
     } else {
@@ -317,7 +324,8 @@ static void write_initializers(tl_writer *writer, tl_message *graph, data_file *
     /* Before IR version 4 every initializer had to be listed as an input. */
     if (writer->file->model.ir_version >= 4) continue;
     tl_put_value_info(writer, graph, TL_GRAPH_INPUT, each->name,
-                      tl_type_of_tensor(writer->module, &each->tensor), (tl_bytes){0});
+                      tl_type_of_tensor(writer->module, &each->tensor), (tl_value){0},
+                      (tl_bytes){0});
   }
 }
 
@@ -337,11 +345,14 @@ static bool write_model(tl_writer *writer, tl_message *graph, uint32_t rewritten
   tl_context *context = writer->context;
   tl_bytes file = *writer->file->mappings.items[0];
   tl_message model = tl_new_message(context);
-  tl_copy_fields(&model, file, TL_FIELD(TL_MODEL_GRAPH));
+  tl_copy_unannotated(&model, TL_MODEL_METADATA, file, TL_FIELD(TL_MODEL_GRAPH));
+  tl_put_annotations(&model, TL_MODEL_METADATA, writer->module, TL_MODULE_ITSELF);
   tl_wire_fault fault = {0};
   TL_EACH_FIELD (&fault, file, field) {
-    if (field.number == TL_MODEL_GRAPH) tl_copy_fields(graph, field.payload, rewritten);
+    if (field.number == TL_MODEL_GRAPH)
+      tl_copy_unannotated(graph, TL_GRAPH_METADATA, field.payload, rewritten);
   }
+  tl_put_annotations(graph, TL_GRAPH_METADATA, writer->module, writer->def.index);
   tl_put_message(&model, TL_MODEL_GRAPH, graph);
   bool ok = model.size <= LARGEST_MESSAGE ||
             tl_fail(context, "%s: the graph itself would pass 2 GB", path);
@@ -400,7 +411,7 @@ static void annotate(tl_writer *writer, tl_region region, tl_message *graph) {
       if (!symbol || !symbol->producer || symbol->is_output || type->kind != TL_TYPE_TENSOR)
         continue;
       symbol->producer = NULL;
-      tl_put_value_info(writer, graph, TL_GRAPH_VALUE_INFO, name, type, (tl_bytes){0});
+      tl_put_value_info(writer, graph, TL_GRAPH_VALUE_INFO, name, type, result, (tl_bytes){0});
     }
   }
 }

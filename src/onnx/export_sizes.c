@@ -44,7 +44,7 @@ static const char *constant(tl_writer *writer, const int64_t *values, size_t cou
   if (!is_new) return name;
   tl_tensor tensor = {TL_I64, as_list, TL_COPY(&writer->arena, (int64_t[]){(int64_t)count}, 1),
                       TL_COPY(&writer->arena, values, count)};
-  TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, tensor});
+  TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, .tensor = tensor});
   return name;
 }
 

@@ -2,6 +2,7 @@
 
 #include "onnx/importer.h"
 #include "onnx/inputs.h"
+#include "onnx/metadata.h"
 #include "ops/table.h"
 
 #include <inttypes.h>
@@ -229,7 +230,8 @@ static bool import_node(tl_importer *im, const tl_onnx_node *node) {
   }
   const tl_attr *attrs = import_attributes(im, node);
   tl_op op = {0};
-  if (!attrs || !(is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op)) {
+  if (!attrs || !(is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op) ||
+      !tl_import_metadata(im->module, TL_NODE_METADATA, node->message, op.index)) {
     return tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
   }
   tl_place_imported(im, op, origin, node->outputs.items);
@@ -240,7 +242,7 @@ bool tl_import_nodes(tl_importer *im) {
   for (size_t i = 0; i < im->plan.nodes.count; i++) {
     if (!import_node(im, im->plan.nodes.items[i])) return false;
   }
-  return true;
+  return tl_import_value_metadata(im);
 }
 
 static bool import_body(tl_importer *im) {
@@ -261,7 +263,8 @@ bool tl_import_onnx(tl_module *module, tl_onnx_file *file, const tl_import_optio
             check_operators(&im) && check_opset(&im) && tl_add_parameters(&inputs, im.body) &&
             import_body(&im) &&
             tl_add_assumptions(&inputs, tl_add_function(module, "main", im.body, inputs.dim_count,
-                                                        im.plan.outputs.items));
+                                                        im.plan.outputs.items)) &&
+            tl_import_model_metadata(module, file);
   tl_free_inputs(&inputs);
   tl_free_plan(&im.plan);
   return ok;

@@ -16,7 +16,7 @@ tl_message tl_tensor_header(tl_context *context, const char *name, const tl_tens
     tl_put_int(&header, TENSOR_DIMS, tensor->shape[axis]);
   tl_put_int(&header, TENSOR_TYPE, tensor->dtype);
   tl_put_string(&header, TENSOR_NAME, name);
-  tl_copy_fields(&header, original, rewritten);
+  tl_copy_unannotated(&header, TL_TENSOR_METADATA, original, rewritten);
   return header;
 }
 
@@ -80,8 +80,9 @@ void tl_put_node(tl_message *graph, const tl_node_parts *node) {
     tl_message attribute = attribute_message(graph->own.context, &node->attrs[i]);
     tl_put_message(&message, ATTRIBUTE, &attribute);
   }
-  tl_copy_fields(&message, node->original,
-                 TL_FIELD(INPUT) | TL_FIELD(OUTPUT) | TL_FIELD(OP_TYPE) | TL_FIELD(ATTRIBUTE));
+  tl_copy_unannotated(&message, TL_NODE_METADATA, node->original,
+                      TL_FIELD(INPUT) | TL_FIELD(OUTPUT) | TL_FIELD(OP_TYPE) | TL_FIELD(ATTRIBUTE));
+  if (node->module) tl_put_annotations(&message, TL_NODE_METADATA, node->module, node->op.index);
   tl_put_message(graph, TL_GRAPH_NODE, &message);
 }
 
@@ -115,7 +116,7 @@ static tl_message shape_message(tl_writer *writer, const tl_type *type) {
 }
 
 void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, const char *name,
-                       const tl_type *type, tl_bytes original) {
+                       const tl_type *type, tl_value annotated, tl_bytes original) {
   enum { NAME = 1, TYPE = 2, TENSOR = 1, ELEM_TYPE = 1, SHAPE = 2 };
   tl_message info = tl_new_message(writer->context), kind = info, tensor = info;
   tl_message shape = shape_message(writer, type);
@@ -124,6 +125,7 @@ void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, con
   tl_put_message(&kind, TENSOR, &tensor);
   tl_put_string(&info, NAME, name);
   tl_put_message(&info, TYPE, &kind);
-  tl_copy_fields(&info, original, TL_FIELD(NAME) | TL_FIELD(TYPE));
+  tl_copy_unannotated(&info, TL_VALUE_METADATA, original, TL_FIELD(NAME) | TL_FIELD(TYPE));
+  tl_put_annotations(&info, TL_VALUE_METADATA, writer->module, annotated.index);
   tl_put_message(graph, field, &info);
 }

@@ -118,6 +118,7 @@ static bool add_output(search *s, const char *name) {
 }
 
 bool tl_plan_graph(tl_onnx_plan *plan, const tl_onnx_graph *graph, const tl_string_list *outputs) {
+  plan->graph = graph;
   if (!define_names(plan, graph)) return false;
   search s = {plan, graph->nodes.items,
               .marks = tl_alloc(plan->context, graph->nodes.count, sizeof(mark))};

@@ -228,8 +228,16 @@ static tl_onnx_value decode_value_info(decoder *d, tl_bytes message) {
   return value;
 }
 
+static bool has_metadata(decoder *d, tl_bytes value_info) {
+  enum { METADATA = 4 };
+  TL_EACH_FIELD (&d->fault, value_info, field) {
+    if (field.number == METADATA) return true;
+  }
+  return false;
+}
+
 static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
-  enum { NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, SPARSE_INITIALIZER = 15 };
+  enum { NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, INFO = 13, SPARSE_INITIALIZER = 15 };
   d->has_graph = true;
   TL_EACH_FIELD (&d->fault, message, field) {
     switch (field.number) {
@@ -237,6 +245,10 @@ static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
     case INPUT: TL_PUSH(d->context, &out->inputs, decode_value_info(d, bytes_of(d, field))); break;
     case OUTPUT:
       TL_PUSH(d->context, &out->outputs, decode_value_info(d, bytes_of(d, field)));
+      break;
+    case INFO:
+      if (!has_metadata(d, bytes_of(d, field))) break;
+      TL_PUSH(d->context, &out->annotated, decode_value_info(d, bytes_of(d, field)));
       break;
     case INITIALIZER:
       TL_PUSH(d->context, &out->initializers, decode_tensor(d, bytes_of(d, field)));

@@ -82,6 +82,7 @@ typedef struct tl_onnx_graph {
   TL_LIST(tl_onnx_node) nodes;
   TL_LIST(tl_onnx_tensor) initializers;
   TL_LIST(tl_onnx_value) inputs, outputs;
+  TL_LIST(tl_onnx_value) annotated; /* each value_info that has metadata */
 } tl_onnx_graph;
 
 typedef struct {

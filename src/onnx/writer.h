@@ -5,7 +5,7 @@
 #include "ir/users.h"
 #include "onnx/encode.h"
 #include "onnx/export.h"
-#include "onnx/plan.h"
+#include "onnx/metadata.h"
 
 /* Field numbers of onnx.proto. */
 enum { TL_MODEL_GRAPH = 7 };
@@ -21,6 +21,7 @@ enum {
 typedef struct {
   const char *name;
   tl_tensor tensor;
+  tl_value value; /* or none */
 } tl_initializer;
 
 /* Where a size can be read: an axis of a tensor that has been written. */
@@ -57,6 +58,8 @@ typedef struct {
   size_t input_count, output_count, attr_count;
   const tl_attr *attrs;
   tl_bytes original; /* the node whose name, doc string and so on it keeps, if any */
+  tl_module *module; /* with the op whose annotations it gets, if any */
+  tl_op op;
 } tl_node_parts;
 
 void tl_put_node(tl_message *graph, const tl_node_parts *node);
@@ -68,7 +71,7 @@ void tl_put_location(tl_message *header, const char *location, size_t offset, si
 /* A ValueInfoProto, in which each dimension is a number or an expression in those of the inputs.
  * `original` may be empty. */
 void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, const char *name,
-                       const tl_type *type, tl_bytes original);
+                       const tl_type *type, tl_value annotated, tl_bytes original);
 
 /* export.c */
 

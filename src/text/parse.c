@@ -1,6 +1,7 @@
 /* Reads a file: its opening lines, and then definitions, a bare block or a type. */
 #include "text/parse.h"
 
+#include "ir/annotations.h"
 #include "ir/function.h"
 #include "text/parser.h"
 
@@ -29,6 +30,11 @@ static void parse_opening(tl_parser *p, const char *path) {
   if (tl_at(p, "weights") && tl_peek(p).kind == TL_TOKEN_STRING) {
     tl_advance(p);
     parse_weights_line(p, path);
+    tl_accept(p, ";");
+  }
+  if (tl_at(p, "module") && tl_token_is(tl_peek(p), "@")) {
+    tl_advance(p);
+    tl_parse_facts(p, TL_ON_OPS, TL_MODULE_ITSELF);
     tl_accept(p, ";");
   }
 }

@@ -2,6 +2,7 @@
 #include "text/print.h"
 
 #include "base/file.h"
+#include "ir/annotations.h"
 #include "ir/function.h"
 #include "ir/regions.h"
 #include "text/lexer.h"
@@ -85,6 +86,11 @@ static void print_program(tl_program_printer *self) {
   self->uses = tl_alloc(module->context, module->values.count, sizeof *self->uses);
   TL_EACH_OP (module, module->top, def) {
     self->is_lowered |= tl_find_attr(module, def, "lowered") || holds_lowered(module, def);
+  }
+  if (tl_has_printed_facts(self, TL_ON_OPS, TL_MODULE_ITSELF)) {
+    tl_put(self, "module");
+    tl_print_facts(self, TL_ON_OPS, TL_MODULE_ITSELF);
+    tl_put(self, ";\n\n");
   }
   /* The bare block comes last. */
   for (int blocks = 0, count = 0; blocks < 2; blocks++) {
