@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
-project(tenlo VERSION 0.1.0 LANGUAGES C)
+project(tenlo VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "A tensor-program compiler for ONNX models with symbolic shapes")
 
 option(TENLO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TENLO_TESTS "Build the unit tests, which need cmocka" OFF)
@@ -46,17 +47,30 @@ add_custom_command(
   VERBATIM)
 
 add_library(tenlo STATIC ${library_sources} embedded.c build_id.c)
-target_include_directories(tenlo PUBLIC include PRIVATE src .)
+target_include_directories(tenlo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                 PRIVATE src .)
 target_link_libraries(tenlo PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE src/base/context.c PROPERTY COMPILE_DEFINITIONS
              TL_VERSION="${PROJECT_VERSION}")
 
 include(cmake/arith.cmake)
 
+add_library(tenlo_shared SHARED $<TARGET_OBJECTS:tenlo>)
+target_link_libraries(tenlo_shared PRIVATE $<TARGET_PROPERTY:tenlo,LINK_LIBRARIES>)
+set_target_properties(tenlo_shared PROPERTIES OUTPUT_NAME tenlo)
+# Or a parallel make would compile the same objects for both at once.
+add_dependencies(tenlo_shared tenlo)
+
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(tenlo_command ${command_sources})
 set_target_properties(tenlo_command PROPERTIES OUTPUT_NAME tenlo)
 target_link_libraries(tenlo_command PRIVATE tenlo)
+
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/install.cmake)
+endif()
 
 if(TENLO_TESTS)
   enable_testing()

@@ -1,15 +1,18 @@
 # A thin front for CMake.
 #
-#   make        builds build/tenlo and build/libtenlo.a
-#   make run    compiles a small model, runs it and times it
-#   make test   runs every test under the sanitizers; PYTEST="-k cache" picks some
-#   make lint   checks format, likely faults, Python's types and the layers
-#   make bench  compares speed with ONNX Runtime; MODELS=minilm picks some
+#   make          builds build/tenlo and the libraries
+#   make run      compiles a small model, runs it and times it
+#   make install  installs the command, the libraries and the headers under PREFIX
+#   make test     runs every test under the sanitizers; PYTEST="-k cache" picks some
+#   make lint     checks format, likely faults, Python's types and the layers
+#   make bench    compares speed with ONNX Runtime; MODELS=minilm picks some
+#   make symbols  adds new public functions to the list that guards compatibility
 #
 # OPTIONS goes to CMake, as in OPTIONS=-DTENLO_ISL=ON.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PYTHON ?= python3
+PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
 VENV = build/venv
@@ -17,7 +20,7 @@ CHECKED = build/sanitized
 EXAMPLE = examples/classifier.onnx
 C_FILES = $(shell find bench cli examples include runtime src tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all run test lint bench clean
+.PHONY: all run install test lint bench symbols clean
 
 all:
 	@cmake -S . -B build --log-level=WARNING $(OPTIONS)
@@ -29,12 +32,17 @@ run: all
 	build/tenlo run $(EXAMPLE) --input 'tokens=[[3, 1, 4, 1, 5], [9, 2, 6, 5, 3]]'
 	build/tenlo bench $(EXAMPLE) --seconds 0.5
 
+install: all
+	@cmake --install build --prefix $(PREFIX)
+
 $(VENV)/ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
+# The docs and the installed files are tested with the plain build, as users have it.
 test: $(VENV)/ready
+	@$(MAKE) all OPTIONS=
 	@cmake -S . -B $(CHECKED) --log-level=WARNING -DTENLO_SANITIZE=ON -DTENLO_TESTS=ON $(OPTIONS)
 	@cmake --build $(CHECKED) --parallel $(JOBS)
 	cd $(CHECKED) && ctest --output-on-failure --parallel $(JOBS)
@@ -59,6 +67,9 @@ lint: all $(VENV)/ready
 bench: all $(VENV)/ready
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
 	$(VENV)/bin/python bench/models.py $(MODELS)
+
+symbols: all
+	nm -D --defined-only --format=just-symbols build/libtenlo.so | LC_ALL=C sort > tests/symbols.txt
 
 clean:
 	rm -rf build

@@ -1,13 +1,16 @@
 """Fixtures. TENLO names the command under test, and TENLO_CC the compiler of generated code."""
 
+import os
 import resource
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ENGINES, Tenlo
+from harness import BUILD, ENGINES, Tenlo, succeed
 
 
 def pytest_addoption(parser):
@@ -17,6 +20,23 @@ def pytest_addoption(parser):
 @pytest.fixture
 def tenlo(tmp_path):
     return Tenlo(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The environment of someone who has installed the plain build."""
+    prefix = tmp_path_factory.mktemp("prefix")
+    succeed("cmake", "--install", BUILD, "--prefix", prefix)
+    libraries = next(prefix.rglob("libtenlo.so")).parent
+    return os.environ | {
+        "PATH": os.pathsep.join(
+            [f"{prefix}/bin", str(Path(sys.executable).parent), os.environ["PATH"]]
+        ),
+        "CMAKE_PREFIX_PATH": str(prefix),
+        "LD_LIBRARY_PATH": str(libraries),
+        "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
+        "TENLO_CACHE": str(tmp_path_factory.mktemp("cache")),
+    }
 
 
 @pytest.fixture(params=ENGINES)

@@ -13,7 +13,8 @@ import onnx
 import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[1]
-TENLO = Path(os.environ.get("TENLO", ROOT / "build/tenlo")).resolve()
+BUILD = ROOT / "build"
+TENLO = Path(os.environ.get("TENLO", BUILD / "tenlo")).resolve()
 EXAMPLE = ROOT / "examples/classifier.onnx"
 ENGINES = {"interpreted": ["--interpret"], "compiled": ["--verify-each"]}
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -22,6 +23,13 @@ SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "exitcode=99:allocator_may_return_null=1",
     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
 }
+
+
+def succeed(*words, **options):
+    """Runs a command that must succeed, and returns what it prints."""
+    done = subprocess.run(words, capture_output=True, errors="replace", **options)
+    assert done.returncode == 0, f"{words}\n{done.stdout}{done.stderr}"
+    return done.stdout
 
 
 def parse(graph, opset=18, ir_version=9):
