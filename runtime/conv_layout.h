@@ -7,29 +7,60 @@
 
 #include <stdbool.h>
 
-/* Direct and depthwise convolution read the window of an output pixel as runs of `span` adjacent
- * input pixels. The weights are panels of depth (height, width, channel), for each group in turn.
- */
+/* Direct convolution reads the window of an output pixel as runs of `span` adjacent input pixels.
+ * The weights are panels of depth (height, width, channel), for each group in turn. */
 typedef struct {
   int64_t span, runs, max_rows, sums_stride;
   size_t sums, starts, zeros, patches, size;
 } tl_rt_window_layout;
 
-static inline tl_rt_window_layout tl_rt_lay_out_windows(const tl_rt_filter *f, bool depthwise) {
+static inline tl_rt_window_layout tl_rt_lay_out_windows(const tl_rt_filter *f) {
   tl_rt_window_layout at = {.span = 1, .sums_stride = TL_RT_BLOCK_COLUMNS};
   /* With few channels, a run of one pixel would be too short to be worth entering. */
-  if (!depthwise && f->groups == 1 && f->dilations[1] == 1 && f->in_channels < 32)
-    at.span = f->size[1];
+  if (f->groups == 1 && f->dilations[1] == 1 && f->in_channels < 32) at.span = f->size[1];
   at.runs = f->size[0] * f->size[1] / at.span;
   int64_t length = at.span * f->in_channels;
   at.max_rows = tl_rt_block_rows(at.runs * length);
-  if (depthwise) at.max_rows = 48;
-  if (!depthwise && f->groups > 1) at.sums_stride = tl_rt_padded(f->out_channels) + TL_RT_PANEL;
+  if (f->groups > 1) at.sums_stride = tl_rt_padded(f->out_channels) + TL_RT_PANEL;
   at.sums = tl_rt_reserve(&at.size, at.max_rows * at.sums_stride, sizeof(float));
   at.starts = tl_rt_reserve(&at.size, at.max_rows * at.runs, sizeof(const float *));
   at.zeros = tl_rt_reserve(&at.size, length, sizeof(float));
   at.patches =
       tl_rt_reserve(&at.size, at.span > 1 ? at.max_rows * at.runs * length : 0, sizeof(float));
+  return at;
+}
+
+enum {
+  TL_RT_DEPTHWISE_TILE = 8,  /* output pixels whose sums stay in registers */
+  TL_RT_DEPTHWISE_STRIP = 6, /* tiles that are handed over together */
+  TL_RT_DEPTHWISE_WIDEST = 8 /* of a group, whose channels in and out are the same power of two */
+};
+
+/* In round r, input channel c adds to output channel `c ^ partner(r)`. This is the Gray code, so
+ * one bit changes from round to round, and from the last to the first. */
+static inline int64_t tl_rt_depthwise_partner(int64_t round) { return round ^ round >> 1; }
+
+/* A filter has `runs` runs of `span` adjacent taps. For each, `pixels` holds a `line` of pointers
+ * to input pixels, and the next output pixel reads them `step` further on. The weights are panels
+ * of depth (round, height, width), with a column for each input channel. */
+typedef struct {
+  int64_t width, depth, span, step, runs, line;
+  size_t sums, pixels, zeros, size;
+} tl_rt_depthwise_layout;
+
+static inline tl_rt_depthwise_layout tl_rt_lay_out_depthwise(const tl_rt_filter *f) {
+  int64_t size = f->size[1], stride = f->strides[1], taps = f->size[0] * size;
+  bool slides =
+      f->dilations[1] == 1 && (size == 3 || size == 5 ? stride <= 2 : size == 7 && stride == 1);
+  tl_rt_depthwise_layout at = {
+      .width = f->in_channels / f->groups, .span = slides ? size : 1, .step = slides ? stride : 1};
+  int64_t strip = (int64_t)TL_RT_DEPTHWISE_STRIP * TL_RT_DEPTHWISE_TILE;
+  at.depth = at.width * taps;
+  at.runs = taps / at.span;
+  at.line = (strip - 1) * at.step + at.span;
+  at.sums = tl_rt_reserve(&at.size, strip * TL_RT_BLOCK_COLUMNS, sizeof(float));
+  at.pixels = tl_rt_reserve(&at.size, at.runs * at.line, sizeof(const float *));
+  at.zeros = tl_rt_reserve(&at.size, f->in_channels, sizeof(float));
   return at;
 }
 

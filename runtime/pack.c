@@ -41,8 +41,11 @@ size_t tl_rt_gemm_scratch(bool packed) {
 }
 
 tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *f, bool exact) {
-  if (f->groups > 1 && f->groups == f->in_channels && f->groups == f->out_channels)
+  int64_t width = f->in_channels / f->groups;
+  if (f->groups > 1 && f->in_channels == f->out_channels && width &&
+      TL_RT_DEPTHWISE_WIDEST % width == 0) {
     return TL_RT_DEPTHWISE;
+  }
   /* With fewer channels the transforms cost more than they save. */
   bool winograd = !exact && f->groups == 1 && f->in_channels >= 16 && f->out_channels >= 16;
   for (int axis = 0; axis < 2; axis++)
@@ -52,7 +55,8 @@ tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *f, bool exact) {
 
 size_t tl_rt_conv_packed_size(tl_rt_conv_method method, const tl_rt_filter *f) {
   int64_t taps = f->size[0] * f->size[1];
-  if (method == TL_RT_DEPTHWISE) return tl_rt_gemm_packed_size(taps, f->out_channels);
+  if (method == TL_RT_DEPTHWISE)
+    return tl_rt_gemm_packed_size(tl_rt_lay_out_depthwise(f).depth, f->out_channels);
   if (method == TL_RT_WINOGRAD) taps = tl_rt_lay_out_winograd(f).points;
   return (size_t)f->groups *
          tl_rt_gemm_packed_size(taps * f->in_channels / f->groups, f->out_channels / f->groups);
@@ -69,6 +73,21 @@ static void tl_pack_direct(const tl_rt_filter *f, const void *weights, float *ou
                       out + (tap * channels + c) * TL_RT_PANEL);
         }
       }
+    }
+  }
+}
+
+static void tl_pack_depthwise(const tl_rt_filter *f, const void *weights, float *out) {
+  tl_rt_depthwise_layout at = tl_rt_lay_out_depthwise(f);
+  int64_t taps = f->size[0] * f->size[1];
+  memset(out, 0, tl_rt_conv_packed_size(TL_RT_DEPTHWISE, f));
+  for (int64_t c = 0; c < f->in_channels; c++) {
+    float *column = out + (c & -TL_RT_PANEL) * at.depth + c % TL_RT_PANEL;
+    for (int64_t k = 0; k < at.depth; k++) {
+      int64_t output = c ^ tl_rt_depthwise_partner(k / taps);
+      int64_t index = (output * at.width + c % at.width) * taps + k % taps;
+      memcpy(column + k * TL_RT_PANEL, (const char *)weights + index * (int64_t)sizeof(float),
+             sizeof(float));
     }
   }
 }
@@ -128,17 +147,17 @@ static void tl_pack_winograd(const tl_rt_filter *f, const void *weights, float *
 
 void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *f, const void *weights,
                      float *out) {
-  int64_t taps = f->size[0] * f->size[1];
   switch (method) {
   case TL_RT_DIRECT: tl_pack_direct(f, weights, out); break;
   case TL_RT_WINOGRAD: tl_pack_winograd(f, weights, out); break;
-  case TL_RT_DEPTHWISE: tl_rt_gemm_pack(weights, taps, f->out_channels, 1, taps, out); break;
+  case TL_RT_DEPTHWISE: tl_pack_depthwise(f, weights, out); break;
   }
 }
 
 size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *f) {
   if (method == TL_RT_WINOGRAD) return tl_rt_lay_out_winograd(f).size;
-  size_t size = tl_rt_lay_out_windows(f, method == TL_RT_DEPTHWISE).size;
+  if (method == TL_RT_DEPTHWISE) return tl_rt_lay_out_depthwise(f).size;
+  size_t size = tl_rt_lay_out_windows(f).size;
   /* Some direct convolutions turn out to be a plain GEMM. */
   return size > tl_rt_gemm_scratch(true) ? size : tl_rt_gemm_scratch(true);
 }

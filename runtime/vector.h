@@ -13,7 +13,7 @@
 #ifdef __clang__
 #define TL_UNROLL _Pragma("clang loop unroll(full)")
 #else
-#define TL_UNROLL _Pragma("GCC unroll 16")
+#define TL_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 #define TL_FOUR_LANES(f, x, i) f(x, i), f(x, i + 1), f(x, i + 2), f(x, i + 3)

@@ -12,6 +12,8 @@
 #include "ir/storage.h"
 #include "passes/fuse_ops.h"
 
+#include <string.h>
+
 enum { MOST_NAMES_IN_LABEL = 6 };
 
 void tl_add_step(tl_lowering *self, const tl_group *group, tl_op kernel) {
@@ -23,6 +25,8 @@ void tl_add_step(tl_lowering *self, const tl_group *group, tl_op kernel) {
   if (group->ops.count > MOST_NAMES_IN_LABEL) tl_text_add(&label, "+...");
   tl_text_format(&label, "%s ", group->ops.count ? "" : "copy");
   tl_print_type(&(tl_printer){module, &label, NULL}, tl_type_of(module, group->root));
+  const tl_attr *routine = tl_find_attr(module, kernel, "kernel");
+  if (routine) tl_text_format(&label, " by %s", routine->strings[0] + strlen("tl_rt_"));
   tl_set_attr(module, kernel, tl_string_attr(module, "label", tl_text_string(&label)));
   tl_text_free(&label);
   tl_append(module, self->steps, kernel);

@@ -125,6 +125,15 @@ static void depthwise_takes_any_geometry(void **state) {
   check(TL_RT_DEPTHWISE, padded_image(square(200, 200, 200, 5, 1), 1, 7, 9));
 }
 
+static void depthwise_takes_each_sliding_filter_and_narrow_groups(void **state) {
+  (void)state;
+  for (int i = 0; i < 32; i++) {
+    int64_t groups = pick(2, 11), channels = groups << i % 4;
+    tl_rt_filter f = square(channels, channels, groups, 1 + i / 4 % 4 * 2, 1 + i / 16);
+    check(TL_RT_DEPTHWISE, padded_image(f, pick(1, 2), pick(1, 3), pick(1, 120)));
+  }
+}
+
 static void any_extent_may_be_zero(void **state) {
   (void)state;
   for (tl_rt_conv_method method = TL_RT_DIRECT; method <= TL_RT_DEPTHWISE; method++) {
@@ -146,6 +155,8 @@ static void a_method_is_chosen_only_where_it_applies(void **state) {
   assert_true(choice(square(64, 64, 1, 3, 2), false) == TL_RT_DIRECT);
   assert_true(choice(square(64, 64, 2, 3, 1), false) == TL_RT_DIRECT);
   assert_true(choice(square(64, 64, 64, 3, 1), true) == TL_RT_DEPTHWISE);
+  assert_true(choice(square(64, 64, 8, 3, 1), true) == TL_RT_DEPTHWISE);
+  assert_true(choice(square(48, 48, 8, 3, 1), false) == TL_RT_DIRECT);
   assert_true(choice(square(64, 128, 64, 3, 1), false) == TL_RT_DIRECT);
 }
 
@@ -156,6 +167,7 @@ int main(void) {
       cmocka_unit_test(direct_is_right_beyond_one_block),
       cmocka_unit_test(winograd_is_right_for_both_tile_sizes),
       cmocka_unit_test(depthwise_takes_any_geometry),
+      cmocka_unit_test(depthwise_takes_each_sliding_filter_and_narrow_groups),
       cmocka_unit_test(any_extent_may_be_zero),
       cmocka_unit_test(a_method_is_chosen_only_where_it_applies),
   };
