@@ -2,13 +2,14 @@
 
 #include <string.h>
 
-static void tl_rt_fail_at(tl_rt_run *run, tl_model_status status, const char *place,
-                          const char *cause, const char *name, int64_t number) {
+TL_RT bool tl_rt_fail_at(tl_rt_run *run, tl_model_status status, const char *place,
+                         const char *cause, const char *name, int64_t number) {
   tl_model_error joined = {{0}};
   tl_rt_say(&joined, place);
   tl_rt_say(&joined, ": ");
   tl_rt_say(&joined, cause);
   tl_rt_fail(run, status, joined.message, &name, &number, name != NULL);
+  return false;
 }
 
 static void *tl_rt_allocate(tl_rt_run *run, size_t header, int64_t bytes, const char *place) {
@@ -33,6 +34,12 @@ __attribute__((noinline)) TL_RT bool tl_rt_new_tensor(tl_rt_run *run, tl_rt_slot
   run->objects = object;
   *out = (tl_rt_slot){.data = object + 1, .owner = object};
   return true;
+}
+
+TL_RT bool tl_rt_new_value(tl_rt_run *run, tl_rt_slot *out, const tl_model_tensor *type,
+                           const char *place) {
+  for (int axis = 0; axis < type->rank; axis++) out[1 + axis] = tl_rt_number(type->shape[axis]);
+  return tl_rt_new_tensor(run, out, tl_rt_bytes_of(type), place);
 }
 
 TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, size_t count, const char *place) {
@@ -133,10 +140,9 @@ TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt
   }
   for (size_t i = 0; !fault && i < operands->output_count; i++) {
     tl_model_value *output = &operands->outputs[i];
-    if (!tl_rt_new_tensor(run, out, tl_rt_bytes_of(&output->type), place)) return false;
-    output->data = out++->data;
-    for (int axis = 0; axis < output->type.rank; axis++)
-      *out++ = tl_rt_number(output->type.shape[axis]);
+    if (!tl_rt_new_value(run, out, &output->type, place)) return false;
+    output->data = out->data;
+    out += 1 + output->type.rank;
   }
   if (!fault) fault = routine(operands);
   tl_rt_release(run, &scratch, 1);

@@ -68,6 +68,9 @@ TL_RT void tl_rt_release(tl_rt_run *run, const tl_rt_slot *slots, size_t count);
 /* Those of the following that return false or NULL have failed the run. `place` starts the message.
  */
 TL_RT bool tl_rt_new_tensor(tl_rt_run *run, tl_rt_slot *out, int64_t bytes, const char *place);
+/* The same with the slots of its axes. */
+TL_RT bool tl_rt_new_value(tl_rt_run *run, tl_rt_slot *out, const tl_model_tensor *type,
+                           const char *place);
 /* The caller fills all its fields. */
 TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, size_t count, const char *place);
 /* Adds a frame, and returns where the caller puts the arguments. */
@@ -76,6 +79,15 @@ TL_RT tl_rt_slot *tl_rt_call(tl_rt_run *run, const tl_rt_function *function, tl_
 /* `outputs` have their element types and ranks, and `out` gets their slots. */
 TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt_operands *given,
                              tl_rt_slot *out, const char *place);
+
+/* A routine that needs the run, or takes or gives more than tensors. It has one result. `in` has
+ * the slots of the operands that are not left out, whose elements may lie at any address, and keeps
+ * hold of no memory that is merely borrowed. */
+typedef bool tl_rt_slot_routine(tl_rt_run *run, const tl_rt_slot *in, tl_rt_slot *out,
+                                const int64_t *numbers, const char *place);
+/* Fails the run with "PLACE: CAUSE", and one number if it has a `name`. Returns false. */
+TL_RT bool tl_rt_fail_at(tl_rt_run *run, tl_model_status status, const char *place,
+                         const char *cause, const char *name, int64_t number);
 
 /* One axis of a cast. */
 TL_RT bool tl_rt_same_size(tl_rt_run *run, int64_t found, int64_t expected, const char *cause);

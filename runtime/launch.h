@@ -31,6 +31,7 @@ typedef struct {
   struct tl_rt_object *objects; /* see heap.h */
   struct tl_rt_frame *frame;
   int64_t depth;
+  uint64_t draws; /* of random tensors, so far */
 } tl_rt_run;
 
 /* A step's arguments. The first is always the run. */

@@ -75,6 +75,7 @@ typedef struct {
   tl_model_value *results;
   /* For each `print`; may be NULL. Each % in `layout`, as in "(%, (%, %))", is the next value. */
   void (*print)(void *user, const char *layout, const tl_model_value *values);
+  uint64_t seed; /* of random operators. Runs with one seed draw the same numbers */
 } tl_model_call;
 
 /* The functions NAME_plan and NAME_run, which the header describes. */

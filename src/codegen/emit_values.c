@@ -153,38 +153,65 @@ static void write_view(tl_emitter *emitter, tl_op op, tl_value view) {
                      tl_checked_in_c(emitter, tl_expr_of(module, op, 0)));
 }
 
-static void write_routine(tl_emitter *emitter, tl_op op) {
+static const char *numbers_in_c(tl_emitter *emitter, tl_call *call) {
+  int64_t numbers[TL_MOST_ROUTINE_NUMBERS] = {0};
+  size_t count = TL_COUNT(numbers);
+  if (call->row->routine->numbers) call->row->routine->numbers(call, numbers);
+  while (count > 1 && !numbers[count - 1]) count--;
+  tl_text list = {.context = call->module->context};
+  tl_text_format(&list, "(const int64_t[%zu]){", TL_COUNT(numbers));
+  for (size_t i = 0; i < count; i++) {
+    tl_text_format(&list, "%s%s", tl_int_in_c(&emitter->arena, numbers[i]),
+                   i + 1 < count ? ", " : "}");
+  }
+  return tl_text_finish(&list, &emitter->arena);
+}
+
+static void write_slot_routine(tl_emitter *emitter, tl_call *call) {
+  tl_text slots = {.context = call->module->context};
+  for (size_t i = 0; i < tl_arg_count(call); i++) {
+    if (!tl_has_arg(call, i)) continue;
+    size_t first = tl_load_slots(emitter, tl_arg_value(call, i));
+    for (size_t k = 0; k < width_of(emitter, tl_arg_value(call, i)); k++)
+      tl_text_format(&slots, "v[%zu], ", first + k);
+  }
+  tl_write_statement(emitter, "const tl_rt_slot in[] = {%s{.owner = NULL}};",
+                     tl_text_finish(&slots, &emitter->arena));
+  tl_write_statement(emitter, "if (!%s(run, in, v + %zu, %s, %s)) return;",
+                     call->row->routine->name,
+                     slot_of(emitter, tl_result(call->module, call->op, 0)),
+                     numbers_in_c(emitter, call), tl_place_in_c(emitter));
+}
+
+static void write_tensor_routine(tl_emitter *emitter, tl_call *call) {
   tl_module *module = emitter->module;
-  tl_call call = tl_call_of(module, op);
-  const tl_routine *routine = call.row->routine;
-  size_t inputs = tl_arg_count(&call), outputs = tl_out_count(&call);
-  tl_text values = {.context = module->context}, list = values;
+  size_t inputs = tl_arg_count(call), outputs = tl_out_count(call);
+  tl_text values = {.context = module->context};
   for (size_t i = 0; i < inputs; i++) {
     tl_text_format(&values, "%s, ",
-                   tl_has_arg(&call, i) ? tl_tensor_in_c(emitter, tl_arg_value(&call, i))
-                                        : "{.data = NULL}");
+                   tl_has_arg(call, i) ? tl_tensor_in_c(emitter, tl_arg_value(call, i))
+                                       : "{.data = NULL}");
   }
   for (size_t i = 0; i < outputs; i++) {
-    const tl_type *type = tl_type_of(module, tl_result(module, op, i));
-    slot_of(emitter, tl_result(module, op, i)); /* they follow each other */
+    const tl_type *type = tl_type_of(module, tl_result(module, call->op, i));
+    slot_of(emitter, tl_result(module, call->op, i)); /* they follow each other */
     tl_text_format(&values, "{.type = {.element_type = %d, .rank = %d}}, ", (int)type->dtype,
                    type->rank);
-  }
-  int64_t numbers[TL_MOST_ROUTINE_NUMBERS] = {0};
-  if (routine->numbers) routine->numbers(&call, numbers);
-  for (size_t i = 0; i < TL_COUNT(numbers); i++) {
-    tl_text_format(&list, "%s, ", tl_int_in_c(&emitter->arena, numbers[i]));
   }
   tl_write_statement(emitter, "tl_model_value values[] = {%s};",
                      tl_text_finish(&values, &emitter->arena));
   tl_write_statement(emitter,
-                     "const tl_rt_operands operands = {values, %zu, values + %zu, %zu, (const "
-                     "int64_t[]){%s}, NULL};",
-                     inputs, inputs, outputs, tl_text_finish(&list, &emitter->arena));
+                     "const tl_rt_operands operands = {values, %zu, values + %zu, %zu, %s, NULL};",
+                     inputs, inputs, outputs, numbers_in_c(emitter, call));
   tl_write_statement(emitter, "if (!tl_rt_run_routine(run, %s, &operands, v + %zu, %s)) return;",
-                     routine->name, slot_of(emitter, tl_result(module, op, 0)),
+                     call->row->routine->name, slot_of(emitter, tl_result(module, call->op, 0)),
                      tl_place_in_c(emitter));
-  TL_PUSH(module->context, &emitter->headers, routine->header);
+}
+
+static void write_routine(tl_emitter *emitter, tl_op op) {
+  tl_call call = tl_call_of(emitter->module, op);
+  (call.row->routine->run_on_slots ? write_slot_routine : write_tensor_routine)(emitter, &call);
+  TL_PUSH(emitter->module->context, &emitter->headers, call.row->routine->header);
   emitter->allocates = true;
 }
 

@@ -258,12 +258,14 @@ static void *allocate_block(void *context, size_t size) { return tl_alloc(contex
 static void free_block(void *context, void *block) { tl_free(context, block); }
 
 static void start_machine(tl_machine *machine, tl_module *module, const tl_model_call *callbacks) {
-  *machine = (tl_machine){
-      .run = {.call = &machine->allocator, .error = &machine->error},
-      .module = module,
-      .arena = {.context = module->context},
-      .allocator = {.user = module->context, .allocate = allocate_block, .free = free_block},
-      .callbacks = callbacks};
+  *machine = (tl_machine){.run = {.call = &machine->allocator, .error = &machine->error},
+                          .module = module,
+                          .arena = {.context = module->context},
+                          .allocator = {.user = module->context,
+                                        .allocate = allocate_block,
+                                        .free = free_block,
+                                        .seed = callbacks->seed},
+                          .callbacks = callbacks};
 }
 
 static void end_machine(tl_machine *machine) {
@@ -322,7 +324,7 @@ bool tl_observe(tl_module *module, tl_op def, const int64_t *dims, const tl_tens
 
 bool tl_can_fold(tl_module *module, tl_op op, int64_t limit) {
   tl_op_parts parts = tl_parts(module, op);
-  if (parts.code != TL_OP_OPERATOR || parts.expr_count) return false;
+  if (parts.code != TL_OP_OPERATOR || parts.expr_count || tl_effects(module, op)) return false;
   for (size_t i = 0; i < parts.operand_count; i++) {
     tl_value operand = tl_operand(module, op, i);
     if (operand.index && !tl_constant_of(module, operand)) return false;

@@ -7,8 +7,8 @@
 
 /* Runs a typed function from tensors to tensors, with no generics but dimensions in all that it
  * calls: see passes/entry.h. The caller has checked the dimensions against the contract, and the
- * inputs against their types. Of `callbacks` it takes `print` and `user`. The outputs' arrays are
- * allocated in `arena`. */
+ * inputs against their types. Of `callbacks` it takes `print`, `user` and `seed`. The outputs'
+ * arrays are allocated in `arena`. */
 bool tl_interpret(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
                   const tl_model_call *callbacks, tl_arena *arena, tl_tensor *out_outputs);
 

@@ -123,9 +123,28 @@ static void *align(tl_context *context, tl_model_value *value) {
              memcpy(tl_alloc(context, value->type.bytes, 1), value->data, value->type.bytes);
 }
 
+static bool run_on_slots(tl_activation *self, tl_call *call, const int64_t *numbers,
+                         tl_rt_slot *out) {
+  tl_rt_run *run = &self->machine->run;
+  tl_rt_slot *in = tl_alloc(self->module->context, tl_arg_count(call),
+                            (1 + TL_MAX_RANK) * sizeof *in),
+             *end = in;
+  for (size_t i = 0; i < tl_arg_count(call); i++) {
+    if (tl_has_arg(call, i)) end = tl_hold_value(self, end, tl_arg_value(call, i));
+  }
+  bool ok =
+      call->row->routine->run_on_slots(run, in, out, numbers, tl_note_on(self->machine, call->op));
+  tl_rt_release(run, in, (size_t)(end - in));
+  tl_free(self->module->context, in);
+  return ok;
+}
+
 static bool run_routine(tl_activation *self, tl_op op, tl_rt_slot *out) {
   tl_module *module = self->module;
   tl_call call = tl_call_of(module, op);
+  int64_t numbers[TL_MOST_ROUTINE_NUMBERS] = {0};
+  if (call.row->routine->numbers) call.row->routine->numbers(&call, numbers);
+  if (call.row->routine->run_on_slots) return run_on_slots(self, &call, numbers, out);
   size_t inputs = tl_arg_count(&call), outputs = tl_out_count(&call);
   tl_model_value *values = tl_alloc(module->context, inputs + outputs, sizeof *values);
   void **copies = tl_alloc(module->context, inputs, sizeof *copies);
@@ -139,8 +158,6 @@ static bool run_routine(tl_activation *self, tl_op op, tl_rt_slot *out) {
     values[inputs + i].type =
         (tl_model_tensor){.element_type = (int)type->dtype, .rank = type->rank};
   }
-  int64_t numbers[TL_MOST_ROUTINE_NUMBERS] = {0};
-  if (call.row->routine->numbers) call.row->routine->numbers(&call, numbers);
   tl_rt_operands operands = {values, inputs, values + inputs, outputs, numbers, NULL};
   bool ok = tl_rt_run_routine(&self->machine->run, call.row->routine->run, &operands, out,
                               tl_note_on(self->machine, op));

@@ -96,6 +96,8 @@ int tl_effects(const tl_module *module, tl_op op) {
     return (int)tl_number_fact(module, &tl_effects_fact, tl_callee(module, op).index,
                                TL_ANY_EFFECT);
   }
+  if (parts.code == TL_OP_OPERATOR)
+    return (int)tl_number_fact(module, &tl_effects_fact, op.index, TL_PURE);
   int inner = TL_PURE;
   for (size_t i = 0; info->flow->runs != TL_WHEN_CALLED && i < parts.region_count; i++) {
     TL_EACH_OP (module, parts.regions[i], each) inner |= tl_effects(module, each);

@@ -62,7 +62,8 @@ static inline bool tl_is_lowered_code(tl_opcode code) { return code >= TL_OP_LIT
 /* Those of the op, and of all that runs when it does. */
 int tl_effects(const tl_module *module, tl_op op);
 
-/* On a definition, as a number: the effects of calling it. One without the fact may have any. */
+/* On a definition, as a number: the effects of calling it. One without the fact may have any.
+ * On an operator: its own, if it has some. */
 extern const struct tl_fact_key tl_effects_fact;
 
 /* Tells the Analyzer what holds once the op has run, for the rest of its region. */

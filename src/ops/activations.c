@@ -172,19 +172,3 @@ tl_value tl_clip_formula(tl_call *call, const tl_expr *index) {
   tl_value raised = clip_side(call, tl_read(call, 0, index), TL_P_max, "min", 1);
   return clip_side(call, raised, TL_P_min, "max", 2);
 }
-
-void tl_dropout_composition(tl_call *call, tl_value *out_results) {
-  if (tl_has_arg(call, 2)) {
-    const tl_symbolic *training = tl_symbolic_of(call->module, tl_arg_value(call, 2));
-    if (!training || training->count != 1 ||
-        tl_known_int(call, training->elements[0], "the mode")) {
-      tl_reject(call, "unsupported: training mode");
-    }
-  }
-  out_results[0] = tl_arg_value(call, 0);
-  if (tl_out_count(call) == 1) return;
-  const tl_type *in = tl_in(call, 0);
-  tl_value one = tl_emit_number(call, out_results[0], 1);
-  tl_value kept = tl_emit_cast(call, one, call->version < 10 ? in->dtype : TL_BOOL);
-  out_results[1] = tl_emit_expand(call, kept, in->dims, in->rank);
-}

@@ -250,6 +250,14 @@ tl_ints tl_ints_of(tl_call *call, const char *attribute, size_t input) {
   return (tl_ints){true, symbolic->count, .items = symbolic->elements};
 }
 
+tl_ints tl_sizes_of(tl_call *call, const char *attribute, size_t input) {
+  tl_ints sizes = tl_ints_of(call, attribute, input);
+  for (int axis = 0; axis < tl_checked_rank(call, (int64_t)sizes.count); axis++) {
+    tl_require_at_least(call, sizes.items[axis], 0, "a size must not be negative");
+  }
+  return sizes;
+}
+
 int64_t tl_known_int(tl_call *call, tl_expr expr, const char *what) {
   int64_t value;
   if (tl_as_int(call->analyzer, expr, &value)) return value;

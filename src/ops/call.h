@@ -96,6 +96,8 @@ typedef struct {
 /* `attribute` may be NULL. If the input's elements are known neither as numbers nor as expressions,
  * ops before this one read them, and the input becomes a list of those ints. */
 tl_ints tl_ints_of(tl_call *call, const char *attribute, size_t input);
+/* The same for the sizes of a new tensor, which it checks. */
+tl_ints tl_sizes_of(tl_call *call, const char *attribute, size_t input);
 /* An input that holds one integer. */
 tl_expr tl_single_int(tl_call *call, size_t input);
 /* During inference: places an op that defines one int before the site, and returns its variable. */

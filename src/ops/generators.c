@@ -69,12 +69,8 @@ static const tl_tensor *fill_value(tl_call *call) {
 }
 
 void tl_fill_rule(tl_call *call) {
-  tl_ints shape = tl_ints_of(call, NULL, 0);
-  int rank = tl_checked_rank(call, (int64_t)shape.count);
-  for (int axis = 0; axis < rank; axis++) {
-    tl_require_at_least(call, shape.items[axis], 0, "a size must not be negative");
-  }
-  tl_set_out(call, fill_value(call)->dtype, rank, shape.items);
+  tl_ints shape = tl_sizes_of(call, NULL, 0);
+  tl_set_out(call, fill_value(call)->dtype, (int)shape.count, shape.items);
 }
 
 tl_value tl_fill_formula(tl_call *call, const tl_expr *index) {

@@ -1,4 +1,5 @@
 /* Types one operator, from its row. */
+#include "ir/regions.h"
 #include "ops/compose.h"
 #include "ops/symbolic.h"
 
@@ -21,6 +22,11 @@ static void check_signature(tl_call *call) {
   if (row->min_inputs) tl_require_dtype(call, 0, row->takes);
 }
 
+static void set_effects(tl_call *call, int effects) {
+  if (effects || tl_effects(call->module, call->op))
+    tl_set_number_fact(call->module, &tl_effects_fact, call->op.index, effects);
+}
+
 static void infer_composition(tl_call *call) {
   tl_module *module = call->module;
   call->region = tl_new_region(module);
@@ -33,6 +39,9 @@ static void infer_composition(tl_call *call) {
                 tl_get_fact(module, &tl_symbolic_fact, results[i].index));
     tl_set_fact(module, &tl_constant_fact, result.index, tl_constant_of(module, results[i]));
   }
+  int effects = TL_PURE;
+  TL_EACH_OP (module, call->region, part) effects |= tl_effects(module, part);
+  set_effects(call, effects);
   tl_erase_region(module, call->region);
 }
 
@@ -48,6 +57,7 @@ void tl_infer_within(const tl_call *outer, tl_op op) {
   }
   if (call.row->routine) {
     call.row->type_rule(&call);
+    set_effects(&call, call.row->routine->effects);
     return;
   }
   if (tl_out_count(&call) > 1) tl_reject(&call, "unsupported output 1");

@@ -22,7 +22,7 @@ void tl_running_rule(tl_call *call) {
 }
 
 const tl_routine tl_running_routine = {tl_rt_running, "tl_rt_running", "running.h",
-                                       running_numbers};
+                                       .numbers = running_numbers};
 
 /* RNN, GRU and LSTM. */
 
@@ -104,7 +104,8 @@ void tl_recur_rule(tl_call *call) {
   for (size_t i = 1; i < tl_out_count(call); i++) tl_set_result(call, i, TL_F32, 3, state);
 }
 
-const tl_routine tl_recur_routine = {tl_rt_recur, "tl_rt_recur", "recurrent.h", recur_numbers};
+const tl_routine tl_recur_routine = {tl_rt_recur, "tl_rt_recur", "recurrent.h",
+                                     .numbers = recur_numbers};
 
 /* Linear attention. */
 
@@ -175,4 +176,4 @@ void tl_linear_attention_rule(tl_call *call) {
 }
 
 const tl_routine tl_linear_attention_routine = {tl_rt_linear_attention, "tl_rt_linear_attention",
-                                                "recurrent.h", linear_attention_numbers};
+                                                "recurrent.h", .numbers = linear_attention_numbers};

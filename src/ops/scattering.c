@@ -27,7 +27,7 @@ void tl_scatter_elements_rule(tl_call *call) {
 }
 
 const tl_routine tl_scatter_elements_routine = {tl_rt_scatter_elements, "tl_rt_scatter_elements",
-                                                "scatter.h", scatter_numbers};
+                                                "scatter.h", .numbers = scatter_numbers};
 
 void tl_scatter_nd_rule(tl_call *call) {
   begin_scatter_rule(call);
@@ -37,7 +37,7 @@ void tl_scatter_nd_rule(tl_call *call) {
 }
 
 const tl_routine tl_scatter_nd_routine = {tl_rt_scatter_nd, "tl_rt_scatter_nd", "scatter.h",
-                                          scatter_numbers};
+                                          .numbers = scatter_numbers};
 
 /* The positions count the elements of the whole result. */
 void tl_unpool_composition(tl_call *call, tl_value *out_results) {

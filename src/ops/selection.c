@@ -9,7 +9,8 @@ void tl_non_zero_rule(tl_call *call) {
   tl_set_out(call, TL_I64, 2, dims);
 }
 
-const tl_routine tl_non_zero_routine = {tl_rt_non_zero, "tl_rt_non_zero", "selection.h", NULL};
+const tl_routine tl_non_zero_routine = {tl_rt_non_zero, "tl_rt_non_zero", "selection.h",
+                                        .numbers = NULL};
 
 static void compress_numbers(tl_call *call, int64_t *out_numbers) {
   bool has_axis = tl_attr_of_kind(call, "axis", TL_ATTR_INT);
@@ -31,4 +32,4 @@ void tl_compress_rule(tl_call *call) {
 }
 
 const tl_routine tl_compress_routine = {tl_rt_compress, "tl_rt_compress", "selection.h",
-                                        compress_numbers};
+                                        .numbers = compress_numbers};

@@ -23,7 +23,8 @@ void tl_top_k_rule(tl_call *call) {
   tl_set_result(call, 1, TL_I64, in->rank, dims);
 }
 
-const tl_routine tl_top_k_routine = {tl_rt_top_k, "tl_rt_top_k", "sorting.h", top_k_numbers};
+const tl_routine tl_top_k_routine = {tl_rt_top_k, "tl_rt_top_k", "sorting.h",
+                                     .numbers = top_k_numbers};
 
 static void suppress_numbers(tl_call *call, int64_t *out_numbers) {
   out_numbers[0] = tl_attr_int(call, "center_point_box", 0);
@@ -42,7 +43,7 @@ void tl_suppress_rule(tl_call *call) {
 }
 
 const tl_routine tl_suppress_routine = {tl_rt_suppress, "tl_rt_suppress", "sorting.h",
-                                        suppress_numbers};
+                                        .numbers = suppress_numbers};
 
 static void unique_numbers(tl_call *call, int64_t *out_numbers) {
   const tl_attr *axis = tl_attr_of_kind(call, "axis", TL_ATTR_INT);
@@ -64,4 +65,5 @@ void tl_unique_rule(tl_call *call) {
     tl_set_result(call, i, TL_I64, 1, i == 2 ? &slices : &unknown);
 }
 
-const tl_routine tl_unique_routine = {tl_rt_unique, "tl_rt_unique", "sorting.h", unique_numbers};
+const tl_routine tl_unique_routine = {tl_rt_unique, "tl_rt_unique", "sorting.h",
+                                      .numbers = unique_numbers};

@@ -3,7 +3,7 @@
 #define TL_OPS_TABLE_H
 
 #include "ir/facts.h"
-#include "runtime/routine.h"
+#include "runtime/heap.h"
 
 /* The opset of the ops that the compiler itself makes, and the newest that it reads. */
 enum { TL_OLDEST_OPSET = 7, TL_NEWEST_OPSET = 29 };
@@ -43,7 +43,7 @@ typedef tl_value tl_formula(tl_call *call, const tl_expr *index);
 /* Builds each result from other operators. */
 typedef void tl_composition(tl_call *call, tl_value *out_results);
 
-enum { TL_MOST_ROUTINE_NUMBERS = 8 };
+enum { TL_MOST_ROUTINE_NUMBERS = 16 };
 
 /* A function of runtime/ that computes an operator's results, and their sizes. */
 typedef struct {
@@ -51,6 +51,8 @@ typedef struct {
   const char *name, *header;
   /* Gives the numbers that it takes, from the attributes. Those that it leaves are 0. */
   void (*numbers)(tl_call *call, int64_t *out_numbers);
+  tl_rt_slot_routine *run_on_slots; /* in place of `run` */
+  int effects;
 } tl_routine;
 
 /* A row has a type rule and a formula or a routine, or else a composition, from which the types
