@@ -29,6 +29,13 @@ typedef enum {
   ASSUME,
   CONST,
   OUTPUTS,
+  OVERWRITE_INPUT_SHAPE,
+  UNUSED_OUTPUT,
+  SKIP_CONSTANT_FOLDING,
+  SKIP_OPTIMIZATION,
+  NO_LARGE_TENSOR,
+  SAVE_AS_EXTERNAL_DATA,
+  CHECK,
   EXACT,
   VERIFY_EACH,
   PRINT_AFTER,
@@ -37,7 +44,7 @@ typedef enum {
   FLAG_COUNT
 } flag;
 
-#define BIT(which) (1U << (which))
+#define BIT(which) (UINT64_C(1) << (which))
 #define MODEL_FLAGS (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(EXACT) | BIT(HELP))
 #define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER) | BIT(TIME_PASSES))
 #define OUTPUT_FLAGS                                                                               \
@@ -63,9 +70,10 @@ typedef struct {
 
 typedef struct command {
   const char *name, *synopsis, *summary;
-  unsigned flags, required;
+  uint64_t flags, required;
   bool (*run)(invocation *call); /* says itself why it fails */
   bool takes_two;                /* models */
+  const flag *positional; /* if set, those whose values may follow the model, up to FLAG_COUNT */
 } command;
 
 extern const command analyze_command, diff_command, bench_command, check_command, compile_command,
@@ -80,6 +88,8 @@ int arith_command(int argc, char **argv);
 void parse_arguments(invocation *call, int argc, char **argv);
 /* The last value of a flag, "" for one that takes none, or NULL if it was not given. */
 const char *value_of(const invocation *call, flag which);
+/* A size such as 100, 64KB or 1.5M, or 0 if it is none. */
+size_t bytes_in(const char *text);
 
 /* model.c */
 

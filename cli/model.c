@@ -31,12 +31,28 @@ static tl_status read_named_value(invocation *call, char *text, tl_array *out_ar
                  : tl_model_parse_input(call->model, text, value, &out_array->tensor);
 }
 
+/* Splits [INPUT:]SIZE,... in place. */
+static tl_status set_shape(invocation *call, char *text) {
+  char *colon = strrchr(text, ':'), *at = colon ? colon + 1 : text;
+  int64_t *shape = grow(NULL, strlen(at), sizeof *shape);
+  size_t rank = 0;
+  for (; *at; at += *at == ',') shape[rank++] = strtoll(at, &at, 10);
+  if (colon) *colon = '\0';
+  tl_status status = tl_model_set_shape(call->model, colon ? text : NULL, shape, rank);
+  free(shape);
+  return status;
+}
+
 static tl_status specialise(invocation *call, argument given) {
   tl_status status = TL_OK;
   if (given.which == DIM) {
     char *size = strrchr(given.text, '=');
     *size++ = '\0';
     status = tl_model_fix_dim(call->model, given.text, strtoll(size, NULL, 10));
+  } else if (given.which == OVERWRITE_INPUT_SHAPE) {
+    status = set_shape(call, given.text);
+  } else if (given.which == UNUSED_OUTPUT) {
+    status = tl_model_drop_output(call->model, given.text);
   } else if (given.which == ASSUME) {
     status = tl_model_assume(call->model, given.text);
   } else if (given.which == CONST) {

@@ -3,23 +3,72 @@
 #include "tenlo/passes.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-static bool optimize(invocation *call) {
-  const char *summary;
-  if (!succeeds(call, tl_model_expect_input(call->model, NULL))) return false;
-  if (!succeeds(call, tl_model_optimize(call->model, value_of(call, PASSES),
-                                        value_of(call, OUTPUT_MODEL), &call->compile, &summary))) {
+/* The names after each --skip-optimization, with commas between. To be freed. */
+static char *skipped_names(const invocation *call, bool *out_skips_all) {
+  size_t size = 1, length = 0;
+  for (size_t i = 0; i < call->argument_count; i++) size += strlen(call->arguments[i].text) + 1;
+  char *names = grow(NULL, size, 1);
+  *names = '\0';
+  for (size_t i = 0; i < call->argument_count; i++) {
+    argument given = call->arguments[i];
+    if (given.which != SKIP_OPTIMIZATION) continue;
+    *out_skips_all |= !*given.text;
+    if (*given.text) length += (size_t)snprintf(names + length, size - length, "%s,", given.text);
+  }
+  return names;
+}
+
+static bool check(invocation *call, const char *path, int count) {
+  /* Exact, so that the original runs without the rewrites that are on trial. */
+  tl_compile_options exact = {sizeof exact, .exact = true};
+  tl_session_options options = {sizeof options, &exact,
+                                .interpret = value_of(call, INTERPRET) != NULL};
+  tl_model *result;
+  const char *difference;
+  if (tl_model_load(call->context, path, &result) ||
+      tl_model_compare(call->model, result, count, &options, &difference)) {
+    fprintf(stderr, "tenlo: %s is written, but cannot be checked: %s\n", path,
+            tl_context_error(call->context));
     return false;
   }
-  fputs(summary, stdout);
-  return true;
+  if (difference) {
+    fprintf(stderr, "tenlo: %s differs from the original: %s\n", path, difference);
+  } else {
+    fprintf(stderr, "tenlo: %s gives the original's results on random inputs\n", path);
+  }
+  return !difference;
+}
+
+static bool optimize(invocation *call) {
+  const char *path = value_of(call, OUTPUT_MODEL), *growth = value_of(call, NO_LARGE_TENSOR);
+  tl_optimize_options options = {sizeof options,
+                                 &call->compile,
+                                 value_of(call, PASSES),
+                                 .most_growth = growth ? bytes_in(*growth ? growth : "1KB") : 0,
+                                 .skip_constant_folding =
+                                     value_of(call, SKIP_CONSTANT_FOLDING) != NULL,
+                                 .external_data = value_of(call, SAVE_AS_EXTERNAL_DATA) != NULL};
+  char *skipped = skipped_names(call, &options.skip_optimization);
+  options.skipped = skipped;
+  const char *summary, *checks = value_of(call, CHECK);
+  bool ok = succeeds(call, tl_model_optimize(call->model, path, &options, &summary));
+  free(skipped);
+  if (ok) fputs(summary, stdout);
+  int count = checks ? (int)strtol(checks, NULL, 10) : 0;
+  return ok && (!count || check(call, path, count));
 }
 
 const command opt_command = {
     "opt",
-    "MODEL -o FILE [OPTION...]",
+    "MODEL [-o] FILE [OPTION...]",
     "Simplify a model, and count its operators before and after",
-    MODEL_FLAGS | PASS_FLAGS | BIT(OUTPUT_MODEL) | BIT(PASSES),
+    MODEL_FLAGS | PASS_FLAGS | BIT(OUTPUT_MODEL) | BIT(PASSES) | BIT(CHECK) | BIT(INTERPRET) |
+        BIT(OVERWRITE_INPUT_SHAPE) | BIT(UNUSED_OUTPUT) | BIT(SKIP_CONSTANT_FOLDING) |
+        BIT(SKIP_OPTIMIZATION) | BIT(NO_LARGE_TENSOR) | BIT(SAVE_AS_EXTERNAL_DATA),
     BIT(OUTPUT_MODEL),
     .run = optimize,
+    .positional = (const flag[]){OUTPUT_MODEL, CHECK, FLAG_COUNT},
 };

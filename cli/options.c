@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static bool is_whole_number(const char *text, long long least, long long most) {
   errno = 0;
@@ -28,10 +29,37 @@ static bool is_named_size(const char *text) {
 
 static bool is_named_value(const char *text) { return strchr(text, '=') != NULL; }
 static bool is_not_empty(const char *text) { return *text != '\0'; }
+static bool is_count(const char *text) { return is_whole_number(text, 0, 1000000); }
+
+static bool is_shape(const char *text) {
+  const char *at = strrchr(text, ':') ? strrchr(text, ':') + 1 : text;
+  for (char *end; *at; at = end + 1) {
+    errno = 0;
+    if (strtoll(at, &end, 10) < -1 || errno || end == at) return false;
+    if (*end != ',') return !*end;
+  }
+  return at > text && at[-1] == ':';
+}
+
+size_t bytes_in(const char *text) {
+  static const char *const units[][2] = {{"", "B"}, {"K", "KB"}, {"M", "MB"}, {"G", "GB"}};
+  char *unit;
+  double bytes = strtod(text, &unit);
+  for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+    bool is_unit = !strcasecmp(unit, units[i][0]) || !strcasecmp(unit, units[i][1]);
+    if (is_unit && bytes >= 1 && bytes < (double)PTRDIFF_MAX) return (size_t)bytes;
+    bytes *= 1024;
+  }
+  return 0;
+}
+
+static bool is_size(const char *text) { return bytes_in(text) != 0; }
 
 static const struct {
   const char *name, *value, *help;
   bool (*is_valid)(const char *text);
+  /* As onnxsim has them: the words that follow are its values too, and it may have none. */
+  bool takes_words, may_be_bare;
 } flags[FLAG_COUNT] = {
     [OUTPUT_FILE] = {"output", "FILE", "write the outputs to a .npz file, or the only one to .npy",
                      is_not_empty},
@@ -62,6 +90,17 @@ static const struct {
     [ASSUME] = {"assume", "CONDITION", "narrow the dimensions, as in 'batch <= 8'"},
     [CONST] = {"const", "NAME=VALUE", "fix an input to a .npy file or a literal", is_named_value},
     [OUTPUTS] = {"outputs", "A,B", "keep only what these tensors need", is_not_empty},
+    [OVERWRITE_INPUT_SHAPE] = {"overwrite-input-shape", "[INPUT:]SIZE,...",
+                               "give inputs these shapes; -1 keeps an axis", is_shape, true},
+    [UNUSED_OUTPUT] = {"unused-output", "NAME...", "remove these outputs", is_not_empty, true},
+    [SKIP_CONSTANT_FOLDING] = {"skip-constant-folding", NULL, "compute no constants"},
+    [SKIP_OPTIMIZATION] = {"skip-optimization", "[PASS...]",
+                           "skip these passes, or all but folding", is_not_empty, true, true},
+    [NO_LARGE_TENSOR] = {"no-large-tensor", "[SIZE]",
+                         "let a fold add at most SIZE, or 1KB, to the file (default: 4KB)", is_size,
+                         true, true},
+    [SAVE_AS_EXTERNAL_DATA] = {"save-as-external-data", NULL, "write the weights to FILE.data"},
+    [CHECK] = {"check", "N", "compare with the original on N random feeds", is_count},
     [EXACT] = {"exact", NULL, "make no rewrite that changes rounding"},
     [VERIFY_EACH] = {"verify-each", NULL, "check the IR after each pass"},
     [PRINT_AFTER] = {"print-after", "PASS", "print the IR to standard error after a pass, or 'all'",
@@ -80,7 +119,8 @@ static void print_help(const command *self) {
     if (!(self->flags & BIT(which))) continue;
     int width = letter_of(which) ? printf("  -%c, ", letter_of(which)) : printf("      ");
     width += printf("--%s %s", flags[which].name, flags[which].value ? flags[which].value : "");
-    printf("%*s%s\n", 26 - width, "", flags[which].help);
+    bool is_long = width >= 26;
+    printf("%s%*s%s\n", is_long ? "\n" : "", is_long ? 26 : 26 - width, "", flags[which].help);
   }
 }
 
@@ -93,7 +133,22 @@ static _Noreturn void misuse(const command *self) {
 /* What getopt_long returns for a flag. */
 static int code_of(flag which) { return letter_of(which) ? letter_of(which) : 256 + (int)which; }
 
-static void add_argument(invocation *call, int code) {
+/* `text` is NULL for a flag without a value. */
+static void add_argument(invocation *call, flag which, char *text) {
+  if (text && flags[which].is_valid && !flags[which].is_valid(text)) {
+    fprintf(stderr, "tenlo: bad value '%s' for --%s %s: %s\n", text, flags[which].name,
+            flags[which].value, flags[which].help);
+    misuse(call->command);
+  }
+  call->arguments = grow(call->arguments, call->argument_count + 1, sizeof(argument));
+  call->arguments[call->argument_count++] = (argument){which, text ? text : ""};
+}
+
+static bool is_value(const char *word) {
+  return word && *word != '-' && !has_suffix(word, ".onnx") && !has_suffix(word, ".tl");
+}
+
+static void add_flag(invocation *call, int code, char **argv) {
   const command *self = call->command;
   flag which = 0;
   while (which < FLAG_COUNT && !(self->flags & BIT(which) && code_of(which) == code)) which++;
@@ -102,13 +157,19 @@ static void add_argument(invocation *call, int code) {
     print_help(self);
     exit(EXIT_SUCCESS);
   }
-  if (flags[which].is_valid && !flags[which].is_valid(optarg)) {
-    fprintf(stderr, "tenlo: bad value '%s' for --%s %s: %s\n", optarg, flags[which].name,
-            flags[which].value, flags[which].help);
-    misuse(self);
+  bool has_words = flags[which].takes_words && is_value(argv[optind]);
+  if (optarg || !has_words) add_argument(call, which, optarg);
+  while (has_words && is_value(argv[optind])) add_argument(call, which, argv[optind++]);
+}
+
+/* Takes the words after the model as values of flags, and returns how many. */
+static int add_positional(invocation *call, char **words) {
+  int count = 0;
+  for (const flag *next = call->command->positional; next && *next != FLAG_COUNT; next++) {
+    if (!words[count] || value_of(call, *next)) break;
+    add_argument(call, *next, words[count++]);
   }
-  call->arguments = grow(call->arguments, call->argument_count + 1, sizeof(argument));
-  call->arguments[call->argument_count++] = (argument){which, flags[which].value ? optarg : ""};
+  return count;
 }
 
 void parse_arguments(invocation *call, int argc, char **argv) {
@@ -116,13 +177,15 @@ void parse_arguments(invocation *call, int argc, char **argv) {
   struct option options[FLAG_COUNT + 1] = {{0}}, *next = options;
   for (flag which = 0; which < FLAG_COUNT; which++) {
     if (!(self->flags & BIT(which))) continue;
-    *next++ = (struct option){flags[which].name, flags[which].value != NULL, NULL, code_of(which)};
+    int takes = flags[which].may_be_bare ? optional_argument : flags[which].value != NULL;
+    *next++ = (struct option){flags[which].name, takes, NULL, code_of(which)};
   }
   const char *letters = self->flags & OUTPUT_FLAGS ? "ho:" : "h";
   argv[0] = "tenlo"; /* for getopt_long's own messages */
   for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
-    add_argument(call, code);
+    add_flag(call, code, argv);
   }
+  if (optind < argc) argc -= add_positional(call, argv + optind + 1);
   if (argc - optind != 1 + self->takes_two) {
     fprintf(stderr, "tenlo: expected %s, but got %d\n",
             self->takes_two ? "two models" : "one model", argc - optind);

@@ -22,12 +22,18 @@ TL_API tl_status tl_model_load(tl_context *context, const char *path, tl_model *
 
 /* `name` is that of a dimension of an input, or "INPUT:AXIS". */
 TL_API tl_status tl_model_fix_dim(tl_model *model, const char *name, int64_t size);
+/* Overwrites the shape that an input declares, fixed sizes too. A negative size leaves its axis as
+ * it is. `name` may be NULL if only one input has no default. */
+TL_API tl_status tl_model_set_shape(tl_model *model, const char *name, const int64_t *shape,
+                                    size_t rank);
 /* Adds a condition on the dimensions, such as "batch <= 8", to the input contract. */
 TL_API tl_status tl_model_assume(tl_model *model, const char *condition);
 /* Makes an input a constant. */
 TL_API tl_status tl_model_fix_input(tl_model *model, const char *name, const tl_tensor *value);
 /* The tensors named by these calls replace the outputs. All that they do not need is dropped. */
 TL_API tl_status tl_model_keep_output(tl_model *model, const char *name);
+/* Removes one of the outputs. The inputs stay. */
+TL_API tl_status tl_model_drop_output(tl_model *model, const char *name);
 /* An input that has a default is a constant, unless it is named here. NULL names every input. */
 TL_API tl_status tl_model_expect_input(tl_model *model, const char *name);
 

@@ -3,7 +3,7 @@
 #define TENLO_PASSES_H
 
 #include "tenlo/ir.h"
-#include "tenlo/model.h"
+#include "tenlo/session.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,10 +25,29 @@ TL_API tl_status tl_module_run_passes(tl_module *module, const char *passes,
                                       const tl_user_pass *own, size_t own_count,
                                       const tl_compile_options *options);
 
-/* Writes what the passes, or for NULL the default ones, make of the model, which stays as it is.
- * The path's extension picks the format. The summary is a table of operator counts. */
-TL_API tl_status tl_model_optimize(tl_model *model, const char *passes, const char *path,
-                                   const tl_compile_options *options, const char **out_summary);
+/* Start from `{sizeof(tl_optimize_options)}`, which has the defaults, as has a NULL pointer. */
+typedef struct {
+  size_t size;
+  const tl_compile_options *compile;
+  const char *passes;  /* NULL for the default ones */
+  const char *skipped; /* passes, or optimisers of onnxsim, with commas between */
+  /* The bytes that folding one operator may add to an ONNX file, or 0 for 4,096. */
+  size_t most_growth;
+  bool skip_constant_folding;
+  bool skip_optimization; /* run only what folds constants and what removes unused nodes */
+  bool external_data;     /* write the weights to PATH.data, even if the model could hold them */
+} tl_optimize_options;
+
+/* Writes what the passes make of the model, which stays as it is. The path's extension picks the
+ * format. The summary is a table of operator counts. */
+TL_API tl_status tl_model_optimize(tl_model *model, const char *path,
+                                   const tl_optimize_options *options, const char **out_summary);
+
+/* Runs two models of one context on `count` random feeds, of several sizes. The difference is NULL
+ * if `other` gave the results of `original` on each feed that this accepted, reals to about three
+ * digits; else it says where not. It is an error if `original` accepted none. */
+TL_API tl_status tl_model_compare(tl_model *original, tl_model *other, int count,
+                                  const tl_session_options *options, const char **out_difference);
 
 /* Attributes of operators: a pointer for each name and ONNX operator, within one module. */
 

@@ -114,6 +114,67 @@ tl_status tl_model_fix_dim(tl_model *model, const char *name, int64_t size) {
   return TL_LEAVE(model->context, ok);
 }
 
+/* NULL, with a message, unless exactly one has no default. */
+static const char *only_input(const tl_model *model) {
+  const tl_onnx_graph *graph = &model->file->model.graph;
+  bool *has_default = tl_alloc(model->context, graph->inputs.count + 1, sizeof(bool));
+  for (size_t i = 0; i < graph->initializers.count; i++) {
+    const char *name = graph->initializers.items[i].name;
+    has_default[tl_dict_get(&model->input_by_name, name, strlen(name))] = true;
+  }
+  const char *name = NULL;
+  size_t count = 0;
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    if (has_default[i + 1]) continue;
+    name = graph->inputs.items[i].name;
+    count++;
+  }
+  tl_free(model->context, has_default);
+  if (count == 1) return name;
+  tl_fail(model->context, "the model has %zu inputs, so a shape needs the name of one", count);
+  return NULL;
+}
+
+/* Dimensions with equal names have equal sizes, so all of them get this one. */
+static void overwrite_dim(tl_onnx_graph *graph, tl_onnx_dim *dim, int64_t size) {
+  const char *name = dim->value < 0 && tl_names_a_size(dim->param) ? dim->param : NULL;
+  *dim = (tl_onnx_dim){size, ""};
+  for (size_t i = 0; name && i < graph->inputs.count; i++) {
+    tl_onnx_value *input = &graph->inputs.items[i];
+    for (size_t axis = 0; axis < input->dims.count; axis++) {
+      if (strcmp(input->dims.items[axis].param, name) != 0) continue;
+      input->dims.items[axis] = *dim;
+      input->is_overwritten = true;
+    }
+  }
+}
+
+static bool set_shape(tl_model *model, const char *name, const int64_t *shape, size_t rank) {
+  tl_context *context = model->context;
+  size_t position;
+  if (!model->file) return tl_fail(context, "only an ONNX model's shapes can be overwritten");
+  if (!name) name = only_input(model);
+  if (!name || !tl_find_input(model, name, &position)) return false;
+  tl_onnx_graph *graph = &model->file->model.graph;
+  tl_onnx_value *input = &graph->inputs.items[position];
+  if (input->has_shape && input->dims.count != rank) {
+    return tl_fail(context, "input '%s': it has %zu axes, not %zu", name, input->dims.count, rank);
+  }
+  while (input->dims.count < rank) TL_PUSH(context, &input->dims, (tl_onnx_dim){-1, ""});
+  input->has_shape = input->is_overwritten = true;
+  for (size_t axis = 0; axis < rank; axis++) {
+    if (shape[axis] >= 0) overwrite_dim(graph, &input->dims.items[axis], shape[axis]);
+  }
+  choose(model, "shape", name);
+  model->options_hash = tl_hash_bytes(model->options_hash, shape, rank * sizeof *shape);
+  return true;
+}
+
+tl_status tl_model_set_shape(tl_model *model, const char *name, const int64_t *shape, size_t rank) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, set_shape(model, name, shape, rank));
+}
+
 tl_status tl_model_assume(tl_model *model, const char *condition) {
   TL_ENTER(model->context);
   TL_PUSH(model->context, &model->options.assumptions, choose(model, "assume", condition));
@@ -145,6 +206,26 @@ tl_status tl_model_keep_output(tl_model *model, const char *name) {
   TL_ENTER(model->context);
   TL_PUSH(model->context, &model->options.outputs, choose(model, "output", name));
   return TL_LEAVE(model->context, true);
+}
+
+static bool drop_output(tl_model *model, const char *name) {
+  if (!model->file) return tl_fail(model->context, "only an ONNX model's outputs can be dropped");
+  tl_onnx_graph *graph = &model->file->model.graph;
+  size_t kept = 0;
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    tl_onnx_value output = graph->outputs.items[i];
+    if (strcmp(output.name, name) != 0) graph->outputs.items[kept++] = output;
+  }
+  if (kept == graph->outputs.count) return tl_fail(model->context, "unknown output '%s'", name);
+  if (!kept) return tl_fail(model->context, "output '%s' is the only one left", name);
+  graph->outputs.count = kept;
+  choose(model, "unused", name);
+  return true;
+}
+
+tl_status tl_model_drop_output(tl_model *model, const char *name) {
+  TL_ENTER(model->context);
+  return TL_LEAVE(model->context, drop_output(model, name));
 }
 
 /* This is left out of the hash: the key has the names of the inputs that result. */

@@ -73,25 +73,81 @@ static bool has_extension(const char *path, const char *extension) {
   return dot && !strcmp(dot, extension);
 }
 
-static bool optimize(tl_model *model, const char *passes, const char *path,
-                     const tl_compile_options *given, const char **out_summary) {
+/* The passes that do the work of an optimiser of onnxsim, by how its name begins. */
+static const char *passes_like(const char *optimiser) {
+  static const char *const rows[][2] = {
+      {"eliminate_common_", "cse"},
+      {"eliminate_duplicate_", "cse"},
+      {"eliminate_deadend", "dce"},
+      {"eliminate_unused_", "dce"},
+      {"eliminate_if_", "fold-constant"},
+      {"eliminate_shape_", "fold-constant"},
+      {"eliminate_slice_after_", "fold-constant"},
+      {"eliminate_", "drop-no-ops"},
+      {"fuse_concat_", "merge-moves"},
+      {"fuse_consecutive_", "merge-moves"},
+      {"fuse_pad_", "merge-pads"},
+      {"fuse_", "merge-layers,fold-scale"},
+  };
+  for (size_t i = 0; i < TL_COUNT(rows); i++) {
+    if (!strncmp(optimiser, rows[i][0], strlen(rows[i][0]))) return rows[i][1];
+  }
+  return NULL;
+}
+
+/* NULL on failure. */
+static const char *skipped_passes(tl_model *model, const tl_optimize_options *given) {
+  const char *all = given->skip_constant_folding ? "fold-constant" : "";
+  for (const char *at = given->skipped; at && *at; at += *at == ',') {
+    const char *name = tl_arena_string(&model->arena, at, strcspn(at, ","));
+    const tl_pass *pass = tl_find_pass(name, strlen(name));
+    const char *passes = pass && !pass->steps ? name : passes_like(name);
+    if (!passes) {
+      tl_fail(model->context, "cannot skip '%s': it is no pass, nor an optimiser of onnxsim", name);
+      return NULL;
+    }
+    all = tl_arena_format(&model->arena, "%s,%s", all, passes);
+    at += strlen(name);
+  }
+  return all;
+}
+
+static const char *default_passes(const tl_optimize_options *given, bool as_onnx) {
+  if (!given->skip_optimization) return as_onnx ? "simplify" : "default";
+  return as_onnx ? "flatten,repeat(fold-constant=file,dce)" : "fold-constant,dce";
+}
+
+static bool optimize(tl_model *model, const char *path, const tl_optimize_options *user,
+                     const char **out_summary) {
+  tl_optimize_options given = {0};
   tl_pass_options options;
-  if (!tl_read_compile_options(model->context, given, &options)) return false;
+  if (!tl_read_options(model->context, user, &given, sizeof given) ||
+      !tl_read_compile_options(model->context, given.compile, &options)) {
+    return false;
+  }
+  options.most_growth = given.most_growth;
+  options.spill_near = path;
+  options.skipped = skipped_passes(model, &given);
+  if (!options.skipped) return false;
+  const char *passes = given.passes;
   bool as_onnx = has_extension(path, ".onnx");
   if (!as_onnx && !has_extension(path, ".tl")) {
     return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl",
                    path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
+  /* Inputs with defaults stay inputs. */
+  tl_model whole = *model;
+  whole.options.keep_defaults = true;
   tl_module *module =
-      tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
+      tl_module_of(&whole, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
   if (!module) return false;
   if (tl_is_lowered(module)) {
     return tl_fail(model->context, "%s: no pass can run on a lowered program", model->path);
   }
   tally tallies[TL_OPERATOR_COUNT] = {0};
   count_operators(module, module->top, tallies, BEFORE);
-  if (!tl_run_pipeline(module, passes ? passes : as_onnx ? "simplify" : "default", &options))
+  if (!tl_run_pipeline(module, passes ? passes : default_passes(&given, as_onnx), &options))
     return false;
   if (as_onnx) {
     if (!tl_flatten_blocks(module, &options) || !tl_export_onnx(module, model->file, path) ||
@@ -106,8 +162,8 @@ static bool optimize(tl_model *model, const char *passes, const char *path,
   return true;
 }
 
-tl_status tl_model_optimize(tl_model *model, const char *passes, const char *path,
-                            const tl_compile_options *options, const char **out_summary) {
+tl_status tl_model_optimize(tl_model *model, const char *path, const tl_optimize_options *options,
+                            const char **out_summary) {
   TL_ENTER(model->context);
-  return TL_LEAVE(model->context, optimize(model, passes, path, options, out_summary));
+  return TL_LEAVE(model->context, optimize(model, path, options, out_summary));
 }

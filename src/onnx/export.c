@@ -223,6 +223,7 @@ static bool write_body(tl_writer *writer, tl_message *infos) {
 
 static bool is_as_declared(const tl_writer *writer, const tl_onnx_value *declared,
                            const tl_type *type) {
+  if (declared->is_overwritten) return false;
   for (int axis = 0; axis < type->rank; axis++) {
     bool is_fixed = tl_kind_of(writer->module->analyzer, type->dims[axis]) == TL_EXPR_INT;
     if (is_fixed != (declared->dims.items[axis].value >= 0)) return false;

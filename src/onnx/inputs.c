@@ -18,6 +18,10 @@ bool tl_input_dtype(tl_context *context, const tl_onnx_value *input, tl_dtype *o
   return tl_onnx_dtype(context, input->elem_type, out_dtype);
 }
 
+bool tl_names_a_size(const char *param) {
+  return *param && strcmp(param, "?") != 0 && !(*param == '-' && strtol(param, NULL, 10) < 0);
+}
+
 /* Extents: one for each distinct name of a dimension, and one for each other axis. */
 
 static tl_onnx_extent *named_extent(const tl_onnx_inputs *in, const char *name) {
@@ -63,10 +67,7 @@ static void add_extent(tl_onnx_inputs *in, const tl_onnx_value *input, size_t ax
     number = (uint32_t)in->extents.count;
   }
   tl_map_put(context, &in->extent_by_axis, axis_key(in, input, axis), number);
-  /* Exporters write these for a size that they do not know; two of them need not be equal. */
-  if (*name && strcmp(name, "?") != 0 && !(*name == '-' && strtol(name, NULL, 10) < 0)) {
-    tl_dict_put(context, &in->extent_by_name, name, strlen(name), number);
-  }
+  if (tl_names_a_size(name)) tl_dict_put(context, &in->extent_by_name, name, strlen(name), number);
 }
 
 /* This comes after all the model's own names are known, so that it cannot take one of them. */

@@ -28,6 +28,9 @@ bool tl_add_parameters(tl_onnx_inputs *in, tl_region body);
 bool tl_add_assumptions(tl_onnx_inputs *in, tl_op def);
 void tl_free_inputs(tl_onnx_inputs *in);
 
+/* False for what exporters write for a size that they do not know; two such need not be equal. */
+bool tl_names_a_size(const char *param);
+
 /* Fails unless the input is a tensor with an element type of ours. */
 bool tl_input_dtype(tl_context *context, const tl_onnx_value *input, tl_dtype *out_dtype);
 

@@ -75,6 +75,7 @@ typedef struct {
   const char *kind; /* "tensor", "sequence" and so on; NULL if it has no type */
   int64_t elem_type;
   bool has_shape;
+  bool is_overwritten; /* the user has changed its shape, so `message` is out of date */
   TL_LIST(tl_onnx_dim) dims;
 } tl_onnx_value;
 

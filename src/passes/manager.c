@@ -45,10 +45,19 @@ static bool apply(tl_module *module, const tl_pass_options *options) {
   return true;
 }
 
+static bool is_skipped(const tl_pass_options *options, const tl_pass *pass) {
+  for (const char *at = options->skipped; at && *at; at += *at == ',') {
+    size_t length = strcspn(at, ",");
+    if (strlen(pass->name) == length && !memcmp(at, pass->name, length)) return true;
+    at += length;
+  }
+  return pass->rounds && options->exact;
+}
+
 static bool run_pass(const manager *self, const tl_pass *pass, const char *argument) {
   tl_module *module = self->module;
   tl_pass_options options = *self->options;
-  if (self->only_checks || (pass->rounds && options.exact)) return true;
+  if (self->only_checks || is_skipped(&options, pass)) return true;
   options.pass = pass;
   options.argument = argument;
   double start = now();

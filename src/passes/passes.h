@@ -14,6 +14,10 @@ typedef struct {
   void *user;
   const char *print_after;
 
+  const char *skipped;    /* passes that do not run, with commas between; may be NULL */
+  size_t most_growth;     /* the bytes that folding one op may add to a file */
+  const char *spill_near; /* a path, beside which large folded constants may be kept; or NULL */
+
   /* The caller's own passes, which are looked up before the table's. */
   const struct tl_pass *own;
   size_t own_count;
