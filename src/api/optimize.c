@@ -137,10 +137,11 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
   /* Inputs with defaults stay inputs. */
-  tl_model whole = *model;
-  whole.options.keep_defaults = true;
+  bool kept_defaults = model->options.keep_defaults;
+  model->options.keep_defaults = true;
   tl_module *module =
-      tl_module_of(&whole, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
+      tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
+  model->options.keep_defaults = kept_defaults;
   if (!module) return false;
   if (tl_is_lowered(module)) {
     return tl_fail(model->context, "%s: no pass can run on a lowered program", model->path);
@@ -150,7 +151,8 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   if (!tl_run_pipeline(module, passes ? passes : default_passes(&given, as_onnx), &options))
     return false;
   if (as_onnx) {
-    if (!tl_flatten_blocks(module, &options) || !tl_export_onnx(module, model->file, path) ||
+    if (!tl_flatten_blocks(module, &options) ||
+        !tl_export_onnx(module, model->file, path, given.external_data) ||
         !count_nodes(model->context, path, tallies)) {
       return false;
     }

@@ -369,7 +369,7 @@ static bool write_model(tl_writer *writer, tl_message *graph, uint32_t rewritten
 static const uint32_t described =
     TL_FIELD(TL_GRAPH_INPUT) | TL_FIELD(TL_GRAPH_OUTPUT) | TL_FIELD(TL_GRAPH_VALUE_INFO);
 
-static bool export_graph(tl_writer *writer, tl_message *graph, const char *path) {
+static bool export_graph(tl_writer *writer, tl_message *graph, const char *path, bool external) {
   if (!write_body(writer, graph) || !add_defaults(writer)) return false;
   tl_put_fields(graph, &writer->nodes);
   write_inputs(writer, graph, false);
@@ -377,7 +377,7 @@ static bool export_graph(tl_writer *writer, tl_message *graph, const char *path)
   const char *data_path = tl_arena_format(&writer->arena, "%s.data", path),
              *slash = strrchr(data_path, '/');
   data_file data = {.location = slash ? slash + 1 : data_path};
-  if (needs_external_data(writer, graph)) {
+  if (external || needs_external_data(writer, graph)) {
     data.draft = tl_start_draft(writer->context, data_path);
     if (!data.draft) return false;
   }
@@ -389,10 +389,10 @@ static bool export_graph(tl_writer *writer, tl_message *graph, const char *path)
   return ok;
 }
 
-bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path) {
+bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path, bool external) {
   tl_writer writer;
   tl_message graph = tl_new_message(module->context);
-  bool ok = start_writer(&writer, module, file) && export_graph(&writer, &graph, path);
+  bool ok = start_writer(&writer, module, file) && export_graph(&writer, &graph, path, external);
   tl_free_message(&graph);
   end_writer(&writer);
   return ok;

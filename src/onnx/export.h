@@ -7,8 +7,9 @@
 #include "ir/function.h"
 #include "onnx/file.h"
 
-/* Writes "main". Weights go to PATH.data if some were external before, or if they pass 2 GB. */
-bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path);
+/* Writes "main". Weights go to PATH.data if `external`, if some were external before, or if they
+ * pass 2 GB. */
+bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path, bool external);
 
 /* Writes the graph as it was, with the type of each value as inferred in "main". */
 bool tl_annotate_onnx(tl_module *module, tl_onnx_file *file, const char *path);
