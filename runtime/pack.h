@@ -27,6 +27,20 @@ void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *filter, const
 /* Enough for any image. */
 size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *filter);
 
+/* Element i of a filter's dense [in_channels / groups, size[0], size[1]] for output j is at
+ * `data[i * row_stride + j * column_stride]`. `shift` is 128 if they are unsigned, and else 0. */
+typedef struct {
+  const uint8_t *data;
+  int64_t row_stride, column_stride, shift;
+} tl_rt_byte_weights;
+
+/* Weights of one sign that add up to no more than this keep a sum of products within 16 bits. */
+enum { TL_RT_SHORT_WEIGHT = INT16_MAX / UINT8_MAX };
+
+size_t tl_rt_bytes_packed_size(const tl_rt_filter *filter);
+void tl_rt_bytes_pack(const tl_rt_filter *filter, const tl_rt_byte_weights *weights, void *out);
+size_t tl_rt_bytes_scratch(const tl_rt_filter *filter);
+
 /* Enough for any number of queries and keys. */
 size_t tl_rt_attention_scratch(int64_t key_size, int64_t value_size);
 

@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = sorted(ROOT.glob("runtime/*.c"))
+BYTES = [f"runtime/{name}.c" for name in ["bytes", "pack_bytes", "split"]]
 FLAGS = ["-std=c11", "-D_POSIX_C_SOURCE=200809L", "-ffp-contract=fast", "-fno-math-errno"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 SANITIZE = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -36,6 +37,26 @@ static int run_all(const struct CMUnitTest *tests, size_t count) {
 }
 """
 
+# For a CPU without it, vpdpbusd by its definition: products of unsigned and signed bytes, the even
+# ones and then the odd ones. It replaces the instruction in what the compiler hands the assembler.
+VNNI = r"""
+.macro dot_of_bytes signed, unsigned, sum
+  lea -192(%rsp), %rsp
+  vmovups \unsigned, (%rsp); vmovups \signed, 64(%rsp); vmovups \sum, 128(%rsp)
+  .irp shift, 8, 0
+    vpsllw $\shift, \unsigned, \sum; vpsrlw $8, \sum, \sum
+    vpsllw $\shift, \signed, \signed; vpsraw $8, \signed, \signed
+    vpmaddwd \signed, \sum, \sum; vpaddd 128(%rsp), \sum, \sum
+    vmovups \sum, 128(%rsp); vmovups 64(%rsp), \signed
+  .endr
+  lea 192(%rsp), %rsp
+.endm
+"""
+ASSEMBLER = """#!/bin/sh
+for source; do :; done
+as "$@" && sed -Ei 's/([{{]vex[}}] )?vpdpbusd/dot_of_bytes/' "$source" && exec as {macros} "$@"
+"""
+
 
 def run(*command):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
@@ -51,6 +72,11 @@ def require(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+
+
+def cpu_has(*features):
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and set(features) <= set(cpu.read_text().split())
 
 
 def check(folder, compiler, suites, sources=SOURCES, emulator=()):
@@ -73,11 +99,10 @@ def check(folder, compiler, suites, sources=SOURCES, emulator=()):
 )
 def test_kernels_are_right_with_wide_vectors(tmp_path, compiler, target):
     require(compiler[0])
-    cpu = Path("/proc/cpuinfo")
-    if not cpu.exists() or not set(FEATURES[target]) <= set(cpu.read_text().split()):
+    if not cpu_has(*FEATURES[target]):
         pytest.skip(f"this CPU lacks {target}")
     flags = [f"-m{feature}" for feature in FEATURES[target]]
-    check(tmp_path, [*compiler, *flags], ["vector", "gemm", "conv", "attention"])
+    check(tmp_path, [*compiler, *flags], ["vector", "gemm", "conv", "attention", "bytes"])
 
 
 def test_kernels_are_right_with_neon(tmp_path):
@@ -86,9 +111,35 @@ def test_kernels_are_right_with_neon(tmp_path):
     check(
         tmp_path,
         compiler,
-        ["vector", "gemm", "conv", "attention", "pool"],
+        ["vector", "gemm", "conv", "attention", "bytes", "pool"],
         emulator=["qemu-aarch64"],
     )
+
+
+def test_bytes_are_right_with_arm_dot_products(tmp_path):
+    require("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    compiler = ["aarch64-linux-gnu-gcc", "-O2", "-static", "-march=armv8.2-a+dotprod"]
+    check(tmp_path, compiler, ["bytes"], BYTES, ["qemu-aarch64"])
+
+
+@pytest.mark.parametrize(
+    ("features", "dot"),
+    [(["ssse3"], None), (FEATURES["avx2"], "avx_vnni"), (FEATURES["avx512"], "avx512_vnni")],
+    ids=["ssse3", "avx_vnni", "avx512_vnni"],
+)
+def test_bytes_are_right_with_other_x86_instructions(tmp_path, features, dot):
+    require("gcc")
+    if not cpu_has(*features):
+        pytest.skip(f"this CPU lacks {features[0]}")
+    compiler = ["gcc", "-O2", *(f"-m{feature}" for feature in features)]
+    if dot:
+        compiler.append(f"-m{dot.replace('_', '')}")
+    if dot and not cpu_has(dot):
+        (tmp_path / "vnni.s").write_text(VNNI)
+        (tmp_path / "as").write_text(ASSEMBLER.format(macros=tmp_path / "vnni.s"))
+        (tmp_path / "as").chmod(0o755)
+        compiler += ["-mno-red-zone", f"-B{tmp_path}"]
+    check(tmp_path, compiler, ["bytes"], BYTES)
 
 
 def test_pool_has_no_data_race(tmp_path):

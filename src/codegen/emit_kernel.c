@@ -77,12 +77,20 @@ static bool is_varying(const tl_function_writer *writer, tl_value value) {
 }
 
 static const char *c_type(tl_dtype dtype, bool is_vector) {
-  return !is_vector ? tl_dtype_of(dtype)->c_value : dtype == TL_BOOL ? "tl_vi" : "tl_vf";
+  return !is_vector ? tl_dtype_of(dtype)->c_value : dtype == TL_F32 ? "tl_vf" : "tl_vi";
+}
+
+/* What the names of the runtime's functions on such vectors begin with. */
+static const char *vector_prefix(tl_dtype dtype) { return dtype == TL_F32 ? "tl_v" : "tl_vi"; }
+
+static const char *wrapped(tl_function_writer *writer, const char *code, tl_dtype dtype) {
+  if (dtype == TL_F32 || dtype == TL_BOOL) return code;
+  return tl_arena_format(arena_of(writer), "tl_vwrap_%s(%s)", tl_dtype_of(dtype)->name, code);
 }
 
 static const char *splat(tl_function_writer *writer, const char *code, tl_dtype dtype) {
-  return tl_arena_format(arena_of(writer), "tl_vsplat%s(%s)", dtype == TL_BOOL ? "_mask" : "",
-                         code);
+  if (dtype == TL_BOOL) return tl_arena_format(arena_of(writer), "tl_vsplat_mask(%s)", code);
+  return tl_arena_format(arena_of(writer), "%ssplat(%s)", vector_prefix(dtype), code);
 }
 
 static const char *value_as(tl_function_writer *writer, tl_value value, bool is_vector) {
@@ -119,7 +127,7 @@ static const char *apply(tl_function_writer *writer, tl_primitive_id id, tl_dtyp
   tl_text text = {.context = writer->module->context};
   if (!is_vector)
     tl_text_format(&text, "(%s)(", c_type(row->result == TL_SAME ? dtype : TL_BOOL, false));
-  for (const char *at = is_vector ? row->c_vector : row->c[number_class]; *at;) {
+  for (const char *at = is_vector ? row->c_vector[dtype != TL_F32] : row->c[number_class]; *at;) {
     size_t word = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789_"), length = word ? word : 1;
     if (word == 1 && *at >= 'a' && *at <= 'c') {
       bool widens = !is_vector && *at != 'c' && dtype != TL_BOOL;
@@ -130,7 +138,8 @@ static const char *apply(tl_function_writer *writer, tl_primitive_id id, tl_dtyp
     at += length;
   }
   if (!is_vector) tl_text_add(&text, ")");
-  return tl_text_finish(&text, arena_of(writer));
+  const char *code = tl_text_finish(&text, arena_of(writer));
+  return is_vector && row->result == TL_SAME ? wrapped(writer, code, dtype) : code;
 }
 
 static const char *primitive_in_c(tl_function_writer *writer, tl_op op) {
@@ -146,14 +155,24 @@ static const char *primitive_in_c(tl_function_writer *writer, tl_op op) {
 
 static bool is_half(tl_dtype dtype) { return dtype == TL_F16 || dtype == TL_BF16; }
 
+static const char *vector_conversion(tl_function_writer *writer, const char *code, tl_dtype from,
+                                     tl_dtype to) {
+  tl_arena *arena = arena_of(writer);
+  if (from == TL_BOOL) code = tl_arena_format(arena, "-%s", code);
+  if (to == TL_F32) return tl_arena_format(arena, "tl_vto_float(%s)", code);
+  if (from == TL_F32)
+    code = tl_arena_format(arena, "tl_vtruncate%s(%s)", tl_dtype_of(to)->size == 1 ? "_byte" : "",
+                           code);
+  return wrapped(writer, code, to);
+}
+
 static const char *conversion_in_c(tl_function_writer *writer, tl_op op) {
   tl_arena *arena = arena_of(writer);
   tl_value operand = tl_operand(writer->module, op, 0), result = tl_result(writer->module, op, 0);
   tl_dtype from = tl_dtype_in(writer->module, operand), to = tl_dtype_in(writer->module, result);
   const char *name = tl_local_name(writer, operand);
   if (to == TL_BOOL) return tl_arena_format(arena, "%s != 0", name);
-  if (is_varying(writer, result))
-    return tl_arena_format(arena, "tl_vselect(%s, tl_vsplat(1), tl_vsplat(0))", name);
+  if (is_varying(writer, result)) return vector_conversion(writer, name, from, to);
   if (is_half(to))
     return tl_arena_format(arena, "tl_round_%s((double)%s)", tl_dtype_of(to)->name, name);
   bool truncates = tl_is_real(from) && !tl_is_real(to);
@@ -180,13 +199,16 @@ static const char *vector_access(tl_function_writer *writer, tl_op op, const cha
     tl_write_line(writer, "TL_PREFETCH(%s, %s);", element,
                   tl_index_in_c(writer, writer->step->kernel, ahead));
   }
-  bool is_mask = tl_dtype_in(writer->module, tl_operand(writer->module, op, 0)) == TL_BOOL;
-  if (!is_mask && tl_is_int(writer->module->analyzer, stride, 1)) {
+  tl_dtype dtype = tl_dtype_in(writer->module, tl_operand(writer->module, op, 0));
+  if (dtype == TL_F32 && tl_is_int(writer->module->analyzer, stride, 1)) {
     return tl_arena_format(arena_of(writer), "tl_v%s(&%s", verb, element);
   }
+  const char *kind = dtype == TL_F32    ? "strided"
+                     : dtype == TL_BOOL ? "mask"
+                                        : tl_dtype_of(dtype)->name;
   /* The stride is not among the op's own expressions, so narrow-ints did not look at it. */
-  return tl_arena_format(arena_of(writer), "tl_v%s_%s(&%s, %s", verb, is_mask ? "mask" : "strided",
-                         element, tl_index_in_c(writer, writer->step->kernel, stride));
+  return tl_arena_format(arena_of(writer), "tl_v%s_%s(&%s, %s", verb, kind, element,
+                         tl_index_in_c(writer, writer->step->kernel, stride));
 }
 
 static const char *load_in_c(tl_function_writer *writer, tl_op op) {
@@ -283,8 +305,8 @@ static void write_body(tl_function_writer *writer, tl_op loop, const accumulator
   if (total) {
     const char *term = value_as(writer, tl_yield(writer->module, body, 0), total->is_vector);
     if (is_tail) {
-      term = tl_arena_format(arena_of(writer), "tl_vselect(tl_vfirst(%s), %s, %s)", writer->lanes,
-                             term, total->identity);
+      term = tl_arena_format(arena_of(writer), "%sselect(tl_vfirst(%s), %s, %s)",
+                             vector_prefix(total->dtype), writer->lanes, term, total->identity);
     }
     tl_write_line(writer, "%s = %s;", total->name,
                   apply(writer, total->id, total->dtype, total->is_vector,
@@ -344,8 +366,8 @@ static void write_reduce(tl_function_writer *writer, tl_op op) {
     return;
   }
   define(writer, op,
-         tl_arena_format(arena_of(writer), "tl_vreduce_%s(%s)", tl_primitive_row(total.id)->name,
-                         total.name));
+         tl_arena_format(arena_of(writer), "%sreduce_%s(%s)", vector_prefix(total.dtype),
+                         tl_primitive_row(total.id)->name, total.name));
 }
 
 static void write_op(tl_function_writer *writer, tl_op op) {
@@ -387,10 +409,13 @@ static const char *take_parameters(tl_function_writer *writer, tl_region region)
     tl_text_add(&writer->declarations, "  (void)begin, (void)end;\n");
     return "const tl_rt_arg *args, int64_t begin, int64_t end";
   }
-  tl_text_add(&writer->declarations, "  const tl_rt_arg *args = step;\n"
-                                     "  const tl_rt_tile tile = *finished;\n"
-                                     "  float *restrict values = (float *)tile.values;\n"
-                                     "  (void)args, (void)values;\n");
+  tl_text_format(
+      &writer->declarations,
+      "  const tl_rt_arg *args = step;\n"
+      "  const tl_rt_tile tile = *finished;\n"
+      "  %s *restrict values = (void *)tile.values;\n"
+      "  (void)args, (void)values;\n",
+      c_type(tl_dtype_in(writer->module, tl_param(writer->module, region, TL_TILE_VALUES)), false));
   return "const void *step, const tl_rt_tile *finished";
 }
 
@@ -399,6 +424,7 @@ const char *tl_emit_region_function(tl_step *step, tl_region region) {
   tl_function_writer writer = {
       step, step->emitter->module, {.context = context}, {.context = context}, .depth = 1};
   const char *parameters = take_parameters(&writer, region);
+  TL_PUSH(context, &step->emitter->headers, "integers.h");
   write_ops(&writer, region);
   tl_text_add(&writer.declarations, tl_text_string(&writer.body));
   const char *name =

@@ -78,9 +78,10 @@ static void launch_routine(tl_step *step, tl_text *out) {
   }
   for (size_t i = 0; i < parts.operand_count; i++) {
     size_t position = tl_memory_argument(step, tl_operand(module, step->kernel, i));
-    tl_text_format(out, "      .%s = (const float *)args[%zu].in + %s,\n",
-                   strings_of(step, "pointers")[i], position,
-                   launcher_number(step, tl_routine_offsets(&parts)[i]));
+    tl_text_format(
+        out, "      .%s = (const %s *)args[%zu].in + %s,\n", strings_of(step, "pointers")[i],
+        tl_dtype_of(tl_type_of(module, tl_operand(module, step->kernel, i))->dtype)->c_stored,
+        position, launcher_number(step, tl_routine_offsets(&parts)[i]));
   }
   for (size_t i = 0; i < tl_find_attr(module, step->kernel, "numbers")->count; i++) {
     tl_text_format(out, "      .%s = %s,\n", strings_of(step, "numbers")[i],

@@ -9,7 +9,7 @@
 #include "passes/fuse_ops.h"
 #include "runtime/gemm.h"
 
-enum { MOST_POINTERS = 3, MOST_NUMBERS = 32, MOST_EPILOGUES = 2 };
+enum { MOST_POINTERS = 4, MOST_NUMBERS = 32, MOST_EPILOGUES = 2 };
 
 /* A routine op in the making. */
 typedef struct {
@@ -97,13 +97,13 @@ typedef struct {
   bool walks_down;               /* the next tile is usually the one below */
 } epilogue;
 
-static tl_region new_tile_region(tl_module *module, tl_expr *out_params) {
+static tl_region new_tile_region(tl_module *module, tl_dtype dtype, tl_expr *out_params) {
   static const char *const names[TL_TILE_PARAMS] = {"tile", "stride",       "batch",  "first_row",
                                                     "rows", "first_column", "columns"};
   tl_region region = tl_new_region(module);
   tl_value values = tl_add_param(module, region);
   tl_set_name(module, values, names[TL_TILE_VALUES]);
-  tl_set_type(module, values, tl_tensor_type(module, TL_F32, 0, NULL));
+  tl_set_type(module, values, tl_tensor_type(module, dtype, 0, NULL));
   for (int i = TL_TILE_VALUES + 1; i < TL_TILE_PARAMS; i++) {
     out_params[i] = tl_define_int(module, tl_add_param(module, region), names[i]);
   }
@@ -138,7 +138,7 @@ static void add_epilogue(routine *self, epilogue plan) {
   const tl_type *type = tl_type_of(module, plan.product);
   int last = type->rank - 1, row_rank = last - plan.batch_rank;
   tl_expr params[TL_TILE_PARAMS], index[TL_MAX_RANK];
-  tl_region region = new_tile_region(module, params);
+  tl_region region = new_tile_region(module, type->dtype, params);
   tl_value tile = tl_param(module, region, TL_TILE_VALUES);
   tl_builder at = tl_build_in(module, region);
   tl_expr row = begin_span(&at, "row", params[TL_TILE_ROW], params[TL_TILE_ROWS]);
@@ -322,26 +322,44 @@ static void set_window_axis(routine *self, tl_rt_filter *filter, int position,
   set_entry(self, "pads", position, axis->pad_before);
 }
 
-static bool lower_conv(routine *self, tl_call *call, const tl_strided *destination) {
-  static const char *const kernels[] = {[TL_RT_DIRECT] = "tl_rt_conv_direct",
-                                        [TL_RT_WINOGRAD] = "tl_rt_conv_winograd",
-                                        [TL_RT_DEPTHWISE] = "tl_rt_conv_depthwise"};
+static void set_channels(routine *self, const tl_rt_filter *filter) {
+  set_number(self, "filter.in_channels", tl_int(self->analyzer, filter->in_channels));
+  set_number(self, "filter.out_channels", tl_int(self->analyzer, filter->out_channels));
+  set_number(self, "filter.groups", tl_int(self->analyzer, filter->groups));
+}
+
+static tl_window_axis pointwise_axis(tl_analyzer *analyzer, tl_expr size) {
+  tl_expr zero = tl_int(analyzer, 0);
+  return (tl_window_axis){size, size, tl_int(analyzer, 1), zero, zero, 1, 1};
+}
+
+/* Sets the sizes, if the filter is a constant and the kernels have its axes. */
+static bool set_conv_sizes(routine *self, tl_call *call, tl_rt_filter *out_filter) {
   tl_analyzer *analyzer = self->analyzer;
   const tl_tensor *weights = tl_constant_of(self->module, tl_arg_value(call, 1));
   tl_window window = tl_window_of(call);
   if (!weights || !tl_element_count(weights) || window.count > 2 || window.first_axis != 1)
     return false;
   int64_t groups = tl_attr_int(call, "group", 1);
-  tl_layout layout = {.filter = {weights->shape[1] * groups, weights->shape[0], groups}};
-  tl_expr zero = tl_int(analyzer, 0), one = tl_int(analyzer, 1);
-  tl_window_axis flat = {one, one, one, zero, zero, 1, 1};
-  set_window_axis(self, &layout.filter, 0, window.count == 2 ? &window.axes[0] : &flat);
-  set_window_axis(self, &layout.filter, 1, &window.axes[window.count - 1]);
-  set_number(self, "filter.in_channels", tl_int(analyzer, layout.filter.in_channels));
-  set_number(self, "filter.out_channels", tl_int(analyzer, layout.filter.out_channels));
-  set_number(self, "filter.groups", tl_int(analyzer, groups));
+  *out_filter = (tl_rt_filter){weights->shape[1] * groups, weights->shape[0], .groups = groups};
+  tl_window_axis flat = pointwise_axis(analyzer, tl_int(analyzer, 1));
+  set_window_axis(self, out_filter, 0, window.count == 2 ? &window.axes[0] : &flat);
+  set_window_axis(self, out_filter, 1, &window.axes[window.count - 1]);
+  set_channels(self, out_filter);
   set_number(self, "batch", tl_out(call)->dims[0]);
+  return true;
+}
 
+static int64_t depth_of(const tl_rt_filter *filter) {
+  return filter->size[0] * filter->size[1] * filter->in_channels / filter->groups;
+}
+
+static bool lower_conv(routine *self, tl_call *call, const tl_strided *destination) {
+  static const char *const kernels[] = {[TL_RT_DIRECT] = "tl_rt_conv_direct",
+                                        [TL_RT_WINOGRAD] = "tl_rt_conv_winograd",
+                                        [TL_RT_DEPTHWISE] = "tl_rt_conv_depthwise"};
+  tl_layout layout = {0};
+  if (!set_conv_sizes(self, call, &layout.filter)) return false;
   tl_rt_conv_method method = tl_rt_conv_choose(&layout.filter, self->lowering->options->exact);
   layout.kind = method;
   tl_strided input = tl_dense_view_of(self->lowering, tl_arg_value(call, 0));
@@ -350,9 +368,68 @@ static bool lower_conv(routine *self, tl_call *call, const tl_strided *destinati
   add_epilogue(self, (epilogue){"epilogue", tl_result(self->module, call->op, 0),
                                 tl_arg_value(call, 2), .result = self->group->root,
                                 .destination = destination, .walks_down = method == TL_RT_DIRECT});
-  tl_expr taps = tl_int(analyzer, tl_element_count(weights) / weights->shape[0]);
+  tl_expr taps = tl_int(self->analyzer, depth_of(&layout.filter));
   finish(self, "conv", kernels[method], tl_rt_conv_scratch(method, &layout.filter),
          times_elements(self, tl_out(call), taps));
+  return true;
+}
+
+/* Products of bytes. A matrix is one line of pixels. */
+
+static bool set_matrix_sizes(routine *self, tl_call *call, tl_strided *out_weights,
+                             tl_layout *out_layout) {
+  tl_analyzer *analyzer = self->analyzer;
+  if (!can_pack(self, call, out_weights, out_layout) || !out_layout->rows || !out_layout->columns)
+    return false;
+  out_layout->filter = (tl_rt_filter){out_layout->rows, out_layout->columns, .groups = 1};
+  tl_expr sizes[] = {tl_int(analyzer, 1),
+                     tl_product(analyzer, tl_out(call)->dims, tl_out(call)->rank - 1)};
+  for (int i = 0; i < 2; i++) {
+    tl_window_axis axis = pointwise_axis(analyzer, sizes[i]);
+    set_window_axis(self, &out_layout->filter, i, &axis);
+  }
+  set_channels(self, &out_layout->filter);
+  set_number(self, "batch", sizes[0]);
+  return true;
+}
+
+static void set_dense(routine *self, const char *name, tl_value value) {
+  tl_strided view = tl_dense_view_of(self->lowering, value);
+  set_pointer(self, name, view.memory, view.offset);
+}
+
+static void set_zero_points(routine *self, tl_call *call) {
+  size_t last = tl_arg_count(call) - 1;
+  int shift = tl_weight_shift(tl_in(call, 1)->dtype);
+  const tl_tensor *zeros = tl_constant_of(self->module, tl_arg_value(call, last));
+  bool are_needed = !zeros;
+  for (int64_t i = 0; zeros && i < tl_element_count(zeros); i++)
+    are_needed |= tl_load_number(TL_I32, zeros->data, i).integer != shift;
+  set_dense(self, "input_zero", tl_arg_value(call, last - 1));
+  if (are_needed) set_dense(self, "weight_zeros", tl_arg_value(call, last));
+  set_number(self, "weight_shift", tl_int(self->analyzer, shift));
+}
+
+static bool lower_bytes(routine *self, tl_call *call, const tl_strided *destination) {
+  bool is_conv = tl_is_operator(self->module, call->op, TL_ByteConv);
+  tl_strided weights = {.memory = tl_arg_value(call, 1)};
+  tl_layout layout = {.row_stride = 1};
+  if (is_conv
+          ? !tl_has_wide_groups(call, tl_in(call, 1)) || !set_conv_sizes(self, call, &layout.filter)
+          : !set_matrix_sizes(self, call, &weights, &layout))
+    return false;
+  if (is_conv) layout.column_stride = depth_of(&layout.filter);
+  layout.kind = TL_LAYOUT_BYTES;
+  set_dense(self, "input", tl_arg_value(call, 0));
+  set_number(self, "is_signed", tl_int(self->analyzer, tl_in(call, 0)->dtype == TL_I8));
+  set_packed(self, weights.memory, &layout);
+  set_zero_points(self, call);
+  add_epilogue(self, (epilogue){"epilogue", tl_result(self->module, call->op, 0),
+                                is_conv ? tl_arg_value(call, 2) : (tl_value){0},
+                                .result = self->group->root, .destination = destination,
+                                .walks_down = true});
+  finish(self, "bytes", "tl_rt_bytes", tl_rt_bytes_scratch(&layout.filter),
+         times_elements(self, tl_out(call), tl_int(self->analyzer, depth_of(&layout.filter))));
   return true;
 }
 
@@ -364,8 +441,12 @@ bool tl_lower_to_routine(tl_lowering *self, const tl_group *group, const tl_stri
     tl_call call = tl_call_of(module, group->ops.items[i]);
     if (call.row->fusion == TL_ANCHOR) anchors[count++] = call;
   }
-  if (!count || tl_out(&anchors[0])->dtype != TL_F32) return false;
+  if (!count) return false;
   routine made = {.lowering = self, .module = module, .analyzer = self->analyzer, .group = group};
+  if (tl_is_operator(module, anchors[0].op, TL_ByteConv) ||
+      tl_is_operator(module, anchors[0].op, TL_ByteMatMul))
+    return lower_bytes(&made, &anchors[0], destination);
+  if (tl_out(&anchors[0])->dtype != TL_F32) return false;
   if (count == 2) {
     lower_attention(&made, &anchors[0], &anchors[1], destination);
     return true;

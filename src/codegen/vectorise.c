@@ -1,8 +1,8 @@
 /* vectorise: marks the loops that can take a vector of iterations at a time, and the values that
  * then differ between lanes. The marks hold for any width, which the C compiler's target decides.
  *
- * Floats and bools have vectors. Each load and store must move by a stride, and all lanes must
- * agree on branches and on the bounds of inner loops. */
+ * Floats, bools and the integers that fit int32_t have vectors. Each load and store must move by a
+ * stride, and all lanes must agree on branches and on the bounds of inner loops. */
 #include "codegen/loop_passes.h"
 #include "ir/function.h"
 #include "ir/regions.h"
@@ -26,7 +26,8 @@ static bool is_varying(const tl_module *module, tl_value value) {
 }
 
 static bool has_vectors(const tl_module *module, tl_value value) {
-  return tl_dtype_in(module, value) == TL_F32 || tl_dtype_in(module, value) == TL_BOOL;
+  tl_dtype dtype = tl_dtype_in(module, value);
+  return dtype == TL_F32 || dtype == TL_I32 || (!tl_is_real(dtype) && tl_dtype_of(dtype)->size < 4);
 }
 
 static bool takes_varying(tl_module *module, tl_op op) {
@@ -44,11 +45,12 @@ static bool has_vector_form(tl_module *module, tl_op op) {
   tl_op_parts parts = tl_parts(module, op);
   tl_value result = tl_result(module, op, 0);
   if (parts.code == TL_OP_TO_INDEX || !has_vectors(module, result)) return false;
-  if (parts.code == TL_OP_REDUCE) return tl_dtype_in(module, result) == TL_F32;
+  if (parts.code == TL_OP_REDUCE) return tl_dtype_in(module, result) != TL_BOOL;
   if (parts.code != TL_OP_PRIMITIVE) return true;
   const tl_primitive *row = tl_primitive_row((tl_primitive_id)parts.variant);
-  tl_dtype wanted = row->result == TL_LOGIC ? TL_BOOL : TL_F32;
-  return row->c_vector && tl_dtype_in(module, tl_operand(module, op, 0)) == wanted;
+  tl_dtype dtype = tl_dtype_in(module, tl_operand(module, op, 0));
+  if (dtype == TL_BOOL) return row->result == TL_LOGIC || parts.variant == TL_P_select;
+  return row->c_vector[dtype != TL_F32];
 }
 
 static bool mark_access(attempt *self, tl_op op, bool in_reduction) {

@@ -6,17 +6,23 @@
 
 #include <string.h>
 
+static size_t packed_size(const tl_layout *layout) {
+  if (layout->kind == TL_LAYOUT_BYTES) return tl_rt_bytes_packed_size(&layout->filter);
+  return layout->kind == TL_LAYOUT_MATRIX
+             ? tl_rt_gemm_packed_size(layout->rows, layout->columns)
+             : tl_rt_conv_packed_size((tl_rt_conv_method)layout->kind, &layout->filter);
+}
+
 tl_op tl_new_pack(tl_module *module, tl_value constant, const tl_layout *layout) {
   int64_t numbers[sizeof *layout / sizeof(int64_t)];
   memcpy(numbers, layout, sizeof numbers);
   tl_attr attr = tl_ints_attr(module, "layout", numbers, TL_COUNT(numbers));
   tl_op op = tl_new_op(module, &(tl_op_parts){TL_OP_PACK, .operand_count = 1, .operands = &constant,
                                               .attr_count = 1, .attrs = &attr, .result_count = 1});
-  size_t size = layout->kind == TL_LAYOUT_MATRIX
-                    ? tl_rt_gemm_packed_size(layout->rows, layout->columns)
-                    : tl_rt_conv_packed_size((tl_rt_conv_method)layout->kind, &layout->filter);
-  tl_expr count = tl_int(module->analyzer, (int64_t)(size / sizeof(float)));
-  tl_set_type(module, tl_result(module, op, 0), tl_tensor_type(module, TL_F32, 1, &count));
+  tl_dtype dtype = tl_type_of(module, constant)->dtype;
+  tl_expr count =
+      tl_int(module->analyzer, (int64_t)(packed_size(layout) / tl_dtype_of(dtype)->size));
+  tl_set_type(module, tl_result(module, op, 0), tl_tensor_type(module, dtype, 1, &count));
   tl_set_name(module, tl_result(module, op, 0), "packed");
   return op;
 }
@@ -80,6 +86,11 @@ static void write_packed(tl_context *context, const entry *packed, FILE *file) {
         (const char *)packed->source->data + layout->offset * (int64_t)sizeof(float);
     tl_rt_gemm_pack(first, layout->rows, layout->columns, layout->row_stride, layout->column_stride,
                     out);
+  } else if (layout->kind == TL_LAYOUT_BYTES) {
+    tl_rt_byte_weights bytes = {(const uint8_t *)packed->source->data + layout->offset,
+                                layout->row_stride, layout->column_stride,
+                                tl_weight_shift(packed->source->dtype)};
+    tl_rt_bytes_pack(&layout->filter, &bytes, out);
   } else {
     tl_rt_conv_pack((tl_rt_conv_method)layout->kind, &layout->filter, packed->source->data, out);
   }

@@ -7,14 +7,17 @@
 #include "ir/facts.h"
 #include "runtime/pack.h"
 
-enum { TL_LAYOUT_MATRIX = -1 };
+enum { TL_LAYOUT_MATRIX = -1, TL_LAYOUT_BYTES = -2 };
 
 /* How a `pack` op arranges its constant. It holds only numbers, so that it can be an attribute. */
 typedef struct {
-  int64_t kind; /* TL_LAYOUT_MATRIX, or a tl_rt_conv_method */
+  int64_t kind; /* one of those, or a tl_rt_conv_method */
   int64_t rows, columns, offset, row_stride, column_stride;
   tl_rt_filter filter;
 } tl_layout;
+
+/* What packing takes off bytes of that type, to make them signed. */
+static inline int tl_weight_shift(tl_dtype dtype) { return dtype == TL_U8 ? 128 : 0; }
 
 /* Not yet placed. */
 tl_op tl_new_pack(tl_module *module, tl_value constant, const tl_layout *layout);

@@ -23,6 +23,15 @@ int tl_gathered_nd_shape(tl_call *call, tl_expr *out_dims);
 /* Pad: what comes before each axis, and then what comes after each. */
 void tl_pad_amounts(tl_call *call, tl_expr *out_amounts);
 
+/* MatMul, Conv and their forms for bytes. The first checks the element types and the zero points
+ * for so many output columns, and returns the type of the sums. The second is one term of a sum. */
+tl_dtype tl_product_dtype(tl_call *call, tl_expr columns);
+tl_value tl_product_term(tl_call *call, tl_value input, tl_value weight, tl_expr column);
+/* A convolution with such a filter: whether the kernel for bytes has its axes and groups. */
+bool tl_has_wide_groups(tl_call *call, const tl_type *filter);
+/* Whether folding will make a value a constant, or strides into one. */
+bool tl_is_weight(tl_module *module, tl_value value);
+
 /* Conv and the pools: how the window moves along one spatial axis. */
 typedef struct {
   tl_expr in, out, size, pad_before, pad_after;

@@ -1,11 +1,11 @@
 /* Matrix products. The code generator calls tuned kernels for these where it can. */
 #include "ops/compose.h"
+#include "ops/families.h"
 
 static int batch_rank(const tl_type *type) { return type->rank > 2 ? type->rank - 2 : 0; }
 
 void tl_matmul_rule(tl_call *call) {
   const tl_type *a = tl_in(call, 0), *b = tl_in(call, 1);
-  tl_require_same_dtype(call, 0);
   tl_require_rank(call, 0, 1, TL_MAX_RANK);
   tl_require_rank(call, 1, 1, TL_MAX_RANK);
   tl_require_equal(call, a->dims[a->rank - 1], b->dims[batch_rank(b)],
@@ -16,7 +16,7 @@ void tl_matmul_rule(tl_call *call) {
   tl_broadcast_into(call, dims, &rank, b->dims, batch_rank(b));
   if (a->rank > 1) dims[rank++] = a->dims[a->rank - 2];
   if (b->rank > 1) dims[rank++] = b->dims[b->rank - 1];
-  tl_set_out(call, a->dtype, rank, dims);
+  tl_set_out(call, tl_product_dtype(call, b->dims[b->rank - 1]), rank, dims);
 }
 
 tl_value tl_matmul_formula(tl_call *call, const tl_expr *index) {
@@ -30,7 +30,7 @@ tl_value tl_matmul_formula(tl_call *call, const tl_expr *index) {
   in_a[a->rank - 1] = in_b[batch_rank(b)] =
       tl_begin_loop(call->at, "k", tl_int(call->analyzer, 0), a->dims[a->rank - 1]);
   tl_value left = tl_read(call, 0, in_a), right = tl_read(call, 1, in_b);
-  return tl_end_reduce(call->at, TL_P_add, tl_binary(call->at, TL_P_mul, left, right));
+  return tl_end_reduce(call->at, TL_P_add, tl_product_term(call, left, right, in_b[b->rank - 1]));
 }
 
 static tl_value gemm_operand(tl_call *call, size_t input, const char *transposed) {

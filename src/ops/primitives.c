@@ -15,7 +15,7 @@
       out[i].RESULT_##result(member) = (__typeof__(out->RESULT_##result(member)))(expression);     \
     }                                                                                              \
   }
-#define PRIMITIVE(name, arity, result, on_real, on_signed, on_unsigned, on_vector)                 \
+#define PRIMITIVE(name, arity, result, on_real, on_signed, on_unsigned, on_floats, on_integers)    \
   COMPUTE(name, arity, result, real, double, on_real)                                              \
   COMPUTE(name, arity, result, integer, int64_t, on_signed)                                        \
   COMPUTE(name, arity, result, natural, uint64_t, on_unsigned)
@@ -28,13 +28,13 @@
 
 const tl_primitive *tl_primitive_row(tl_primitive_id id) {
   static const tl_primitive rows[] = {
-#define PRIMITIVE(name, arity, result, on_real, on_signed, on_unsigned, on_vector)                 \
+#define PRIMITIVE(name, arity, result, on_real, on_signed, on_unsigned, on_floats, on_integers)    \
   {#name,                                                                                          \
    arity,                                                                                          \
    TL_##result,                                                                                    \
    {name##_real, name##_integer, name##_natural},                                                  \
    {TEXT(#on_real), TEXT(#on_signed), TEXT(#on_unsigned)},                                         \
-   TEXT(#on_vector)},
+   {TEXT(#on_floats), TEXT(#on_integers)}},
 #include "ops/primitives.def"
 #undef PRIMITIVE
   };

@@ -22,7 +22,7 @@ typedef struct {
   tl_primitive_result result;
   tl_primitive_function *compute[3]; /* by tl_number_class */
   const char *c[3];                  /* likewise; NULL where it does not exist */
-  const char *c_vector;
+  const char *c_vector[2];           /* for floats, and for integers */
 } tl_primitive;
 
 const tl_primitive *tl_primitive_row(tl_primitive_id id);

@@ -1,8 +1,10 @@
 /* Tensors of small integers that stand for reals, as scale * (integer - zero point). */
 #include "ops/compose.h"
+#include "ops/families.h"
+#include "runtime/bytes.h"
 
 /* Products of bytes are summed exactly in f32 up to this many terms, as 256 * 255^2 < 2^24. */
-enum { EXACT_TERMS = 256, MOST_PIECES = 64 };
+enum { EXACT_TERMS = 256, MOST_PIECES = 64, MOST_FOLDED_OPS = 16 };
 
 static bool is_single(tl_call *call, size_t input) {
   const tl_type *type = tl_in(call, input);
@@ -112,6 +114,56 @@ void tl_dynamic_quantise_composition(tl_call *call, tl_value *out_results) {
 
 /* Integer products. */
 
+static void require_bytes(tl_call *call, size_t input) {
+  tl_dtype given = tl_in(call, input)->dtype;
+  if (given == TL_U8 || given == TL_I8) return;
+  tl_reject(call, "unsupported element type %s for input %zu", tl_dtype_of(given)->name, input);
+}
+
+tl_dtype tl_product_dtype(tl_call *call, tl_expr columns) {
+  if (!call->row->detail) {
+    tl_require_same_dtype(call, 0);
+    return tl_in(call, 0)->dtype;
+  }
+  size_t last = call->row->max_inputs - 1;
+  require_bytes(call, 0);
+  require_bytes(call, 1);
+  tl_require_rank(call, 1, 2, TL_MAX_RANK);
+  tl_require_single(call, last - 1);
+  tl_require_shape(call, last, &columns, 1);
+  for (size_t i = 2; i <= last; i++) {
+    if (tl_has_arg(call, i) && tl_in(call, i)->dtype != TL_I32)
+      tl_reject(call, "input %zu must be i32", i);
+  }
+  return TL_I32;
+}
+
+tl_value tl_product_term(tl_call *call, tl_value input, tl_value weight, tl_expr column) {
+  tl_builder *at = call->at;
+  if (call->row->detail) {
+    size_t last = call->row->max_inputs - 1;
+    tl_value input_zero = tl_read_single(call, last - 1),
+             weight_zero = tl_read(call, last, &column);
+    input = tl_binary(at, TL_P_sub, tl_convert(at, input, TL_I32), input_zero);
+    weight = tl_binary(at, TL_P_sub, tl_convert(at, weight, TL_I32), weight_zero);
+  }
+  return tl_binary(at, TL_P_mul, input, weight);
+}
+
+static bool comes_from_constants(tl_module *module, tl_value value, int *budget) {
+  if (!value.index || tl_constant_of(module, value)) return true;
+  tl_op op = tl_definer(module, value);
+  if (--*budget < 0 || !tl_row_of(module, op) || tl_parts(module, op).expr_count) return false;
+  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
+    if (!comes_from_constants(module, tl_operand(module, op, i), budget)) return false;
+  }
+  return !tl_is_operator(module, op, TL_Expand) && !tl_is_operator(module, op, TL_Tile);
+}
+
+bool tl_is_weight(tl_module *module, tl_value value) {
+  return comes_from_constants(module, value, &(int){MOST_FOLDED_OPS});
+}
+
 /* Which inputs hold an operand of a product. A scale of 0 is none. */
 typedef struct {
   size_t data, zero_point, scale;
@@ -119,10 +171,7 @@ typedef struct {
 
 /* Input `data` in `dtype`, which must hold it exactly. */
 static tl_value bytes_as(tl_call *call, operand of, tl_dtype dtype) {
-  tl_dtype given = tl_in(call, of.data)->dtype;
-  if (given != TL_U8 && given != TL_I8) {
-    tl_reject(call, "unsupported element type %s for input %zu", tl_dtype_of(given)->name, of.data);
-  }
+  require_bytes(call, of.data);
   if (tl_has_arg(call, of.zero_point)) require_zero_point(call, of.zero_point, of.data);
   return tl_emit_cast(call, tl_arg_value(call, of.data), dtype);
 }
@@ -151,7 +200,26 @@ static tl_value centred_matrix(tl_call *call, operand of, tl_dtype dtype) {
   return TL_EMIT(call, Sub, matrix, zero_point);
 }
 
-/* Short pieces of the sum are exact in f32, where the tuned kernels are. */
+/* Whether the kernel for bytes can take the operands. */
+static bool suit_kernel(tl_call *call, operand input, operand weights) {
+  return tl_is_weight(call->module, tl_arg_value(call, weights.data)) &&
+         (!tl_has_arg(call, input.zero_point) || is_single(call, input.zero_point)) &&
+         (!tl_has_arg(call, weights.zero_point) || tl_in(call, weights.zero_point)->rank <= 1);
+}
+
+/* Sets the data and the zero point, in i32 and with one for each position on `axis` unless that is
+ * negative. */
+static void kernel_operand(tl_call *call, operand of, int axis, tl_value *out_data,
+                           tl_value *out_zero) {
+  const tl_type *type = tl_in(call, of.data);
+  *out_data = bytes_as(call, of, type->dtype);
+  *out_zero = tl_has_arg(call, of.zero_point)
+                  ? per_axis(call, of.zero_point, TL_I32, of.data, axis, 0)
+                  : tl_emit_constant(call, &(tl_tensor){TL_I32, 0, NULL, &(int32_t){0}});
+  if (axis >= 0) *out_zero = tl_emit_expand(call, *out_zero, type->dims + axis, 1);
+}
+
+/* With weights, it is the kernel for bytes. Otherwise short pieces of the sum are exact in f32. */
 static tl_value integer_matmul(tl_call *call, operand left, operand right) {
   tl_analyzer *analyzer = call->analyzer;
   tl_require_rank(call, left.data, 1, TL_MAX_RANK);
@@ -160,6 +228,12 @@ static tl_value integer_matmul(tl_call *call, operand left, operand right) {
   int a_axis = a_type->rank - 1, b_axis = b_type->rank > 1 ? b_type->rank - 2 : 0;
   tl_require_equal(call, a_type->dims[a_axis], b_type->dims[b_axis],
                    "the inner dimensions must be equal");
+  if (b_type->rank == 2 && suit_kernel(call, left, right)) {
+    tl_value args[4];
+    kernel_operand(call, left, -1, &args[0], &args[2]);
+    kernel_operand(call, right, 1, &args[1], &args[3]);
+    return TL_EMIT(call, ByteMatMul, args[0], args[1], args[2], args[3]);
+  }
   int64_t terms;
   bool in_pieces = tl_as_int(analyzer, b_type->dims[b_axis], &terms) && terms &&
                    terms <= EXACT_TERMS * MOST_PIECES;
@@ -176,22 +250,49 @@ static tl_value integer_matmul(tl_call *call, operand left, operand right) {
   return sum;
 }
 
-/* In f64, since a fast convolution in f32 rounds. The filter may have a zero point for each output.
- */
+static tl_value like_this_conv(tl_call *call, tl_operator_id id, const tl_value *operands,
+                               size_t count) {
+  tl_op_parts own = tl_parts(call->module, call->op);
+  return tl_emit(call, id,
+                 (tl_op_parts){.operand_count = count,
+                               .operands = operands,
+                               .attr_count = own.attr_count,
+                               .attrs = own.attrs});
+}
+
+bool tl_has_wide_groups(tl_call *call, const tl_type *filter) {
+  int64_t groups = tl_attr_int(call, "group", 1), outputs;
+  return filter->rank >= 3 && filter->rank <= 4 && groups >= 1 &&
+         tl_as_int(call->analyzer, filter->dims[0], &outputs) &&
+         (groups == 1 || outputs / groups % TL_RT_BYTE_COLUMNS == 0);
+}
+
+/* A convolution in groups is a plain sum, which is exact in f32 if it is short. */
+static tl_dtype exact_conv_type(tl_call *call, const tl_type *filter) {
+  tl_expr terms = tl_product(call->analyzer, filter->dims + 1, filter->rank - 1);
+  bool is_short = tl_bounds_of(call->analyzer, terms).high <= EXACT_TERMS;
+  return is_short && tl_attr_int(call, "group", 1) > 1 ? TL_F32 : TL_F64;
+}
+
+/* The filter may have a zero point for each output. */
 static tl_value integer_conv(tl_call *call, operand image, operand filter) {
-  tl_value operands[2];
+  tl_value operands[5] = {0};
+  tl_require_rank(call, filter.data, 3, TL_MAX_RANK);
+  if (suit_kernel(call, image, filter) && tl_has_wide_groups(call, tl_in(call, filter.data))) {
+    kernel_operand(call, image, -1, &operands[0], &operands[3]);
+    kernel_operand(call, filter, 0, &operands[1], &operands[4]);
+    return like_this_conv(call, TL_ByteConv, operands, TL_COUNT(operands));
+  }
+  tl_dtype dtype = exact_conv_type(call, tl_in(call, filter.data));
   for (int i = 0; i < 2; i++) {
     operand of = i ? filter : image;
-    operands[i] = bytes_as(call, of, TL_F64);
+    operands[i] = bytes_as(call, of, dtype);
     if (!tl_has_arg(call, of.zero_point)) continue;
     if (!i) tl_require_single(call, of.zero_point);
-    tl_value zero_point = per_axis(call, of.zero_point, TL_F64, of.data, 0, IN_PLACE);
+    tl_value zero_point = per_axis(call, of.zero_point, dtype, of.data, 0, IN_PLACE);
     operands[i] = TL_EMIT(call, Sub, operands[i], zero_point);
   }
-  tl_op_parts own = tl_parts(call->module, call->op);
-  tl_op_parts parts = {
-      .operand_count = 2, .operands = operands, .attr_count = own.attr_count, .attrs = own.attrs};
-  return tl_emit_cast(call, tl_emit(call, TL_Conv, parts), TL_I32);
+  return tl_emit_cast(call, like_this_conv(call, TL_Conv, operands, 2), TL_I32);
 }
 
 void tl_matmul_integer_composition(tl_call *call, tl_value *out_results) {

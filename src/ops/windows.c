@@ -84,7 +84,7 @@ tl_window tl_window_of(tl_call *call) {
   return window;
 }
 
-static void set_windowed(tl_call *call, const tl_window *window, tl_expr channels) {
+static void set_windowed(tl_call *call, const tl_window *window, tl_dtype dtype, tl_expr channels) {
   const tl_type *in = tl_in(call, 0);
   tl_expr dims[TL_MAX_RANK] = {in->dims[0]};
   dims[window->channel_axis] = channels;
@@ -92,7 +92,7 @@ static void set_windowed(tl_call *call, const tl_window *window, tl_expr channel
     dims[window->first_axis + i] = window->axes[i].out;
     tl_require_at_least(call, window->axes[i].out, 1, "the window must fit the padded input");
   }
-  tl_set_out(call, in->dtype, in->rank, dims);
+  tl_set_out(call, dtype, in->rank, dims);
 }
 
 /* The taps [begin, end) of one window. */
@@ -138,7 +138,6 @@ static tl_value end_window(tl_call *call, const tl_window *window, tl_primitive_
 void tl_conv_rule(tl_call *call) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0), *filter = tl_in(call, 1);
-  tl_require_same_dtype(call, 0);
   tl_require_rank(call, 1, in->rank, in->rank);
   tl_window window = tl_window_of(call);
   tl_expr groups = tl_int(analyzer, tl_attr_int(call, "group", 1));
@@ -152,7 +151,7 @@ void tl_conv_rule(tl_call *call) {
     tl_require_equal(call, tl_in(call, 2)->dims[0], filter->dims[0],
                      "the sizes of the bias and of the output channels must be equal");
   }
-  set_windowed(call, &window, filter->dims[0]);
+  set_windowed(call, &window, tl_product_dtype(call, filter->dims[0]), filter->dims[0]);
 }
 
 tl_value tl_conv_formula(tl_call *call, const tl_expr *index) {
@@ -168,14 +167,14 @@ tl_value tl_conv_formula(tl_call *call, const tl_expr *index) {
   tap[1] = tl_begin_loop(at, "channel", tl_int(analyzer, 0), filter->dims[1]);
   source[window.channel_axis] = tl_add(analyzer, tl_mul(analyzer, group, filter->dims[1]), tap[1]);
   tl_value x = tl_read(call, 0, source), weight = tl_read(call, 1, tap);
-  tl_value sum = tl_end_reduce(at, TL_P_add, tl_binary(at, TL_P_mul, x, weight));
+  tl_value sum = tl_end_reduce(at, TL_P_add, tl_product_term(call, x, weight, tap[0]));
   sum = end_window(call, &window, TL_P_add, sum);
   return tl_has_arg(call, 2) ? tl_binary(at, TL_P_add, sum, tl_read(call, 2, tap)) : sum;
 }
 
 void tl_pool_rule(tl_call *call) {
   tl_window window = tl_window_of(call);
-  set_windowed(call, &window, tl_in(call, 0)->dims[window.channel_axis]);
+  set_windowed(call, &window, tl_in(call, 0)->dtype, tl_in(call, 0)->dims[window.channel_axis]);
 }
 
 static tl_value read_window(tl_call *call, const tl_window *window, const tl_expr *index) {

@@ -78,7 +78,7 @@ static tl_pending convert_op(tl_rewrite *rewrite, size_t count, tl_attr attr) {
 /* For an operator that has the attribute. Only one with weights is worth a Transpose of its own. */
 static tl_pending window_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
-  bool wanted = is_converted(rewrite, 0) || call->row == tl_operator_row(TL_Conv);
+  bool wanted = is_converted(rewrite, 0) || call->row->formula == tl_conv_formula;
   if (!wanted || tl_attr_int(call, "channels_last", 0)) return (tl_pending){0};
   return convert_op(rewrite, 1, tl_int_attr(call->module, "channels_last", 1));
 }

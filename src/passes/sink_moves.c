@@ -16,7 +16,8 @@ typedef struct move {
 /* Whether `value` is a product, or a product with a bias or an activation. */
 static bool follows_product(tl_module *module, tl_value value, int depth) {
   tl_op op = tl_definer(module, value);
-  if (tl_is_operator(module, op, TL_MatMul)) return true;
+  if (tl_is_operator(module, op, TL_MatMul) || tl_is_operator(module, op, TL_ByteMatMul))
+    return true;
   if (!depth || !tl_is_pointwise(tl_row_of(module, op))) return false;
   return follows_product(module, tl_operand(module, op, 0), depth - 1) ||
          follows_product(module, tl_operand(module, op, 1), depth - 1);

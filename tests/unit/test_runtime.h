@@ -79,7 +79,7 @@ static inline void collect(const void *args, const tl_rt_tile *tile) {
   for (int64_t i = 0; i < tile->rows; i++) {
     int64_t at = (tile->batch * r->rows + tile->row + i) * r->columns + tile->column;
     for (int64_t j = 0; j < tile->columns; j++) {
-      r->values[at + j] = tile->values[i * tile->stride + j];
+      memcpy(&r->values[at + j], &tile->values[i * tile->stride + j], sizeof(float));
       r->seen[at + j]++;
     }
   }
