@@ -6,6 +6,7 @@
 #ifndef TENLO_IR_H
 #define TENLO_IR_H
 
+#include "tenlo/arith.h"
 #include "tenlo/tensor.h"
 
 #include <stdbool.h>
@@ -68,6 +69,7 @@ TL_API tl_value tl_ir_operand(tl_module *module, tl_op op, size_t position);
 TL_API tl_value tl_ir_result(const tl_module *module, tl_op op, size_t position);
 TL_API tl_region tl_ir_region(const tl_module *module, tl_op op, size_t position);
 TL_API const tl_attr *tl_ir_attr(const tl_module *module, tl_op op, const char *name);
+TL_API const tl_attr *tl_ir_attr_at(const tl_module *module, tl_op op, size_t position);
 
 /* Values. */
 
@@ -79,6 +81,17 @@ TL_API const tl_tensor *tl_ir_constant(const tl_module *module, tl_value value);
 /* The type of a tensor, with -1 for each size that is not a number, and no data. Fails for a value
  * of another type, or whose element type or rank is generic. */
 TL_API tl_status tl_ir_tensor_type(tl_module *module, tl_value value, tl_tensor *out_type);
+
+/* Integers. */
+
+/* The module's own Analyzer, which cannot be reset or destroyed. In a walk or a rewrite it assumes
+ * what holds at the op, and text can name the dimensions and counters there. Make assumptions of
+ * your own only in a scope of your own. */
+TL_API tl_analyzer *tl_ir_analyzer(tl_module *module);
+/* What an int or a bool is to that Analyzer. */
+TL_API tl_status tl_ir_expr(tl_module *module, tl_value value, tl_expr *out_expr);
+/* The size of a tensor's axis, or none if that is unknown. */
+TL_API tl_status tl_ir_dim(tl_module *module, tl_value value, int axis, tl_expr *out_expr);
 
 /* Editing. These copy their arguments. New ops go just before `next`. */
 

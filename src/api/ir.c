@@ -1,6 +1,8 @@
 /* tenlo/ir.h: the IR's own accessors, behind checks of the ids that a user passes. */
 #include "api/arrays.h"
+#include "arith/public.h"
 #include "ir/clone.h"
+#include "ir/ints.h"
 #include "ir/regions.h"
 #include "ir/source.h"
 #include "ops/call.h"
@@ -70,6 +72,11 @@ const tl_attr *tl_ir_attr(const tl_module *module, tl_op op, const char *name) {
   return node_of(module, op) ? tl_find_attr(module, op, name) : NULL;
 }
 
+const tl_attr *tl_ir_attr_at(const tl_module *module, tl_op op, size_t position) {
+  const tl_op_node *node = node_of(module, op);
+  return node && position < node->parts.attr_count ? &node->parts.attrs[position] : NULL;
+}
+
 tl_op tl_ir_definer(const tl_module *module, tl_value value) {
   return has_value(module, value) ? tl_definer(module, value) : (tl_op){0};
 }
@@ -108,6 +115,48 @@ static bool tensor_type(tl_module *module, tl_value value, tl_tensor *out_type) 
 tl_status tl_ir_tensor_type(tl_module *module, tl_value value, tl_tensor *out_type) {
   TL_ENTER(module->context);
   return TL_LEAVE(module->context, tensor_type(module, value, out_type));
+}
+
+static const char *name_of_variable(void *module, tl_expr var) {
+  tl_value value = tl_value_of(module, var);
+  if (!value.index) return NULL;
+  const char *name = tl_name_of(module, value);
+  return name ? name : "?";
+}
+
+tl_analyzer *tl_ir_analyzer(tl_module *module) {
+  tl_lend_analyzer(module->analyzer, name_of_variable, module);
+  return module->analyzer;
+}
+
+static bool expr_of(tl_module *module, tl_value value, tl_expr *out_expr) {
+  const tl_type *type = checked_type(module, value);
+  if (!type) return false;
+  if (type->kind != TL_TYPE_INT && type->kind != TL_TYPE_BOOL) {
+    return tl_fail(module->context, "%s is no int or bool", tl_show_type(module, type));
+  }
+  *out_expr = tl_unfold(module, tl_expr_for(module, value));
+  return true;
+}
+
+tl_status tl_ir_expr(tl_module *module, tl_value value, tl_expr *out_expr) {
+  TL_ENTER(module->context);
+  return TL_LEAVE(module->context, expr_of(module, value, out_expr));
+}
+
+static bool dim_of(tl_module *module, tl_value value, int axis, tl_expr *out_expr) {
+  const tl_type *type = checked_type(module, value);
+  if (!type) return false;
+  if (axis < 0 || axis >= type->rank) {
+    return tl_fail(module->context, "%s has no axis %d", tl_show_type(module, type), axis);
+  }
+  *out_expr = type->dims[axis];
+  return true;
+}
+
+tl_status tl_ir_dim(tl_module *module, tl_value value, int axis, tl_expr *out_expr) {
+  TL_ENTER(module->context);
+  return TL_LEAVE(module->context, dim_of(module, value, axis, out_expr));
 }
 
 static bool check_place(tl_module *module, tl_op next) {

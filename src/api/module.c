@@ -4,6 +4,7 @@
 #include "analysis/scopes.h"
 #include "analysis/verify.h"
 #include "api/model.h"
+#include "arith/public.h"
 #include "ir/blocks.h"
 #include "ir/function.h"
 #include "text/parse.h"
@@ -47,16 +48,61 @@ static tl_expr dim_called(void *user, const char *name) {
   return (tl_expr){0};
 }
 
-static bool assume(tl_module *module, const char *text) {
-  tl_expr condition;
-  if (!tl_parse_expr(module->analyzer, text, dim_called, module, &condition)) {
+static bool parse_assumption(tl_module *module, const char *text, tl_expr *out_condition) {
+  if (!tl_parse_expr(module->analyzer, text, dim_called, module, out_condition)) {
     return tl_fail(module->context, "assumption '%s': %s", text, tl_context_error(module->context));
   }
-  if (!tl_is_condition(module->analyzer, condition) || !tl_main_function(module).index) {
+  if (!tl_is_condition(module->analyzer, *out_condition) || !tl_main_function(module).index) {
     return tl_fail(module->context, "assumption '%s': it is no condition on 'main'", text);
   }
-  tl_add_condition(module, tl_main_function(module), condition, "it was assumed");
   return true;
+}
+
+static void add_assumption(tl_module *module, tl_expr condition) {
+  tl_add_condition(module, tl_main_function(module), condition, "it was assumed");
+}
+
+static bool assume(tl_module *module, const char *text) {
+  tl_expr condition;
+  if (!parse_assumption(module, text, &condition)) return false;
+  add_assumption(module, condition);
+  return true;
+}
+
+static bool names_main(const tl_module *module) {
+  for (tl_op op = {1}; op.index < module->ops.count; op.index++) {
+    tl_opcode code = tl_code(module, op);
+    if (module->ops.items[op.index].erased || (code != TL_OP_CALL && code != TL_OP_GLOBAL)) continue;
+    if (tl_callee(module, op).index == tl_main_function(module).index) return true;
+  }
+  return false;
+}
+
+/* The two Analyzers have their own expressions, so an assumption crosses as text. */
+static bool consult(tl_module *module, tl_analyzer *other) {
+  size_t count = 0;
+  if (other == module->analyzer) return true;
+  while (tl_analyzer_assumption(other, count).index) count++;
+  /* Inference has already checked such calls against the contract. */
+  if (count && names_main(module)) {
+    return tl_fail(module->context, "nothing more can be assumed of a 'main' that is called");
+  }
+  tl_expr *conditions = TL_NEW(&module->arena, tl_expr, count);
+  for (size_t i = 0; i < count; i++) {
+    const char *text;
+    if (tl_analyzer_print(other, tl_analyzer_assumption(other, i), &text)) {
+      return tl_fail(module->context, "assumption %zu cannot be read", i);
+    }
+    if (!parse_assumption(module, text, &conditions[i])) return false;
+  }
+  for (size_t i = 0; i < count; i++) add_assumption(module, conditions[i]);
+  tl_borrow_views(tl_ir_analyzer(module), other);
+  return true;
+}
+
+tl_status tl_module_consult(tl_module *module, tl_analyzer *analyzer) {
+  TL_ENTER(module->context);
+  return TL_LEAVE(module->context, consult(module, analyzer));
 }
 
 static bool specialise(tl_module *module, const tl_import_options *options) {

@@ -1,6 +1,7 @@
 /* tenlo/passes.h, but for tl_model_optimize. */
 #include "analysis/verify.h"
 #include "api/model.h"
+#include "api/module.h"
 #include "ops/attributes.h"
 #include "passes/forward_rewrite.h"
 
@@ -15,6 +16,7 @@ static bool run_passes(tl_module *module, const char *passes, const tl_user_pass
                        const tl_compile_options *given) {
   tl_pass_options options;
   if (!tl_read_compile_options(module->context, given, &options)) return false;
+  if (tl_is_lowered(module)) return tl_fail(module->context, "no pass can run on a lowered program");
   tl_pass *rows = TL_NEW(&module->arena, tl_pass, count);
   for (size_t i = 0; i < count; i++) {
     if (!own[i].name || !own[i].run == !own[i].steps) {

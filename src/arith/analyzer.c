@@ -31,6 +31,7 @@ void tl_clear_analyzer(tl_analyzer *analyzer) {
   tl_interner_clear(context, &analyzer->names);
   analyzer->nodes.count = analyzer->scopes.count = analyzer->undo.count = 0;
   analyzer->assumptions.count = analyzer->facts.count = analyzer->variable_count = 0;
+  analyzer->user_scopes = 0;
   analyzer->contradictory = false;
   TL_PUSH(context, &analyzer->nodes, NULL);
   tl_restamp(analyzer);

@@ -1,4 +1,6 @@
 /* tenlo/arith.h: checks what a caller passes, where the inner interface only asserts. */
+#include "arith/public.h"
+
 #include "arith/parse.h"
 #include "arith/state.h"
 #include "base/hash.h"
@@ -37,6 +39,31 @@ static bool outside_view(tl_analyzer *analyzer) {
   return !analyzer->in_view || tl_fail(analyzer->context, "not allowed in a view's callback");
 }
 
+void tl_lend_analyzer(tl_analyzer *analyzer, const char *(*name_of)(void *owner, tl_expr var),
+                      void *owner) {
+  analyzer->name_of = name_of;
+  analyzer->owner = owner;
+}
+
+static bool has_view(const tl_analyzer *analyzer, const tl_view *view) {
+  for (size_t i = 0; i < analyzer->views.count; i++) {
+    const tl_view *own = &analyzer->views.items[i];
+    if (own->user == view->user && own->prove == view->prove && own->bounds == view->bounds) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void tl_borrow_views(tl_analyzer *analyzer, const tl_analyzer *other) {
+  for (size_t i = 0; i < other->views.count; i++) {
+    tl_view view = other->views.items[i];
+    view.release = NULL;
+    if (!has_view(analyzer, &view)) TL_PUSH(analyzer->context, &analyzer->views, view);
+  }
+  tl_forget_answers(analyzer);
+}
+
 tl_status tl_analyzer_create(tl_context *context, tl_analyzer **out_analyzer) {
   TL_ENTER(context);
   *out_analyzer = tl_new_analyzer(context);
@@ -45,12 +72,13 @@ tl_status tl_analyzer_create(tl_context *context, tl_analyzer **out_analyzer) {
 }
 
 void tl_analyzer_destroy(tl_analyzer *analyzer) {
-  if (analyzer) tl_free_analyzer(analyzer);
+  if (analyzer && !analyzer->owner) tl_free_analyzer(analyzer);
 }
 
 tl_status tl_analyzer_reset(tl_analyzer *analyzer) {
   TL_ENTER(analyzer->context);
-  bool ok = outside_view(analyzer);
+  bool ok = outside_view(analyzer) &&
+            (!analyzer->owner || tl_fail(analyzer->context, "a module's Analyzer cannot be reset"));
   if (ok) tl_clear_analyzer(analyzer);
   return TL_LEAVE(analyzer->context, ok);
 }
@@ -59,8 +87,31 @@ static bool has_name(const void *node, const void *name) {
   return !strcmp(((const tl_node *)node)->name, name);
 }
 
+static const char *variable_name(void *user, tl_expr var) {
+  const tl_analyzer *analyzer = user;
+  const char *name = analyzer->owner ? analyzer->name_of(analyzer->owner, var) : NULL;
+  return name ? name : tl_var_name(analyzer, var);
+}
+
+/* The owner's variables are in scope while something is assumed of them, as it is of every
+ * dimension and counter. None if no such variable has the name. */
+static tl_expr assumed_variable(tl_analyzer *analyzer, const char *name) {
+  tl_expr found = {0};
+  tl_expr_list vars = {0};
+  for (size_t i = analyzer->assumptions.count; i-- && !found.index; vars.count = 0) {
+    tl_variables(analyzer, analyzer->assumptions.items[i], &vars);
+    for (size_t k = 0; k < vars.count; k++) {
+      if (!strcmp(variable_name(analyzer, vars.items[k]), name)) found = vars.items[k];
+    }
+  }
+  TL_LIST_FREE(analyzer->context, &vars);
+  return found;
+}
+
 static tl_expr named_variable(void *user, const char *name) {
   tl_analyzer *analyzer = user;
+  tl_expr assumed = analyzer->owner ? assumed_variable(analyzer, name) : (tl_expr){0};
+  if (assumed.index) return assumed;
   uint64_t hash = tl_hash_bytes(0, name, strlen(name));
   struct tl_slot *slot = tl_interner_find(&analyzer->names, hash, has_name, name);
   if (slot->item) return ((const tl_node *)slot->item)->self;
@@ -119,7 +170,7 @@ tl_status tl_analyzer_print(tl_analyzer *analyzer, tl_expr expr, const char **ou
              tl_fail(analyzer->context, "the expression is too large to print"));
   if (ok) {
     analyzer->printed.count = 0;
-    tl_print_expr(&analyzer->printed, analyzer, expr, NULL, NULL);
+    tl_print_expr(&analyzer->printed, analyzer, expr, variable_name, analyzer);
     *out_text = tl_text_string(&analyzer->printed);
   }
   return TL_LEAVE(analyzer->context, ok);
@@ -135,7 +186,7 @@ tl_status tl_analyzer_inspect(tl_analyzer *analyzer, tl_expr expr, tl_expr_info 
     out_info->kind = node->kind;
     memcpy(out_info->args, node->args, sizeof node->args);
     out_info->value = node->kind == TL_EXPR_VAR ? 0 : node->value;
-    out_info->name = node->name;
+    out_info->name = node->kind == TL_EXPR_VAR ? variable_name(analyzer, expr) : NULL;
   }
   return TL_LEAVE(analyzer->context, ok);
 }
@@ -143,13 +194,17 @@ tl_status tl_analyzer_inspect(tl_analyzer *analyzer, tl_expr expr, tl_expr_info 
 tl_status tl_analyzer_enter(tl_analyzer *analyzer) {
   TL_ENTER(analyzer->context);
   tl_enter_scope(analyzer);
+  analyzer->user_scopes++;
   return TL_LEAVE(analyzer->context, true);
 }
 
 tl_status tl_analyzer_leave(tl_analyzer *analyzer) {
   TL_ENTER(analyzer->context);
-  bool ok = analyzer->scopes.count || tl_fail(analyzer->context, "no scope to leave");
-  if (ok) tl_leave_scope(analyzer);
+  bool ok = analyzer->user_scopes || tl_fail(analyzer->context, "no scope to leave");
+  if (ok) {
+    tl_leave_scope(analyzer);
+    analyzer->user_scopes--;
+  }
   return TL_LEAVE(analyzer->context, ok);
 }
 

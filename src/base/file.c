@@ -43,6 +43,21 @@ const tl_bytes *tl_map_file(tl_context *context, const char *path) {
   return NULL;
 }
 
+const tl_bytes *tl_map_copy(tl_context *context, tl_bytes bytes) {
+  tl_bytes *copy = tl_alloc(context, 1, sizeof *copy);
+  tl_on_free(copy, unmap);
+  copy->data = (const uint8_t *)"";
+  if (!bytes.size) return copy;
+  void *data = mmap(NULL, bytes.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) {
+    tl_fail(context, "cannot copy %zu bytes: %s", bytes.size, strerror(errno));
+    tl_free(context, copy);
+    return NULL;
+  }
+  *copy = (tl_bytes){memcpy(data, bytes.data, bytes.size), bytes.size};
+  return copy;
+}
+
 bool tl_make_folders(tl_context *context, const char *path, unsigned mode) {
   size_t length = strlen(path);
   char *prefix = tl_alloc(context, length + 1, 1);

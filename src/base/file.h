@@ -14,6 +14,9 @@ typedef struct {
 /* The mapping is read-only, and ends with tl_free. NULL on failure, with a message. */
 const tl_bytes *tl_map_file(tl_context *context, const char *path);
 
+/* A copy that is like a mapped file in every way: its pages keep their content under madvise. */
+const tl_bytes *tl_map_copy(tl_context *context, tl_bytes bytes);
+
 /* Sets the message "PATH: cannot ACTION: " and what errno says. Returns false. */
 bool tl_fail_on_file(tl_context *context, const char *path, const char *action);
 

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-tl_onnx_file *tl_open_onnx(tl_context *context, const char *path) {
-  const tl_bytes *bytes = tl_map_file(context, path);
+static tl_onnx_file *decode(tl_context *context, const char *path, const tl_bytes *bytes) {
   if (!bytes) return NULL;
   tl_onnx_file *file = tl_alloc(context, 1, sizeof *file);
   file->arena.context = context;
@@ -17,6 +16,16 @@ tl_onnx_file *tl_open_onnx(tl_context *context, const char *path) {
     return NULL;
   }
   TL_PUSH(context, &file->mappings, bytes);
+  return file;
+}
+
+tl_onnx_file *tl_open_onnx(tl_context *context, const char *path) {
+  return decode(context, path, tl_map_file(context, path));
+}
+
+tl_onnx_file *tl_copy_onnx(tl_context *context, tl_bytes bytes) {
+  tl_onnx_file *file = decode(context, "<model>", tl_map_copy(context, bytes));
+  if (file) file->is_in_memory = true;
   return file;
 }
 
@@ -84,6 +93,9 @@ static bool is_in_models_folder(tl_onnx_file *file, const char *resolved) {
 
 static bool map_external(tl_onnx_file *file, const char *location, tl_bytes *out_bytes) {
   tl_context *context = file->arena.context;
+  if (file->is_in_memory) {
+    return tl_fail(context, "a model in memory has no folder for '%s'; load it by path", location);
+  }
   if (!*location) return tl_fail(context, "its external data has no location");
   if (*location == '/' || climbs(location)) {
     return tl_fail(context, "external data '%s' is outside the model's folder", location);

@@ -9,6 +9,7 @@
 typedef struct {
   tl_arena arena;
   const char *path;
+  bool is_in_memory; /* then `path` is only for messages */
   tl_onnx_model model;
   TL_LIST(const tl_bytes *) mappings; /* the file itself, then the external data read so far */
   tl_dict mapping_by_path;
@@ -16,6 +17,7 @@ typedef struct {
 
 /* It lasts as long as the context. NULL on failure, with a message that names the path. */
 tl_onnx_file *tl_open_onnx(tl_context *context, const char *path);
+tl_onnx_file *tl_copy_onnx(tl_context *context, tl_bytes bytes);
 
 /* Raw and external data are not copied. */
 bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor *out_tensor);
