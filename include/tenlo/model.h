@@ -17,6 +17,9 @@ typedef struct tl_model tl_model;
 /* Maps an ONNX file, which must not be changed in place until the context ends. Only its encoding
  * is checked here; the first call that needs its types checks the rest. */
 TL_API tl_status tl_model_load(tl_context *context, const char *path, tl_model **out_model);
+/* The same for the content of an ONNX file, which it copies. External data is refused. */
+TL_API tl_status tl_model_load_bytes(tl_context *context, const void *data, size_t size,
+                                     tl_model **out_model);
 
 /* Specialising. These copy their arguments, and leave sessions that exist as they are. */
 

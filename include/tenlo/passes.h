@@ -36,6 +36,9 @@ typedef struct {
   bool skip_constant_folding;
   bool skip_optimization; /* run only what folds constants and what removes unused nodes */
   bool external_data;     /* write the weights to PATH.data, even if the model could hold them */
+  bool constant_defaults; /* an input that has a default becomes that constant */
+  const tl_user_pass *own; /* that `passes` may name */
+  size_t own_count;
 } tl_optimize_options;
 
 /* Writes what the passes make of the model, which stays as it is. The path's extension picks the

@@ -18,18 +18,24 @@ static void add_input_name(tl_model *model, const char *name) {
               (uint32_t)model->input_names.count);
 }
 
+static tl_model *new_model(tl_context *context, const char *path, tl_onnx_file *file,
+                           const tl_bytes *text) {
+  tl_model *model = tl_alloc(context, 1, sizeof *model);
+  *model = (tl_model){context, {.context = context}, .file = file, .text = text};
+  model->path = tl_arena_string(&model->arena, path, strlen(path));
+  for (size_t i = 0; file && i < file->model.graph.inputs.count; i++) {
+    add_input_name(model, file->model.graph.inputs.items[i].name);
+  }
+  return model;
+}
+
 static bool load(tl_context *context, const char *path, tl_model **out_model) {
   const char *dot = strrchr(path, '.');
   bool is_text = dot && !strcasecmp(dot, ".tl");
   const tl_bytes *text = is_text ? tl_map_file(context, path) : NULL;
   tl_onnx_file *file = is_text ? NULL : tl_open_onnx(context, path);
   if (!file && !text) return false;
-  tl_model *model = *out_model = tl_alloc(context, 1, sizeof *model);
-  *model = (tl_model){context, {.context = context}, .file = file, .text = text};
-  model->path = tl_arena_string(&model->arena, path, strlen(path));
-  for (size_t i = 0; file && i < file->model.graph.inputs.count; i++) {
-    add_input_name(model, file->model.graph.inputs.items[i].name);
-  }
+  *out_model = new_model(context, path, file, text);
   return true;
 }
 
@@ -37,6 +43,15 @@ tl_status tl_model_load(tl_context *context, const char *path, tl_model **out_mo
   *out_model = NULL;
   TL_ENTER(context);
   return TL_LEAVE(context, load(context, path, out_model));
+}
+
+tl_status tl_model_load_bytes(tl_context *context, const void *data, size_t size,
+                              tl_model **out_model) {
+  *out_model = NULL;
+  TL_ENTER(context);
+  tl_onnx_file *file = tl_copy_onnx(context, (tl_bytes){data, size});
+  if (file) *out_model = new_model(context, file->path, file, NULL);
+  return TL_LEAVE(context, file != NULL);
 }
 
 bool tl_fail_in_model(const tl_model *model) {

@@ -136,20 +136,16 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
                    path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
-  /* Inputs with defaults stay inputs. */
   bool kept_defaults = model->options.keep_defaults;
-  model->options.keep_defaults = true;
+  model->options.keep_defaults = !given.constant_defaults;
   tl_module *module =
       tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
   model->options.keep_defaults = kept_defaults;
   if (!module) return false;
-  if (tl_is_lowered(module)) {
-    return tl_fail(model->context, "%s: no pass can run on a lowered program", model->path);
-  }
   tally tallies[TL_OPERATOR_COUNT] = {0};
   count_operators(module, module->top, tallies, BEFORE);
-  if (!tl_run_pipeline(module, passes ? passes : default_passes(&given, as_onnx), &options))
-    return false;
+  if (!passes) passes = default_passes(&given, as_onnx);
+  if (!tl_run_with_own(module, passes, given.own, given.own_count, options)) return false;
   if (as_onnx) {
     if (!tl_flatten_blocks(module, &options) ||
         !tl_export_onnx(module, model->file, path, given.external_data) ||

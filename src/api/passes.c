@@ -12,10 +12,8 @@ static bool run_user_pass(tl_module *module, const tl_pass_options *options) {
          tl_fail(module->context, "pass '%s': %s", pass->name, tl_context_error(module->context));
 }
 
-static bool run_passes(tl_module *module, const char *passes, const tl_user_pass *own, size_t count,
-                       const tl_compile_options *given) {
-  tl_pass_options options;
-  if (!tl_read_compile_options(module->context, given, &options)) return false;
+bool tl_run_with_own(tl_module *module, const char *passes, const tl_user_pass *own, size_t count,
+                     tl_pass_options options) {
   if (tl_is_lowered(module)) return tl_fail(module->context, "no pass can run on a lowered program");
   tl_pass *rows = TL_NEW(&module->arena, tl_pass, count);
   for (size_t i = 0; i < count; i++) {
@@ -28,6 +26,13 @@ static bool run_passes(tl_module *module, const char *passes, const tl_user_pass
   options.own = rows;
   options.own_count = count;
   return tl_run_pipeline(module, passes, &options);
+}
+
+static bool run_passes(tl_module *module, const char *passes, const tl_user_pass *own, size_t count,
+                       const tl_compile_options *given) {
+  tl_pass_options options;
+  return tl_read_compile_options(module->context, given, &options) &&
+         tl_run_with_own(module, passes, own, count, options);
 }
 
 tl_status tl_module_run_passes(tl_module *module, const char *passes, const tl_user_pass *own,
