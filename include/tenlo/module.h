@@ -45,7 +45,8 @@ TL_API tl_status tl_module_type(tl_module *module, const char *name, const char 
 
 /* Hands an Analyzer, of any context, to the passes that run on an inferred module from now on. What
  * it assumes, which must be about the dimensions and ints of "main", joins the input contract. Its
- * plug-in views are asked by the module's own Analyzer, so it must last while the module is used. */
+ * plug-in views are asked by the module's own Analyzer, so it must last while the module is used.
+ */
 TL_API tl_status tl_module_consult(tl_module *module, tl_analyzer *analyzer);
 
 /* Checks that every value is typed and used in its scope, in types as well. */

@@ -34,9 +34,9 @@ typedef struct {
   /* The bytes that folding one operator may add to an ONNX file, or 0 for 4,096. */
   size_t most_growth;
   bool skip_constant_folding;
-  bool skip_optimization; /* run only what folds constants and what removes unused nodes */
-  bool external_data;     /* write the weights to PATH.data, even if the model could hold them */
-  bool constant_defaults; /* an input that has a default becomes that constant */
+  bool skip_optimization;  /* run only what folds constants and what removes unused nodes */
+  bool external_data;      /* write the weights to PATH.data, even if the model could hold them */
+  bool constant_defaults;  /* an input that has a default becomes that constant */
   const tl_user_pass *own; /* that `passes` may name */
   size_t own_count;
 } tl_optimize_options;

@@ -72,7 +72,8 @@ static bool assume(tl_module *module, const char *text) {
 static bool names_main(const tl_module *module) {
   for (tl_op op = {1}; op.index < module->ops.count; op.index++) {
     tl_opcode code = tl_code(module, op);
-    if (module->ops.items[op.index].erased || (code != TL_OP_CALL && code != TL_OP_GLOBAL)) continue;
+    if (module->ops.items[op.index].erased || (code != TL_OP_CALL && code != TL_OP_GLOBAL))
+      continue;
     if (tl_callee(module, op).index == tl_main_function(module).index) return true;
   }
   return false;

@@ -14,7 +14,8 @@ static bool run_user_pass(tl_module *module, const tl_pass_options *options) {
 
 bool tl_run_with_own(tl_module *module, const char *passes, const tl_user_pass *own, size_t count,
                      tl_pass_options options) {
-  if (tl_is_lowered(module)) return tl_fail(module->context, "no pass can run on a lowered program");
+  if (tl_is_lowered(module))
+    return tl_fail(module->context, "no pass can run on a lowered program");
   tl_pass *rows = TL_NEW(&module->arena, tl_pass, count);
   for (size_t i = 0; i < count; i++) {
     if (!own[i].name || !own[i].run == !own[i].steps) {
