@@ -25,7 +25,7 @@ typedef struct {
   double step_start, in_kernels;
 } benchmark;
 
-static double now(void) {
+double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
@@ -96,13 +96,14 @@ static int costlier_first(const void *left, const void *right) {
 
 static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-static bool print_kernel(const benchmark *b, const kernel *k, bool json) {
+static bool print_kernel(const benchmark *b, const kernel *k, double peak, bool json) {
   double runs = (double)b->runs, ms = k->seconds / runs * 1e3, calls = k->calls / runs;
   double share = ratio(k->seconds, b->in_kernels);
   double gflops = ratio(k->flops, k->seconds) * 1e-9, gbytes = ratio(k->bytes, k->seconds) * 1e-9;
   const char *label = k->label;
   if (!json) {
-    printf("%9.3f %5.1f%% %6.0f %8.1f %7.1f  %s\n", ms, share * 100, calls, gflops, gbytes, label);
+    printf("%9.3f %5.1f%% %6.0f %8.1f %7.0f%% %7.1f  %s\n", ms, share * 100, calls, gflops,
+           ratio(gflops, peak) * 100, gbytes, label);
     return true;
   }
   if (!succeeds(b->call, tl_format_json_string(b->call->context, label, &label))) return false;
@@ -114,9 +115,16 @@ static bool print_kernel(const benchmark *b, const kernel *k, bool json) {
 
 static bool print_profile(const benchmark *b, bool json) {
   if (b->kernel_count) qsort(b->kernels, b->kernel_count, sizeof(kernel), costlier_first);
-  fputs(json ? ", \"profile\": [" : "\n       ms  share  calls  GFLOP/s    GB/s  kernel\n", stdout);
+  double peak = peak_gflops(), bandwidth = peak_gigabytes();
+  if (json) {
+    printf(", \"peak_gflop_per_s\": %.4g, \"peak_gb_per_s\": %.4g, \"profile\": [", peak,
+           bandwidth);
+  } else {
+    printf("one thread peaks at %.1f GFLOP/s, and reads memory at %.1f GB/s\n\n", peak, bandwidth);
+    puts("       ms  share  calls  GFLOP/s  of peak    GB/s  kernel");
+  }
   for (size_t i = 0; i < b->kernel_count; i++) {
-    if (!print_kernel(b, &b->kernels[i], json)) return false;
+    if (!print_kernel(b, &b->kernels[i], peak * tl_session_threads(b->session), json)) return false;
   }
   if (json) putchar(']');
   return true;

@@ -97,6 +97,7 @@ def test_bench_profiles_each_kernel(tenlo):
     assert (result["runs"], result["threads"]) == (3, 2)
     assert sum(kernel["share"] for kernel in result["profile"]) == pytest.approx(1, abs=0.01)
     assert any(kernel["gflop_per_s"] > 0 for kernel in result["profile"])
+    assert result["peak_gflop_per_s"] > 0 and result["peak_gb_per_s"] > 0
 
 
 def test_the_c_example_in_the_docs_runs(tenlo):

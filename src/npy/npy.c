@@ -152,7 +152,12 @@ bool tl_parse_npy(tl_arena *arena, tl_bytes file, tl_tensor *out_tensor) {
   }
   *out_tensor =
       (tl_tensor){h.dtype, h.rank, TL_COPY(arena, h.shape, (size_t)h.rank), file.data + start};
-  if (h.big_endian || h.fortran_order) out_tensor->data = rearrange(arena, &h, out_tensor);
+  if (h.big_endian || h.fortran_order) {
+    out_tensor->data = rearrange(arena, &h, out_tensor);
+  } else if ((uintptr_t)out_tensor->data % tl_dtype_of(h.dtype)->size) {
+    /* An archive puts its arrays anywhere, and a session would copy this one in every run. */
+    out_tensor->data = memcpy(tl_arena_alloc(arena, bytes, 1), out_tensor->data, bytes);
+  }
   return true;
 }
 
