@@ -151,7 +151,8 @@ static void call_gemm(bench *b, void *args) {
 static void time_gemms(bench *b) {
   for (size_t i = 0; i < sizeof gemms / sizeof *gemms; i++) {
     int64_t m = b->rows = gemms[i].m, n = b->columns = gemms[i].n, k = gemms[i].k;
-    tl_rt_gemm_args g = {{1, 1, 1}, m, n, k, .a = {b->input, k, 1, {0}}, .epilogue = {store, b}};
+    tl_rt_gemm_args g = {
+        {1, 1, 1}, m, n, k, .a = {b->input, k, .column_stride = 1}, .epilogue = {store, b}};
     if (gemms[i].b == ROW_MAJOR) g.b = (tl_rt_matrix){.row_stride = n, .column_stride = 1};
     if (gemms[i].b == TRANSPOSED) g.b = (tl_rt_matrix){.row_stride = 1, .column_stride = k};
     char name[64];
@@ -197,15 +198,16 @@ static void time_attentions(bench *b) {
     int64_t heads = attentions[i].heads, size = b->columns = attentions[i].size;
     int64_t queries = b->rows = attentions[i].queries, keys = attentions[i].keys;
     int64_t width = heads * size;
-    tl_rt_attention_args a = {{1, 1, heads},
-                              queries,
-                              keys,
-                              size,
-                              size,
-                              .q = {b->input, width, 1, {0, 0, size}},
-                              .k = {b->input + keys * width, 1, width, {0, 0, size}},
-                              .v = {b->input + 2 * keys * width, width, 1, {0, 0, size}},
-                              .epilogue = {store, b}};
+    tl_rt_attention_args a = {
+        {1, 1, heads},
+        queries,
+        keys,
+        size,
+        size,
+        .q = {b->input, width, 1, .batch_strides = {0, 0, size}},
+        .k = {b->input + keys * width, 1, width, .batch_strides = {0, 0, size}},
+        .v = {b->input + 2 * keys * width, width, 1, .batch_strides = {0, 0, size}},
+        .epilogue = {store, b}};
     char name[64];
     snprintf(name, sizeof name, "attention %dx%d, %d heads of %d", (int)queries, (int)keys,
              (int)heads, (int)size);

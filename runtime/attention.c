@@ -10,7 +10,8 @@
 typedef struct {
   const tl_rt_attention_args *args;
   const tl_rt_part *part;
-  const float *q;
+  const float *q, *k, *v; /* the last two at the block's first key */
+  bool in_place;          /* keys and values are not copied into panels */
   float *keys, *values, *scores, *sums, *maxima, *totals;
   int64_t width;          /* of a row of `sums` */
   int64_t key, key_count; /* the block that is in `keys` and `values` */
@@ -92,8 +93,12 @@ static void tl_attention_multiply(tl_rt_product *p, int64_t columns) {
 
 static void tl_attention_score(const tl_attention_state *s, int64_t row, int64_t rows) {
   const tl_rt_attention_args *args = s->args;
-  if (args->key_size == 0) {
+  if (args->key_size == 0 || s->in_place) {
     memset(s->scores, 0, (size_t)rows * TL_RT_SCORE_STRIDE * sizeof(float));
+    for (int64_t i = 0; i < rows && args->key_size > 0; i++) {
+      tl_rt_add_row_product(s->q + (s->part->row + row + i) * args->q.row_stride, &args->k, s->k,
+                            args->key_size, s->key_count, s->scores + i * TL_RT_SCORE_STRIDE);
+    }
   } else {
     tl_rt_product product = {.rows = rows,
                              .length = args->key_size,
@@ -110,6 +115,13 @@ static void tl_attention_score(const tl_attention_state *s, int64_t row, int64_t
 }
 
 static void tl_attention_gather(const tl_attention_state *s, int64_t row, int64_t rows) {
+  if (s->in_place) {
+    for (int64_t i = 0; i < rows; i++) {
+      tl_rt_add_row_product(s->scores + i * TL_RT_SCORE_STRIDE, &s->args->v, s->v, s->key_count,
+                            s->args->value_size, s->sums + (row + i) * s->width);
+    }
+    return;
+  }
   tl_rt_product product = {.rows = rows,
                            .length = s->key_count,
                            .a = s->scores,
@@ -139,16 +151,15 @@ static void tl_attention_normalise(const tl_attention_state *s, int64_t row) {
   }
 }
 
-static void tl_attention_key_block(const tl_attention_state *s) {
+static void tl_attention_key_block(tl_attention_state *s) {
   const tl_rt_attention_args *args = s->args;
   if (args->key_size > 0) {
-    const float *k = tl_rt_matrix_at(&args->k, args->batches, s->part->batch);
-    tl_rt_copy_panels(&args->k, k + s->key * args->k.column_stride, args->key_size, s->key_count,
-                      s->keys);
+    s->k =
+        tl_rt_matrix_at(&args->k, args->batches, s->part->batch) + s->key * args->k.column_stride;
+    if (!s->in_place) tl_rt_copy_panels(&args->k, s->k, args->key_size, s->key_count, s->keys);
   }
-  const float *v = tl_rt_matrix_at(&args->v, args->batches, s->part->batch);
-  tl_rt_copy_panels(&args->v, v + s->key * args->v.row_stride, s->key_count, args->value_size,
-                    s->values);
+  s->v = tl_rt_matrix_at(&args->v, args->batches, s->part->batch) + s->key * args->v.row_stride;
+  if (!s->in_place) tl_rt_copy_panels(&args->v, s->v, s->key_count, args->value_size, s->values);
   for (int64_t row = 0; row < s->part->rows; row += TL_RT_SCORE_ROWS) {
     int64_t rows = tl_rt_min(TL_RT_SCORE_ROWS, s->part->rows - row);
     tl_attention_score(s, row, rows);
@@ -165,6 +176,8 @@ static void tl_attention_task(const void *job, const tl_rt_part *part) {
   tl_rt_attention_layout at = tl_rt_lay_out_attention(args->key_size, args->value_size);
   tl_attention_state s = {.args = args,
                           .part = part,
+                          .in_place = tl_rt_is_read_in_place(&args->k, args->queries) &&
+                                      tl_rt_is_read_in_place(&args->v, args->queries),
                           .keys = (float *)(part->scratch + at.keys),
                           .values = (float *)(part->scratch + at.values),
                           .scores = (float *)(part->scratch + at.scores),
@@ -173,10 +186,9 @@ static void tl_attention_task(const void *job, const tl_rt_part *part) {
                           .totals = (float *)(part->scratch + at.totals),
                           .width = tl_rt_padded(args->value_size)};
   if (args->key_size > 0) s.q = tl_rt_matrix_at(&args->q, args->batches, part->batch);
-  if (args->keys == 0) {
+  if (args->keys == 0 || s.in_place)
     memset(s.sums, 0, (size_t)(part->rows * s.width) * sizeof(float));
-    tl_attention_hand_over(&s, 0, part->rows);
-  }
+  if (args->keys == 0) tl_attention_hand_over(&s, 0, part->rows);
   for (; s.key < args->keys; s.key += TL_RT_KEY_BLOCK) {
     s.key_count = tl_rt_min(TL_RT_KEY_BLOCK, args->keys - s.key);
     tl_attention_key_block(&s);

@@ -68,7 +68,7 @@ TL_RT void tl_rt_conv_direct(const tl_rt_machine *machine, const tl_rt_conv_args
                                            .m = pixels,
                                            .n = f->out_channels,
                                            .k = f->in_channels,
-                                           .a = {args->input, f->in_channels, 1, {0}},
+                                           .a = {args->input, f->in_channels, .column_stride = 1},
                                            .packed = args->packed,
                                            .epilogue = args->epilogue});
     return;

@@ -41,6 +41,23 @@ static void tl_gemm_unpacked(const tl_rt_gemm_args *args, const tl_rt_part *part
   }
 }
 
+static void tl_gemm_in_place(const tl_rt_gemm_args *args, const tl_rt_part *part, const float *a,
+                             float *sums) {
+  enum { STRETCH = 2048 }; /* of sums, which stay in the first-level cache */
+  const float *b = tl_rt_matrix_at(&args->b, args->batches, part->batch);
+  int64_t end = part->column + part->columns;
+  for (int64_t column = part->column; column < end; column += STRETCH) {
+    int64_t columns = tl_rt_min(STRETCH, end - column), width = tl_rt_padded(columns);
+    for (int64_t row = part->row; row < part->row + part->rows; row++) {
+      memset(sums, 0, (size_t)width * sizeof(float));
+      tl_rt_add_row_product(a + row * args->a.row_stride, &args->b,
+                            b + column * args->b.column_stride, args->k, columns, sums);
+      tl_rt_tile tile = {sums, width, part->batch, row, 1, column, columns};
+      args->epilogue.finish(args->epilogue.args, &tile);
+    }
+  }
+}
+
 static void tl_gemm_task(const void *job, const tl_rt_part *part) {
   const tl_rt_gemm_args *args = job;
   float *sums = (float *)(part->scratch + offsetof(tl_rt_gemm_layout, sums));
@@ -49,6 +66,10 @@ static void tl_gemm_task(const void *job, const tl_rt_part *part) {
     return;
   }
   const float *a = tl_rt_matrix_at(&args->a, args->batches, part->batch);
+  if (!args->packed && tl_rt_is_read_in_place(&args->b, args->m)) {
+    tl_gemm_in_place(args, part, a, sums);
+    return;
+  }
   tl_rt_product product = {.rows = part->rows,
                            .runs = 1,
                            .length = args->k,

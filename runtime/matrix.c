@@ -1,4 +1,4 @@
-/* Copies into panels, with vector code for row-major and for transposed sources. */
+/* Strided operands, with vector code for row-major and for transposed ones. */
 #include "matrix.h"
 
 #include "layout.h"
@@ -8,7 +8,8 @@ TL_RT const float *tl_rt_matrix_at(const tl_rt_matrix *matrix, const int64_t *ba
                                    int64_t batch) {
   int64_t offset = 0;
   for (int axis = TL_RT_BATCH_RANK - 1; batch > 0; axis--) {
-    offset += batch % batches[axis] * matrix->batch_strides[axis];
+    int64_t position = batch % batches[axis], repeats = matrix->batch_repeats[axis];
+    offset += (repeats ? position / repeats : position) * matrix->batch_strides[axis];
     batch /= batches[axis];
   }
   return matrix->data + offset;
@@ -90,4 +91,57 @@ TL_RT void tl_rt_copy_panels(const tl_rt_matrix *matrix, const float *corner, in
       tl_vstore(to + k * TL_RT_PANEL, v, TL_LANES);
     }
   }
+}
+
+/* One dot product for each lane. Lanes past the last column repeat it. */
+static tl_vf tl_dot_columns(const float *row, const float *from, int64_t stride, int64_t depth,
+                            int64_t columns) {
+  tl_vf sums[TL_LANES] = {{0}};
+  for (int64_t k = 0; k < depth; k += TL_LANES) {
+    int64_t lanes = tl_rt_min(depth - k, TL_LANES);
+    tl_vf x = tl_vload(row + k, lanes);
+    const float *column = from + k;
+    if (lanes == TL_LANES && columns >= TL_LANES) {
+      TL_UNROLL
+      for (int j = 0; j < TL_LANES; j++) sums[j] += x * tl_vload(column + j * stride, TL_LANES);
+    } else {
+      TL_UNROLL
+      for (int j = 0; j < TL_LANES; j++)
+        sums[j] += x * tl_vload(column + tl_rt_min(j, columns - 1) * stride, lanes);
+    }
+  }
+  tl_transpose_square(sums);
+  TL_UNROLL
+  for (int half = TL_LANES / 2; half > 0; half /= 2) {
+    TL_UNROLL
+    for (int j = 0; j < half; j++) sums[j] += sums[j + half];
+  }
+  return sums[0];
+}
+
+TL_INLINE void tl_add_rows(int rows, const float *factors, const float *from, int64_t stride,
+                           int64_t columns, float *sums) {
+  for (int64_t j = 0; j < columns; j += TL_LANES) {
+    tl_vf sum = tl_vload(sums + j, TL_LANES);
+    int64_t lanes = tl_rt_min(columns - j, TL_LANES);
+    TL_UNROLL
+    for (int k = 0; k < rows; k++) sum += factors[k] * tl_vload(from + k * stride + j, lanes);
+    tl_vstore(sums + j, sum, TL_LANES);
+  }
+}
+
+TL_RT void tl_rt_add_row_product(const float *row, const tl_rt_matrix *matrix, const float *corner,
+                                 int64_t depth, int64_t columns, float *sums) {
+  enum { TOGETHER = 4 };
+  int64_t down = matrix->row_stride, across = matrix->column_stride, k = 0;
+  if (across != 1) {
+    for (int64_t j = 0; j < columns; j += TL_LANES) {
+      tl_vf dots = tl_dot_columns(row, corner + j * across, across, depth, columns - j);
+      tl_vstore(sums + j, tl_vload(sums + j, TL_LANES) + dots, TL_LANES);
+    }
+    return;
+  }
+  for (; k + TOGETHER <= depth; k += TOGETHER)
+    tl_add_rows(TOGETHER, row + k, corner + k * down, down, columns, sums);
+  for (; k < depth; k++) tl_add_rows(1, row + k, corner + k * down, down, columns, sums);
 }

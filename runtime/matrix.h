@@ -4,6 +4,8 @@
 
 #include "gemm.h"
 
+#include <stdbool.h>
+
 /* The first element of the matrix that is number `batch` in row-major order of `batches`. */
 TL_RT const float *tl_rt_matrix_at(const tl_rt_matrix *matrix, const int64_t *batches,
                                    int64_t batch);
@@ -12,5 +14,14 @@ TL_RT const float *tl_rt_matrix_at(const tl_rt_matrix *matrix, const int64_t *ba
  * consecutive panels. */
 TL_RT void tl_rt_copy_panels(const tl_rt_matrix *matrix, const float *corner, int64_t depth,
                              int64_t columns, float *out);
+
+/* Whether so few rows multiply the matrix that it is quicker to read it where it is. */
+static inline bool tl_rt_is_read_in_place(const tl_rt_matrix *matrix, int64_t rows) {
+  return rows <= 2 && (matrix->row_stride == 1 || matrix->column_stride == 1);
+}
+/* Adds the product of one row and [depth, columns] elements of such a matrix to `sums`, which has
+ * room for whole panels. */
+TL_RT void tl_rt_add_row_product(const float *row, const tl_rt_matrix *matrix, const float *corner,
+                                 int64_t depth, int64_t columns, float *sums);
 
 #endif

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import build, noise, parse
+from onnx.helper import make_node
 from random_graphs import random_model
 
 ATTENTION = """
@@ -192,3 +193,96 @@ def test_products_of_halves_use_the_tuned_kernel(tenlo):
     model = build(nodes, {"x": (np.float16, ["n", 8])}, ["y"], weights)
     assert "tl_rt_gemm" in lowered(tenlo, model)
     tenlo.agrees(model, {"x": noise(5, 8, dtype=np.float16)}, rtol=1e-3)
+
+
+GROUPED_HEADS = """
+grouped (float[b, 6, q, 16] query, float[b, 2, k, 16] key, float[b, 2, k, 16] value)
+  => (float[b, 6, q, 16] y) <int64[1] two = {2}, int64[5] thrice = {1, 1, 3, 1, 1},
+                             int64[4] heads = {0, 6, -1, 16}> {
+  keys = Unsqueeze(key, two)
+  more_keys = Expand(keys, thrice)
+  all_keys = Reshape(more_keys, heads)
+  values = Unsqueeze(value, two)
+  more_values = Tile(values, thrice)
+  all_values = Reshape(more_values, heads)
+  turned = Transpose<perm = [0, 1, 3, 2]>(all_keys)
+  scores = MatMul(query, turned)
+  soft = Softmax(scores)
+  y = MatMul(soft, all_values)
+}"""
+
+
+def test_heads_that_share_keys_do_not_copy_them(tenlo):
+    model = parse(GROUPED_HEADS)
+    assert len(kernels(lowered(tenlo, model))) == 1
+    feeds = [
+        {
+            "query": noise(2, 6, q, 16),
+            "key": noise(2, 2, k, 16),
+            "value": noise(2, 2, k, 16, seed=1),
+        }
+        for q, k in [(1, 300), (9, 21)]
+    ]
+    tenlo.agrees(model, *feeds, engines=["compiled"])
+
+
+def test_projections_of_one_input_are_one_product(tenlo):
+    nodes, weights = [], {"shape": np.array([0, 0, -1, 4])}
+    for name, width in {"q": 24, "k": 8, "v": 8}.items():
+        weights[f"w{name}"] = noise(10, width, seed=ord(name))
+        nodes.append(make_node("MatMul", ["x", f"w{name}"], [f"{name}0"]))
+        if name != "k":
+            weights[f"b{name}"] = noise(width)
+            nodes.append(make_node("Add", [f"b{name}", f"{name}0"], [f"{name}1"]))
+        nodes.append(make_node("Reshape", [nodes[-1].output[0], "shape"], [name]))
+    model = build(nodes, {"x": ("float32", ["b", "s", 10])}, ["q", "k", "v"], weights)
+    assert [label for label in kernels(lowered(tenlo, model)) if label != "copy"] == ["MatMul+Add"]
+    tenlo.agrees(model, {"x": noise(2, 7, 10)}, engines=["compiled"])
+
+
+def test_kernels_write_into_the_concat_after_them(tenlo):
+    nodes = [
+        make_node("MatMul", ["x", "a"], ["left"]),
+        make_node("MatMul", ["x", "b"], ["product"]),
+        make_node("Relu", ["product"], ["right"]),
+        make_node("Concat", ["left", "right"], ["inner"], axis=2),
+        make_node("Softmax", ["x"], ["soft"]),
+        make_node("Neg", ["x"], ["negated"]),
+        make_node("Concat", ["negated", "inner", "soft"], ["y"], axis=2),
+    ]
+    weights = {"a": noise(12, 20), "b": noise(12, 9)}
+    model = build(nodes, {"x": ("float32", ["b", "s", 12])}, ["y"], weights)
+    text = lowered(tenlo, model)
+    assert len(kernels(text)) == 4 and text.count("!alloc") == 1
+    tenlo.agrees(model, {"x": noise(2, 7, 12)}, {"x": noise(0, 3, 12)}, engines=["compiled"])
+
+
+def test_short_rows_and_upsampling_are_vector_loops_on_any_threads(tenlo):
+    model = parse("""
+    images (float[n, 3, h, w] x, float[n, h, w, 16] z) => (float[?, ?, ?, ?] a, float[?, ?, ?, ?] b,
+      float[?, ?, ?, ?] c) <float[4] planes = {1, 1, 2, 3}, float[4] pixels = {1, 2, 2, 1}> {
+      turned = Transpose<perm = [0, 2, 3, 1]>(x)
+      a = Tanh(turned)
+      b = Resize(x, , planes)
+      c = Resize(z, , pixels)
+    }""")
+    assert lowered(tenlo, model).count("@vector") == 3
+    feed = {"x": noise(2, 3, 67, 59), "z": noise(2, 67, 59, 16)}
+    tenlo.agrees(model, feed, engines=["compiled"], flags=["--threads", "3"])
+
+
+def test_only_inexact_builds_drop_subnormal_weights_and_divisions(tenlo):
+    nodes = [
+        make_node("MatMul", ["x", "w"], ["product"]),
+        make_node("Div", ["product", "d"], ["share"]),
+        make_node("Add", ["share", "share"], ["y"]),
+        make_node("Div", ["product", "d"], ["exact"]),
+        make_node("Floor", ["exact"], ["whole"]),
+    ]
+    weights = {"w": np.array([[41, 1e-40]], np.float32), "d": np.float32(41)}
+    assert np.float32(41) * (1 / weights["d"]) < 1
+    model = build(nodes, {"x": ("float32", [1, 1])}, ["y", "whole"], weights)
+    feed = {"x": np.ones((1, 1), np.float32)}
+    fast = tenlo.run(model, feed)
+    assert fast["whole"][0, 0] == 1 and fast["y"][0, 1] == 0 and 1.999 < fast["y"][0, 0] < 2
+    tenlo.agrees(model, feed, engines=["compiled"], flags=["--exact"], rtol=0, atol=0)

@@ -33,7 +33,7 @@ void tl_add_step(tl_lowering *self, const tl_group *group, tl_op kernel) {
 }
 
 static void lower_group(tl_lowering *self, const tl_group *group) {
-  if (tl_lower_to_view(self, group)) return;
+  if (tl_lower_to_parts(self, group) || tl_lower_to_view(self, group)) return;
   tl_strided destination = tl_destination(self, group->root);
   if (!tl_lower_to_routine(self, group, &destination)) tl_lower_to_nest(self, group, &destination);
   tl_set_view(self, group->root, destination);

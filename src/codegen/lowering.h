@@ -9,10 +9,13 @@
 #include "ops/call.h"
 #include "passes/passes.h"
 
-/* Where a value's elements are: at `offset + sum(index[i] * strides[i])` of `memory`. */
+/* Where a value's elements are: at `offset + sum(index[i] * strides[i])` of `memory`. Only batch
+ * axes of a float MatMul's right operand may have `repeats`, by which the index is first divided.
+ */
 typedef struct {
   tl_value memory;
   tl_expr offset, strides[TL_MAX_RANK];
+  int64_t repeats[TL_MAX_RANK];
   bool is_dense; /* the strides are those of row-major order */
 } tl_strided;
 
@@ -59,6 +62,8 @@ tl_expr tl_offset_in(tl_lowering *self, const tl_strided *view, const tl_type *t
                      const tl_expr *index);
 /* Succeeds, and sets the view, if the group's result is a strided view of memory that exists. */
 bool tl_lower_to_view(tl_lowering *self, const tl_group *group);
+/* Succeeds if the group ends in a Concat that some kernels have written into. It adds the rest. */
+bool tl_lower_to_parts(tl_lowering *self, const tl_group *group);
 
 /* nest.c */
 
@@ -75,6 +80,10 @@ void tl_nest_free(tl_nest *nest);
 
 /* Adds a kernel that writes the group's result. A group without ops is a copy of its root. */
 void tl_lower_to_nest(tl_lowering *self, const tl_group *group, const tl_strided *destination);
+
+/* The same for one value that the group makes or reads. */
+void tl_lower_part_to_nest(tl_lowering *self, const tl_group *group, tl_value part,
+                           const tl_strided *destination);
 
 /* routine.c */
 

@@ -9,7 +9,7 @@
 #include "passes/fuse_ops.h"
 #include "runtime/gemm.h"
 
-enum { MOST_POINTERS = 4, MOST_NUMBERS = 32, MOST_EPILOGUES = 2 };
+enum { MOST_POINTERS = 4, MOST_NUMBERS = 40, MOST_EPILOGUES = 2 };
 
 /* A routine op in the making. */
 typedef struct {
@@ -47,9 +47,10 @@ static void set_packed(routine *self, tl_value constant, const tl_layout *layout
     int64_t constant;
     tl_layout layout;
   } key = {constant.index, *layout};
+  key.layout.flushes = !lowering->options->exact;
   tl_value packed = {tl_dict_get(&lowering->packed, &key, sizeof key)};
   if (!packed.index) {
-    tl_op pack = tl_new_pack(self->module, constant, layout);
+    tl_op pack = tl_new_pack(self->module, constant, &key.layout);
     /* Beside its constant it is in scope for every branch. */
     tl_op definer = tl_definer(self->module, constant);
     tl_insert_before(self->module, tl_next(self->module, definer), pack);
@@ -220,13 +221,15 @@ static void set_matrix(routine *self, const char *name, tl_call *call, size_t in
   if (last) set_number(self, member(self, name, "row_stride"), view.strides[last - 1]);
   set_number(self, member(self, name, "column_stride"), view.strides[last]);
 
-  tl_expr ones[TL_MAX_RANK], steps[TL_MAX_RANK], strides[TL_MAX_RANK];
+  tl_expr ones[TL_MAX_RANK], steps[TL_MAX_RANK], strides[TL_MAX_RANK], repeats[TL_MAX_RANK];
   for (int axis = 0; axis < batch_rank; axis++) ones[axis] = tl_int(analyzer, 1);
   tl_broadcast_index(call, ones, out->dims, batch_rank, type->dims, own_rank, steps);
   for (int axis = 0, own = own_rank - batch_rank; axis < batch_rank; axis++, own++) {
     strides[axis] = own < 0 ? tl_int(analyzer, 0) : tl_mul(analyzer, steps[own], view.strides[own]);
+    repeats[axis] = tl_int(analyzer, own < 0 ? 0 : view.repeats[own]);
   }
   set_batches(self, member(self, name, "batch_strides"), out, batch_rank, strides, 0);
+  set_batches(self, member(self, name, "batch_repeats"), out, batch_rank, repeats, 0);
 }
 
 /* Whether the right operand is one constant matrix. */

@@ -4,6 +4,8 @@
 #include "codegen/codegen.h"
 #include "runtime/launch.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 static size_t packed_size(const tl_layout *layout) {
@@ -94,6 +96,8 @@ static void write_packed(tl_context *context, const entry *packed, FILE *file) {
   } else {
     tl_rt_conv_pack((tl_rt_conv_method)layout->kind, &layout->filter, packed->source->data, out);
   }
+  for (size_t i = 0; layout->flushes && i < packed->size / sizeof(float); i++)
+    out[i] = fabsf(out[i]) < FLT_MIN ? 0 : out[i];
   write_padded(out, packed->size, file);
   tl_free(context, block);
 }

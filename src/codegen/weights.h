@@ -14,6 +14,7 @@ typedef struct {
   int64_t kind; /* one of those, or a tl_rt_conv_method */
   int64_t rows, columns, offset, row_stride, column_stride;
   tl_rt_filter filter;
+  int64_t flushes; /* subnormal floats become 0, as each costs some CPUs 100 cycles at every use */
 } tl_layout;
 
 /* What packing takes off bytes of that type, to make them signed. */

@@ -8,8 +8,7 @@
 #include "ops/families.h"
 #include "passes/forward_rewrite.h"
 #include "passes/passes.h"
-
-#include <math.h>
+#include "passes/products.h"
 
 enum { NO_AXIS = -1 };
 
@@ -41,16 +40,6 @@ static const tl_type *type_of(const tl_call *call, tl_value value) {
 
 static bool is(const tl_call *call, tl_operator_id id) { return call->row == tl_operator_row(id); }
 
-/* Beyond this range a scaled weight may overflow, or become subnormal, which is also slow. */
-static bool is_moderate(const tl_tensor *factor, bool only_positive) {
-  for (int64_t i = 0; i < tl_element_count(factor); i++) {
-    double number = tl_load_number(factor->dtype, factor->data, i).real;
-    if (!(fabs(number) >= 0x1p-30 && fabs(number) <= 0x1p30)) return false;
-    if (only_positive && number < 0) return false;
-  }
-  return true;
-}
-
 /* Whether operand `position` is a constant that varies at most along `axis` of the result, and
  * leaves the other operand's shape as it is. */
 static bool is_along(tl_call *call, size_t position, int axis) {
@@ -67,7 +56,7 @@ static bool is_along(tl_call *call, size_t position, int axis) {
 static int factor_position(tl_call *call, int axis, bool only_positive) {
   for (int position = 1; position >= 0 && is(call, TL_Mul); position--) {
     const tl_tensor *factor = tl_constant_of(call->module, tl_arg_value(call, (size_t)position));
-    if (is_along(call, (size_t)position, axis) && is_moderate(factor, only_positive)) {
+    if (is_along(call, (size_t)position, axis) && tl_is_moderate(factor, only_positive)) {
       return position;
     }
   }

@@ -33,9 +33,11 @@ static const tl_pass table[] = {
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
     {"infer-type", .run_module = infer_again},
     {"inline", .run_module = tl_inline},
+    {"invert-divisors", .run_module = tl_invert_divisors, .rounds = true},
     {"merge-layers", .run_module = tl_merge_layers, .rounds = true},
     {"merge-moves", .run_module = tl_merge_moves},
     {"merge-pads", .run_module = tl_merge_pads},
+    {"merge-projections", .run_module = tl_merge_projections},
     {"partial-eval", .run_module = tl_partial_eval},
     {"sccp", .run_module = tl_sccp},
     {"sink-moves", .run_module = tl_sink_moves},
@@ -47,10 +49,10 @@ static const tl_pass table[] = {
                      "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"
                      "merge-layers,fold-constant=file,dce,fold-scale,dce),cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups",
-     .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
-              "drop-no-ops,merge-pads,dce,fold-scale,widen-products,sink-moves,convert-layout,"
-              "fold-constant,cse,dce,group-ops"},
+    {"to-groups", .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
+                           "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"
+                           "sink-moves,convert-layout,"
+                           "fold-constant,cse,dce,merge-projections,fold-constant,dce,group-ops"},
 };
 
 const tl_pass *tl_find_pass(const char *name, size_t length) {

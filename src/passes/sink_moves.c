@@ -2,6 +2,7 @@
  * between them. The work then joins the product's epilogue, and the moves become a view. */
 #include "passes/forward_rewrite.h"
 #include "passes/passes.h"
+#include "passes/products.h"
 
 enum { LONGEST_CHAIN = 8 };
 
@@ -12,16 +13,6 @@ typedef struct move {
   int length;
   bool only_reshapes;
 } move;
-
-/* Whether `value` is a product, or a product with a bias or an activation. */
-static bool follows_product(tl_module *module, tl_value value, int depth) {
-  tl_op op = tl_definer(module, value);
-  if (tl_is_operator(module, op, TL_MatMul) || tl_is_operator(module, op, TL_ByteMatMul))
-    return true;
-  if (!depth || !tl_is_pointwise(tl_row_of(module, op))) return false;
-  return follows_product(module, tl_operand(module, op, 0), depth - 1) ||
-         follows_product(module, tl_operand(module, op, 1), depth - 1);
-}
 
 static tl_value repeat(tl_call *call, const move *last, tl_value value) {
   if (last->before) value = repeat(call, last->before, value);
@@ -40,7 +31,8 @@ static tl_pending move_rule(tl_rewrite *rewrite) {
   tl_pending input = rewrite->args[0];
   bool is_reshape = call->row->formula == tl_reshape_formula;
   const move *before = input.realise ? input.work : NULL;
-  if (before ? before->length == LONGEST_CHAIN : !follows_product(call->module, input.value, 2)) {
+  if (before ? before->length == LONGEST_CHAIN
+             : !tl_follows_product(call->module, input.value, 2)) {
     return (tl_pending){0};
   }
   move next = {before, call->op, before ? before->length + 1 : 1,

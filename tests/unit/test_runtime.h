@@ -50,6 +50,7 @@ static inline tl_rt_matrix random_matrix(const int64_t *batches, int64_t rows, i
   for (int axis = 0; axis < TL_RT_BATCH_RANK; axis++) {
     if (pick(0, 3) == 0) continue;
     m.batch_strides[axis] = size;
+    m.batch_repeats[axis] = pick(0, 2);
     size *= batches[axis];
   }
   m.data = random_floats(size);
@@ -57,9 +58,13 @@ static inline tl_rt_matrix random_matrix(const int64_t *batches, int64_t rows, i
 }
 
 static inline const float *matrix_of(const tl_rt_matrix *m, const int64_t *batches, int64_t batch) {
-  return m->data + batch / batches[2] / batches[1] * m->batch_strides[0] +
-         batch / batches[2] % batches[1] * m->batch_strides[1] +
-         batch % batches[2] * m->batch_strides[2];
+  int64_t at[] = {batch / batches[2] / batches[1], batch / batches[2] % batches[1],
+                  batch % batches[2]};
+  const float *data = m->data;
+  for (int axis = 0; axis < TL_RT_BATCH_RANK; axis++)
+    data +=
+        at[axis] / (m->batch_repeats[axis] ? m->batch_repeats[axis] : 1) * m->batch_strides[axis];
+  return data;
 }
 
 typedef struct {

@@ -94,6 +94,8 @@ static void many_keys_and_queries_are_right(void **state) {
   (void)state;
   check(sized(14, 1300, 16, 20), rising);
   check(sized(1, 1025, 64, 64), NULL);
+  for (int i = 0; i < 20; i++)
+    check(sized(pick(1, 2), pick(1, 600), pick(1, 40), pick(1, 70)), rising);
   check(sized(600, 37, 8, 8), causal);
 }
 

@@ -75,6 +75,15 @@ static void sizes_beyond_one_block_are_right(void **state) {
     check(sized(sizes[i / 2][0], sizes[i / 2][1], sizes[i / 2][2]), (storage)pick(0, 1), i % 2);
 }
 
+static void few_rows_read_the_right_operand_in_place(void **state) {
+  (void)state;
+  for (int i = 0; i < 40; i++) {
+    tl_rt_gemm_args g = sized(pick(1, 2), pick(1, i < 4 ? 5000 : 70), pick(1, 70));
+    g.batches[2] = pick(1, 4);
+    check(g, (storage)(i % 2), false);
+  }
+}
+
 static void any_extent_may_be_zero(void **state) {
   (void)state;
   for (int packed = 0; packed < 2; packed++) {
@@ -90,6 +99,7 @@ int main(void) {
       cmocka_unit_test(every_tile_shape_is_right),
       cmocka_unit_test(batches_and_strides_are_followed),
       cmocka_unit_test(sizes_beyond_one_block_are_right),
+      cmocka_unit_test(few_rows_read_the_right_operand_in_place),
       cmocka_unit_test(any_extent_may_be_zero),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
