@@ -74,11 +74,26 @@ typedef struct {
   size_t count;
 } pattern;
 
+/* A fact may hold what would end a pattern, such as the braces of JSON. */
+static void skip_fact(tl_parser *p) {
+  tl_advance(p);
+  if (p->token.kind == TL_TOKEN_WORD) tl_advance(p);
+  for (size_t depth = 0; (depth || tl_at(p, "(")) && p->token.kind != TL_TOKEN_END;) {
+    if (tl_at(p, ";")) return;
+    depth += (size_t)(tl_at(p, "(") - tl_at(p, ")"));
+    tl_advance(p);
+  }
+}
+
 static pattern skip_pattern(tl_parser *p) {
   pattern found = {p->token, tl_at(p, "("), 0};
   if (!found.is_tuple && !tl_at(p, "_") && !tl_is_name(p->token)) tl_expected(p, "a name");
   bool starts_item = false, in_generics = false;
   for (size_t depth = 0; depth || !tl_at(p, "=");) {
+    if (tl_at(p, "@")) {
+      skip_fact(p);
+      continue;
+    }
     bool closes = tl_at(p, ")") || tl_at(p, "]");
     if (tl_at(p, ";") || tl_at(p, "}") || tl_at(p, "let") || p->token.kind == TL_TOKEN_END ||
         (closes && !depth)) {
