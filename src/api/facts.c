@@ -138,10 +138,19 @@ tl_status tl_fact_get_on_op(tl_module *module, tl_op op, const char *name, const
   return TL_LEAVE(module->context, get(module, TL_ON_OPS, op.index, name, out_text));
 }
 
+static bool solve_all(tl_module *module, const char *names) {
+  for (const char *at = names; *at; at += *at == ',') {
+    const char *name = tl_arena_string(&module->arena, at, strcspn(at, ","));
+    if (!tl_solved_fact(name)) return tl_fail(module->context, "the solver has no fact '%s'", name);
+    at += strlen(name);
+  }
+  solve(module, names, &(size_t){0});
+  return true;
+}
+
 tl_status tl_facts_solve(tl_module *module, const char *names) {
   TL_ENTER(module->context);
-  solve(module, names, &(size_t){0});
-  return TL_LEAVE(module->context, true);
+  return TL_LEAVE(module->context, solve_all(module, names));
 }
 
 tl_status tl_facts_explain(tl_module *module, const char *names, const char *value,
