@@ -2,18 +2,18 @@
 
 Usage: dataflow.py [BUILD_FOLDER]
 Each function has a hundred ops, among them a branch, a loop and two calls. The times are those
-that each tool reports for the passes alone. MLIR_OPT names mlir-opt, if it is not mlir-opt-22.
+that each tool reports for the passes alone. It needs Debian's mlir-22-tools, or MLIR_OPT.
 """
 
 import os
 import random
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+COMPARED = 200  # functions; mlir-opt takes minutes on a thousand
 SIGNS = {"+": "addi", "-": "subi", "%": "remsi"}
 
 
@@ -55,30 +55,32 @@ def function(number: int, count: int, rng: random.Random) -> tuple[str, str]:
 
 def seconds(command: list[str], pattern: str, unit: float) -> float:
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    return unit * sum(map(float, re.findall(pattern, done.stderr)))
+    if not (found := re.search(pattern, done.stderr)):
+        sys.exit(f"{command[0]} reported no time:\n{done.stderr}")
+    return unit * float(found[1])
 
 
 def main() -> None:
     build = Path(sys.argv[1] if len(sys.argv) > 1 else "build")
-    mlir = shutil.which(os.environ.get("MLIR_OPT", "mlir-opt-22"))
+    mlir = os.environ.get("MLIR_OPT", "mlir-opt-22")
     print(f"{'functions':>10}{'range,live s':>15}{'dead-values s':>15}{'mlir-opt s':>12}")
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "program.tl"), Path(folder, "program.mlir")
         solve, root = f"{folder}/solve", Path(__file__).resolve().parents[1]
         sources = [f"{root}/bench/solve.c", f"-I{root}/include", f"{build}/libtenlo.a"]
         subprocess.run(["cc", *sources, "-lm", "-pthread", "-ldl", "-o", solve], check=True)
-        for count in (1000, 10_000):
+        for count in (COMPARED, 1000, 10_000):
             rng = random.Random(0)
             texts = [function(number, count, rng) for number in range(count)]
             ours.write_text("\n".join(text for text, _ in texts))
             theirs.write_text("\n".join(text for _, text in texts))
             row = f"{count:10}"
             took = seconds([solve, str(ours), "range,live"], r"([\d.]+) s", 1)
-            row += f"{took:15.2f}"
+            row += f"{took:15.3f}"
             command = [str(build / "tenlo"), "opt", str(ours), "-o", f"{folder}/out.tl"]
             command += ["--passes", "dead-values", "--time-passes"]
-            row += f"{seconds(command, r'([0-9.]+) ms +dead-values', 1e-3):15.2f}"
-            if mlir and count <= 1000:  # beyond that it takes too long
+            row += f"{seconds(command, r'([0-9.]+) ms +dead-values', 1e-3):15.3f}"
+            if count == COMPARED:
                 command = [mlir, str(theirs), "--remove-dead-values", "--mlir-disable-threading"]
                 command += ["--mlir-timing", "-o", os.devnull]
                 row += f"{seconds(command, r'([0-9.]+) [(].*RemoveDeadValues', 1):12.2f}"

@@ -1,12 +1,15 @@
 """The solver's facts and the passes made from them. TENLO_SEEDS is as in test_random_programs."""
 
+import itertools
 import json
 import re
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
-from harness import TENLO, parse
+import standard
+from harness import TENLO, build, parse
 from random_programs import INPUTS, program
 from test_random_programs import SEEDS, assert_prints_alike, write
 
@@ -25,6 +28,14 @@ FACTS = {
     "fields": ("def f(p: (int, int)) { p.1 } def main(x: int) { let y = f((x, 4)); y }", [4, 4]),
     "last-store": ("def main() { let r = ref(1); store(r, 7); let y = load(r); y }", [7, 7]),
     "public": ("pub def f(v: int) { v } def main() { let y = f(1); y }", [None, None]),
+    "negative-extent": (
+        "def main(x: int) { let s: shape[?] = shape(x); match_cast(s, shape[k]); let y = k; y }",
+        [None, None],
+    ),
+    "size": (
+        "def main(x: bool[n]) { match_cast(NonZero(x), i64[1, k]); let y = k; y }",
+        [0, None],
+    ),
     "nan": ("def main(x: f32[n]) { let y = Clip(x, 0.0, 6.0); y }", [0, 6, "nan"]),
     "wrapping": ("def main(x: u8[n]) { let y = x + u8(1); y }", [0, 255]),
     "callee": (
@@ -161,3 +172,158 @@ def test_why_follows_the_users_names_and_lines(tenlo):
     chain = tenlo("analyze", source, "--facts", "range,live", "--why", "y").stdout
     assert re.search(r"\[1, 8\].*line 3.*low.*\[0, 7\].*line 2.*print, line 4", chain, re.S), chain
     assert "no value" in tenlo.refusal("analyze", source, "--facts", "live", "--why", "z")
+
+
+def hide(model, names):
+    """Puts these constants behind a choice, so that what follows has a range and is not folded."""
+    model.graph.input.append(onnx.helper.make_tensor_value_info("c", onnx.TensorProto.BOOL, []))
+    for each in model.graph.initializer:
+        if (name := each.name) in names:
+            each.name = f"{name}/constant"
+            model.graph.node.insert(
+                0, onnx.helper.make_node("Where", ["c", *[each.name] * 2], [name])
+            )
+
+
+def assert_within_ranges(tenlo, model, values):
+    """Returns how many of the values have a range that is narrower than a float's."""
+    facts = json.loads(tenlo("analyze", model, "--facts", "range", "--json").stdout)["main"]
+    bounded = 0
+    for name, array in values.items():
+        low, high, *nan = facts[name].get("range", [None, None, "nan"])
+        for x in array.ravel().tolist():
+            inside = (low is None or low <= x) and (high is None or x <= high)
+            assert nan if x != x else inside, (name, x, facts[name])
+        bounded += low is not None or high is not None
+    return bounded
+
+
+def test_the_ranges_of_elements_hold_the_results_that_the_standard_expects(tenlo):
+    chosen = [
+        case
+        for case in standard.cases()
+        if len(case.model.graph.node) == 1
+        and re.match(
+            "test_(arg|cast|clip|gather|hard|max|m[io]|pad|re[dl]|s[hilq]|tri|wh)", case.name
+        )
+        and sum(array.size for array in case.feed.values()) < 200
+    ]
+    bounded = 0
+    for _, batch in itertools.groupby(sorted(chosen, key=standard.opset_of), standard.opset_of):
+        model, feed = standard.merged(batch := list(batch))
+        del model.graph.input[:]
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in feed.items())
+        hide(model, {f"{case.name}/{next(iter(case.feed))}" for case in batch})
+        want = {f"{case.name}/{k}": v for case in batch for k, v in case.want.items()}
+        bounded += assert_within_ranges(tenlo, model, want)
+    assert bounded > 100
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "u1", "i4", "i8"])
+def test_the_ranges_of_elements_hold_at_the_ends_of_their_type(tenlo, dtype):
+    unary, binary = ["Abs", "Sign", "Relu"], ["Add", "Sub", "Mul", "Max", "Min", "Less", "Equal"]
+    if dtype[0] == "f":
+        most, least = np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal
+        edges = [-np.inf, -most, -3, -least, 0, least, 0.1, 2.5, most, np.inf, np.nan]
+        unary += ["Sqrt", "Exp", "Tanh", "Erf", "Cos", "Round", "Sigmoid", "HardSwish", "Softsign"]
+        unary += ["Reciprocal", "Softplus", "Elu", "LeakyRelu", "ReduceSum", "ReduceMax"]
+        binary += ["Div"]
+    else:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        edges = [low, low // 2 + 1, max(low, -1), 0, 1, 7, high // 2, high - 1, high]
+        binary += ["BitwiseAnd", "Div", "Mod"]
+    rng, nodes, weights = np.random.default_rng(0), [], {}
+    for i in range(40):
+        a, b = (np.array([edges[k] for k in rng.integers(len(edges), size=2)], dtype) for _ in "ab")
+        weights |= {f"a{i}": a.reshape(2, 1), f"b{i}": b}
+        for name in unary + binary:
+            if name not in ("Div", "Mod") or dtype[0] == "f" or b.min() > 0:
+                operands = [f"a{i}", f"b{i}"][: 1 + (name in binary)]
+                nodes.append(onnx.helper.make_node(name, operands, [f"{name}{i}"]))
+        for to in ["FLOAT16", "FLOAT", "UINT8", "INT64", "BOOL"]:
+            code = getattr(onnx.TensorProto, to)
+            nodes.append(onnx.helper.make_node("Cast", [f"a{i}"], [f"{to}{i}"], to=code))
+    model = build(nodes, {}, [each.output[0] for each in nodes], weights)
+    hide(model, weights)
+    values = tenlo.run(model, {"c": np.array(True)}, "--interpret")
+    assert assert_within_ranges(tenlo, model, values) > 300
+
+
+WEIGHTS = "w: f32[8, 2], c: bool"
+# The parameters and the body of a `main` with `x: f32[n]`, and its contract.
+CONTRACTS = {
+    "cast": ("", "let y: f32[?] = x; match_cast(y, f32[6])", ["n == 6"]),
+    "both-branches": (WEIGHTS, "if c { MatMul(x, w) } else { Relu(MatMul(x, w)) }", ["n == 8"]),
+    "one-branch": (WEIGHTS, "if c { MatMul(x, w) } else { [1.0, 2.0] }", []),
+    "the-weaker-bound": (
+        "c: bool",
+        'if c { check(n <= 4, "a"); x } else { check(n <= 9, "b"); x }',
+        ["n <= 9"],
+    ),
+    "after-a-branch": (
+        "c: bool",
+        "match_cast(if c { Concat(x, x, axis=0) } else { Pad(x, [0, 3]) }, f32[6])",
+        ["n == 3"],
+    ),
+    "either-input": ("z: f32[m], c: bool", "match_cast(if c { x } else { z }, f32[6])", []),
+    "a-loop-that-runs": (WEIGHTS, "for i in 0..3 { print(MatMul(x, w)) }", ["n == 8"]),
+    "a-loop-that-may-not": (f"{WEIGHTS}, k: int", "for i in 0..k { print(MatMul(x, w)) }", []),
+    "a-closure": (WEIGHTS, "let f = fn() { MatMul(x, w) }; if c { f() } else { [0.0, 0.0] }", []),
+}
+
+
+@pytest.mark.parametrize("name", CONTRACTS)
+def test_what_every_run_needs_later_joins_the_contract(tenlo, name):
+    params, body, want = CONTRACTS[name]
+    source = write(tenlo, f"def main(x: f32[n]{params and ', '}{params}) {{ {body} }}")
+    assert json.loads(tenlo("shapes", source, "--json").stdout)["contract"] == want
+
+
+TWO_HEADS = """def main(x: f32[n], w: f32[8, 2]) -> (scores: f32[2], total: f32[]) {
+  dataflow { let hidden = Relu(x); let sum = ReduceSum(hidden, keepdims=0); output sum; }
+  let (a, b) = for i in 0..n with (a = 0, b = 1) { (a + i, b * 1000000) };
+  (MatMul(x, w), sum) }"""
+
+
+def test_outputs_prune_a_program_and_loosen_its_contract(tenlo):
+    source, feed = (
+        write(tenlo, TWO_HEADS),
+        {"x": np.float32([1, -2, 3]), "w": np.zeros((8, 2), "f")},
+    )
+    assert "n == 8" in tenlo.refusal("run", source, "--inputs", feed, "--interpret")
+    got = tenlo.run(source, feed, "--outputs", "total,hidden,a,total", "--interpret")
+    assert {k: v.tolist() for k, v in got.items()} == {"total": 4, "hidden": [1, 0, 3], "a": 3}
+    tenlo("opt", source, "--outputs", "a", "--verify-each", "-o", "out.tl")
+    assert not re.search("MatMul|Relu|1000000", (tenlo.folder / "out.tl").read_text())
+    assert "output 'i'" in tenlo.refusal("shapes", source, "--outputs", "i")
+    recursive = write(tenlo, "def main(k: int) -> int { let j = k - 1; main(j) }")
+    assert "nothing calls" in tenlo.refusal("shapes", recursive, "--outputs", "j")
+
+
+def test_the_default_pipeline_follows_values_through_calls_and_references(tenlo):
+    text = """def f(a: int, b: int) -> () { print(a); if a < 0 { () } else { f(a - 1, b) } }
+        pub def g(r: ref[int], x: int) { %s }"""
+    before = (
+        "store(r, 1); store(r, 2); let y = while i < x % 1 + 500 with (i = 0) { i + 1 }; f(x, y)"
+    )
+    tenlo("opt", write(tenlo, text % before), "--verify-each", "-o", "out.tl")
+    after = (tenlo.folder / "out.tl").read_text()
+    assert after.count("store(") == 1
+    assert "def f(a: int)" in after
+
+
+def test_memory_is_free_again_once_the_tuple_or_the_call_that_had_it_is_done(tenlo):
+    rounds = """let p = again((Exp(t), k)); let t = stop_fusion(Neg(p.0));""" * 6
+    source = write(
+        tenlo,
+        f"""def again(p: (f32[64], int)) -> (f32[64], int) {{
+              if p.1 > 0 {{ again((p.0, p.1 - 1)) }} else {{ p }} }}
+            def main(t: f32[64], k: int) {{ {rounds} t }}""",
+    )
+    feed = {"t": np.linspace(-1, 1, 64, dtype="f"), "k": np.array(2)}
+    done = tenlo("run", source, "--inputs", feed, "-o", "got.npz", "--print-after", "plan-memory")
+    assert int(re.search(r"@workspace\((\d+)\)", done.stderr)[1]) == 2 * 64 * 4
+    want = feed["t"]
+    for _ in range(6):
+        want = -np.exp(want)
+    np.testing.assert_allclose(np.load(tenlo.folder / "got.npz")["result"], want, 1e-5)

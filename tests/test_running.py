@@ -70,7 +70,7 @@ def test_main_takes_tuples_and_sizes_that_are_expressions(tenlo, engine):
     feed = inputs(**{"p.0": 1, "p.1": [7], "s": [2, 2]})
     printed = tenlo("run", source, *feed, *inputs(odd=[1, 2, 3, 4, 5]), *engine).stdout
     assert printed == "(2, [7.0], [2, 2])\n" * 2 + "2\n"
-    assert "size = 4" in tenlo.refusal("run", source, *feed, *inputs(odd=[1, 2, 3, 4]), *engine)
+    assert "odd_0 = 4" in tenlo.refusal("run", source, *feed, *inputs(odd=[1, 2, 3, 4]), *engine)
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,16 @@ void tl_call_graph_free(tl_module *module, tl_call_graph *graph) {
   TL_LIST_FREE(module->context, &graph->components);
 }
 
+bool tl_is_named(const tl_module *module, tl_op def) {
+  for (tl_op op = {1}; op.index < module->ops.count; op.index++) {
+    tl_opcode code = tl_code(module, op);
+    if ((code != TL_OP_CALL && code != TL_OP_GLOBAL) || module->ops.items[op.index].erased)
+      continue;
+    if (tl_callee(module, op).index == def.index) return true;
+  }
+  return false;
+}
+
 void tl_summarise_effects(tl_module *module, const tl_call_graph *graph) {
   for (size_t c = 0; c < graph->components.count; c++) {
     tl_component component = graph->components.items[c];

@@ -19,6 +19,9 @@ typedef struct {
 tl_call_graph tl_find_call_graph(tl_module *module, tl_op first);
 void tl_call_graph_free(tl_module *module, tl_call_graph *graph);
 
+/* Whether any op calls the definition, or uses it as a value. */
+bool tl_is_named(const tl_module *module, tl_op def);
+
 /* Sets the `effects` fact of each of the graph's definitions. */
 void tl_summarise_effects(tl_module *module, const tl_call_graph *graph);
 

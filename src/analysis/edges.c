@@ -207,6 +207,7 @@ static void list_op(lister *self) {
 void tl_value_edges(const tl_edge_visitor *visitor, uint32_t point) {
   tl_flow *flow = visitor->flow;
   tl_point at = flow->points.items[point];
+  if (at.code == TL_OP_INDEX || at.code == TL_OP_OPERATOR) return;
   lister self = {visitor, flow, flow->module, at.op, {.point = point}};
   if (point == TL_OUTSIDE) {
     for (size_t i = 0; i < flow->free_values.count; i++) {

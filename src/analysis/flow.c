@@ -67,7 +67,8 @@ static void add_value(tl_flow *flow, tl_value value) {
 }
 
 static uint32_t add_point(tl_flow *flow, tl_op op, tl_region ended) {
-  TL_PUSH(flow->module->context, &flow->points, (tl_point){op, ended});
+  TL_PUSH(flow->module->context, &flow->points,
+          (tl_point){op, ended, tl_code(flow->module, op), 0});
   return (uint32_t)flow->points.count - 1;
 }
 
@@ -84,6 +85,7 @@ static void add_op(tl_flow *flow, tl_op op) {
     TL_EACH_OP (module, region, inner) add_op(flow, inner);
     flow->end_of[region.index] = add_point(flow, op, region);
   }
+  flow->points.items[place->point].after = (uint32_t)flow->points.count;
   for (size_t i = 0; i < parts.result_count; i++) add_value(flow, tl_result(module, op, i));
   const tl_type *own = own_type(module, op);
   if (own) place->slot = add_slots(flow, own, (tl_value){0});
@@ -113,6 +115,9 @@ tl_flow *tl_new_flow(tl_module *module, uint64_t shuffle) {
                     .ops = tl_alloc(context, module->ops.count, sizeof *flow->ops),
                     .slot_of = tl_alloc(context, module->values.count, sizeof(uint32_t)),
                     .end_of = tl_alloc(context, module->regions.count, sizeof(uint32_t))};
+  /* Growing would copy them, and touch fresh pages each time. */
+  TL_RESERVE(context, &flow->points, module->ops.count + module->regions.count);
+  TL_RESERVE(context, &flow->slots, module->values.count + module->regions.count);
   add_point(flow, (tl_op){0}, module->top);
   TL_PUSH(context, &flow->slots, (tl_slot_info){.kind = TL_TYPE_HOLE});
   TL_EACH_OP (module, module->top, def) add_op(flow, def);

@@ -18,6 +18,9 @@ enum { TL_OUTSIDE = 0 };
 typedef struct {
   tl_op op;
   tl_region ended; /* a region of `op`, or none for the point before it */
+  /* These spare a walk the op itself, which is large and seldom in the cache. */
+  tl_opcode code;
+  uint32_t after; /* of a point before an op: the next in its region */
 } tl_point;
 
 /* Some slots in a row, and the type whose fields they are. */

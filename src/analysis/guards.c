@@ -55,7 +55,7 @@ static void mark_region(tl_flow *flow, tl_region region, tl_guard guard) {
 void tl_find_guards(tl_flow *flow) {
   size_t most = 1 + flow->module->regions.count;
   for (size_t i = 1; i < flow->points.count; i++) {
-    most += tl_code(flow->module, flow->points.items[i].op) == TL_OP_CHECK;
+    most += flow->points.items[i].code == TL_OP_CHECK;
   }
   flow->guards = TL_NEW(&flow->arena, tl_guards, 1);
   flow->guards->nodes = TL_NEW(&flow->arena, guard_node, most);

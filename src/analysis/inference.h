@@ -137,8 +137,7 @@ tl_value tl_with_named_dims(tl_inference *in, tl_value value);
 
 /* Early ops were typed before the whole contract was known. */
 void tl_restate_types(tl_module *module, tl_op def);
-/* Drops each condition that the others imply. */
-void tl_prune_contract(tl_module *module, tl_op def);
+
 void tl_check_runnable(tl_inference *in);
 /* Leaves no numbered hole in a definition, and reports what still waits. */
 void tl_settle(tl_inference *in, tl_op def);

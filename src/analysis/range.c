@@ -68,6 +68,14 @@ static void limit_to_contract(tl_flow *flow, tl_op def, tl_value param, tl_int_r
   tl_meet_ranges(range, &(tl_int_range){true, tl_bounds_by_contract(flow, def, param)});
 }
 
+/* A shape value is only a list of ints, and may hold a negative one. */
+static bool is_size_in(const tl_module *module, const tl_type *type, tl_value value) {
+  for (size_t i = 0; type && tl_has_fields(type) && i < type->count; i++) {
+    if (is_size_in(module, type->items[i], value)) return true;
+  }
+  return type && type->kind == TL_TYPE_TENSOR && tl_stands_alone(module, type, value, false);
+}
+
 static void compute(void *user, tl_analysis *analysis, tl_op op, tl_value value, void *state) {
   tl_flow *flow = user;
   tl_module *module = flow->module;
@@ -80,7 +88,7 @@ static void compute(void *user, tl_analysis *analysis, tl_op op, tl_value value,
     *range = any_size;
     limit_to_contract(flow, op, value, range);
   } else if (code == TL_OP_MATCH_CAST) {
-    *range = any_size;
+    if (is_size_in(module, tl_type_of(module, tl_result(module, op, 0)), value)) *range = any_size;
   } else if (tl_is_counted(module, op) && !tl_definer(module, value).index) {
     *range = between(flow, op, tl_expr_of(module, op, 0), tl_expr_of(module, op, 1));
   }
@@ -90,8 +98,9 @@ static void compute(void *user, tl_analysis *analysis, tl_op op, tl_value value,
 static void visit_test(void *user, tl_analysis *analysis, tl_point point) {
   tl_flow *flow = user;
   tl_module *module = flow->module;
+  if (point.ended.index || point.code == TL_OP_INDEX) return;
   uint32_t slot = flow->ops[point.op.index].slot;
-  if (point.ended.index || !slot) return;
+  if (!slot) return;
   bool is_counted = tl_is_counted(module, point.op);
   tl_opcode code = tl_code(module, point.op);
   if (!is_counted && code != TL_OP_IF && code != TL_OP_CHECK) return;

@@ -20,12 +20,13 @@ static bool opens(tl_flow *flow, tl_op op, size_t which) {
 static void visit(void *user, tl_analysis *reached, uint32_t point) {
   tl_flow *flow = user;
   tl_point at = flow->points.items[point];
-  if (at.ended.index) return;
+  bool is_call = at.code == TL_OP_CALL || at.code == TL_OP_APPLY;
+  if (at.ended.index || (at.after == point + 1 && !is_call)) return;
   tl_op_parts parts = tl_parts(flow->module, at.op);
   for (size_t i = 0; i < parts.region_count; i++) {
     if (opens(flow, at.op, i)) tl_raise_flag(reached, parts.regions[i].index);
   }
-  if (parts.code != TL_OP_CALL && parts.code != TL_OP_APPLY) return;
+  if (!is_call) return;
   tl_targets callees = tl_called_by(flow, at.op);
   for (size_t i = 0; i < callees.count; i++) {
     tl_raise_flag(reached, tl_body(flow->module, callees.ops[i]).index);

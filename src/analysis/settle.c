@@ -5,24 +5,6 @@
 #include "ir/regions.h"
 #include "ir/require.h"
 
-void tl_prune_contract(tl_module *module, tl_op def) {
-  tl_analyzer *analyzer = module->analyzer;
-  for (size_t tested = tl_condition_count(module, def); tested--;) {
-    tl_enter_scope(analyzer);
-    for (size_t i = 0; i < tl_dim_count(module, def); i++) {
-      if (tl_sort_of(module, tl_dim(module, def, i)) != TL_SORT_DIM) continue;
-      tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0),
-                                tl_variable_for(module, tl_dim(module, def, i))));
-    }
-    for (size_t i = 0; i < tl_condition_count(module, def); i++) {
-      if (i != tested) tl_assume(analyzer, tl_condition(module, def, i));
-    }
-    if (tl_proves(analyzer, tl_condition(module, def, tested)))
-      tl_remove_condition(module, def, tested);
-    tl_leave_scope(analyzer);
-  }
-}
-
 static tl_expr simplify_dim(void *user, tl_expr dim) { return tl_simplify(user, dim); }
 
 static void restate_facts(tl_module *module, tl_value value) {

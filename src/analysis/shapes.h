@@ -9,4 +9,8 @@
  * must not be run or rewritten afterwards. */
 void tl_sharpen_types(tl_module *module);
 
+/* Adds to the contract of "main" each condition on its parameters without which every run fails: a
+ * size that a cast insists on later, or what both sides of a branch check. */
+void tl_sharpen_contract(tl_module *module);
+
 #endif

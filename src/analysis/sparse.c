@@ -19,7 +19,12 @@ static void watch_region(const walker *self, tl_analysis *analysis, tl_region re
   const tl_flow *flow = self->flow;
   uint32_t end = flow->end_of[region.index];
   if (region.index != flow->module->top.index && (!end || !tl_runs(flow, region))) return;
-  TL_EACH_OP (flow->module, region, op) schedule_point(self, analysis, flow->ops[op.index].point);
+  tl_op first = tl_first(flow->module, region);
+  uint32_t stop = end ? end : (uint32_t)flow->points.count;
+  for (uint32_t point = first.index ? flow->ops[first.index].point : stop; point < stop;
+       point = flow->points.items[point].after) {
+    schedule_point(self, analysis, point);
+  }
   schedule_point(self, analysis, end);
 }
 

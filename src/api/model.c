@@ -1,6 +1,7 @@
 /* Loads and specialises a model. */
 #include "api/model.h"
 
+#include "analysis/shapes.h"
 #include "api/arrays.h"
 #include "api/module.h"
 #include "base/hash.h"
@@ -59,7 +60,9 @@ bool tl_fail_in_model(const tl_model *model) {
 }
 
 tl_module *tl_typed_module(tl_model *model) {
-  if (!model->module) model->module = tl_module_of(model, (tl_infer_options){.must_run = true});
+  if (model->module) return model->module;
+  model->module = tl_module_of(model, (tl_infer_options){.must_run = true});
+  if (model->module) tl_sharpen_contract(model->module);
   return model->module;
 }
 

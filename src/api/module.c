@@ -7,6 +7,7 @@
 #include "arith/public.h"
 #include "ir/blocks.h"
 #include "ir/function.h"
+#include "passes/keep_outputs.h"
 #include "text/parse.h"
 #include "text/print.h"
 
@@ -107,9 +108,12 @@ tl_status tl_module_consult(tl_module *module, tl_analyzer *analyzer) {
 }
 
 static bool specialise(tl_module *module, const tl_import_options *options) {
-  if (options->constants.count || options->outputs.count) {
-    return tl_fail(module->context,
-                   "fixing inputs and choosing outputs are unsupported for .tl programs");
+  if (options->constants.count) {
+    return tl_fail(module->context, "fixing inputs is unsupported for .tl programs");
+  }
+  if (options->outputs.count && !tl_is_lowered(module) &&
+      !tl_keep_outputs(module, options->outputs.items, options->outputs.count)) {
+    return false;
   }
   for (size_t i = 0; i < options->dims.count; i++) {
     tl_fixed_dim dim = options->dims.items[i];

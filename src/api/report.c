@@ -5,6 +5,7 @@
 #include "onnx/export.h"
 
 #include "api/module.h"
+#include "ir/storage.h"
 #include "text/print.h"
 
 #include <inttypes.h>
@@ -66,8 +67,8 @@ static row_list rows_of(const report *r, section which) {
     TL_PUSH(module->context, &rows, (row){tl_name_of(module, input), input});
   }
   for (size_t i = 0; which == OUTPUTS && i < tl_output_count(module, r->def); i++) {
-    TL_PUSH(module->context, &rows,
-            (row){tl_output_name(module, r->def, i), tl_output(module, r->def, i)});
+    const char *name = tl_output_name(module, r->def, i);
+    TL_PUSH(module->context, &rows, (row){name ? name : "result", tl_output(module, r->def, i)});
   }
   if (which != VALUES) return rows;
   TL_EACH_OP (module, tl_body(module, r->def), op) {
@@ -99,11 +100,19 @@ static void print_shapes(const report *r) {
 static void print_row_json(const report *r, row tensor) {
   const tl_type *type = tl_type_of(r->module, tensor.value);
   tl_text_json(r->text, tensor.name);
+  if (!tl_is_tensor(type) || !type->dtype || type->shape) {
+    tl_text_add(r->text, ": {\"type\": ");
+    tl_text_json(r->text, type_of(r, tensor.value));
+    tl_text_add(r->text, "}");
+    return;
+  }
   tl_text_format(r->text, ": {\"dtype\": \"%s\", \"shape\": [", tl_dtype_of(type->dtype)->name);
   for (int axis = 0; axis < type->rank; axis++) {
     int64_t size;
     if (axis) tl_text_add(r->text, ", ");
-    if (tl_as_int(r->module->analyzer, type->dims[axis], &size)) {
+    if (!type->dims[axis].index) {
+      tl_text_add(r->text, "null");
+    } else if (tl_as_int(r->module->analyzer, type->dims[axis], &size)) {
       tl_text_format(r->text, "%" PRId64, size);
     } else {
       tl_text_json(r->text, tl_show_index(r->module, type->dims[axis]));

@@ -11,8 +11,8 @@ static const tl_pass loop_passes[] = {
 };
 
 /* The whole way from typed operators to loops that can be printed as C. */
-static const char pipeline[] =
-    "flatten,inline,to-groups,lower,simplify-indices,dce,vectorise,narrow-ints,plan-memory";
+static const char pipeline[] = "flatten,inline,follow-flow,to-groups,lower,simplify-indices,dce,"
+                               "vectorise,narrow-ints,plan-memory";
 
 bool tl_generate(tl_module *module, const tl_pass_options *options, const char *name,
                  tl_program *out_program) {

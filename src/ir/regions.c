@@ -89,6 +89,15 @@ const tl_opcode_info *tl_opcode_of(tl_opcode code) {
   return &opcodes[code];
 }
 
+bool tl_has_ops(const tl_module *module, uint64_t codes) {
+  _Static_assert(TL_OP_COUNT <= 64, "a set of codes is one word");
+  for (size_t i = 0; i < module->ops.count; i++) {
+    const tl_op_node *node = &module->ops.items[i];
+    if (codes >> node->parts.code & 1 && !node->erased) return true;
+  }
+  return false;
+}
+
 int tl_effects(const tl_module *module, tl_op op) {
   tl_op_parts parts = tl_parts(module, op);
   const tl_opcode_info *info = tl_opcode_of(parts.code);

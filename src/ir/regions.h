@@ -59,6 +59,9 @@ typedef struct {
 const tl_opcode_info *tl_opcode_of(tl_opcode code);
 /* Whether the code is one of formulas and loops, and not of the language that people write. */
 static inline bool tl_is_lowered_code(tl_opcode code) { return code >= TL_OP_LITERAL; }
+/* Whether the module has an op of any of the codes, which are a union of TL_CODEs. */
+bool tl_has_ops(const tl_module *module, uint64_t codes);
+#define TL_CODE(name) (UINT64_C(1) << TL_OP_##name)
 /* Those of the op, and of all that runs when it does. */
 int tl_effects(const tl_module *module, tl_op op);
 

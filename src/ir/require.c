@@ -13,6 +13,18 @@ tl_op tl_new_check(tl_module *module, tl_expr condition, const char *what) {
                                           .attr_count = 1, .attrs = &attr});
 }
 
+bool tl_is_on_parameters(tl_module *module, tl_op def, tl_expr condition) {
+  tl_value_list mentions = {0};
+  tl_expr_mentions(module, &condition, 1, &mentions);
+  bool on_parameters = true;
+  for (size_t i = 0; i < mentions.count; i++) {
+    tl_region home = module->values.items[mentions.items[i].index].region;
+    on_parameters &= home.index == tl_body(module, def).index;
+  }
+  TL_LIST_FREE(module->context, &mentions);
+  return on_parameters;
+}
+
 /* The definition whose contract can take the condition, or none. */
 static tl_op gatherer(tl_module *module, tl_op op, tl_expr condition) {
   tl_op def = tl_owner(module, tl_parent(module, op));
@@ -23,15 +35,7 @@ static tl_op gatherer(tl_module *module, tl_op op, tl_expr condition) {
       tl_get_fact(module, &tl_closed_contract_fact, def.index)) {
     return (tl_op){0};
   }
-  tl_value_list mentions = {0};
-  tl_expr_mentions(module, &condition, 1, &mentions);
-  bool on_parameters = true;
-  for (size_t i = 0; i < mentions.count; i++) {
-    tl_region home = module->values.items[mentions.items[i].index].region;
-    on_parameters &= home.index == tl_body(module, def).index;
-  }
-  TL_LIST_FREE(module->context, &mentions);
-  return on_parameters ? def : (tl_op){0};
+  return tl_is_on_parameters(module, def, condition) ? def : (tl_op){0};
 }
 
 static void establish_one(tl_module *module, tl_op op, tl_expr condition, const char *reason) {
@@ -60,4 +64,22 @@ void tl_establish(tl_module *module, tl_op op, tl_expr condition, const char *re
     }
   }
   TL_LIST_FREE(module->context, &pending);
+}
+
+void tl_prune_contract(tl_module *module, tl_op def) {
+  tl_analyzer *analyzer = module->analyzer;
+  for (size_t tested = tl_condition_count(module, def); tested--;) {
+    tl_enter_scope(analyzer);
+    for (size_t i = 0; i < tl_dim_count(module, def); i++) {
+      if (tl_sort_of(module, tl_dim(module, def, i)) != TL_SORT_DIM) continue;
+      tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0),
+                                tl_variable_for(module, tl_dim(module, def, i))));
+    }
+    for (size_t i = 0; i < tl_condition_count(module, def); i++) {
+      if (i != tested) tl_assume(analyzer, tl_condition(module, def, i));
+    }
+    if (tl_proves(analyzer, tl_condition(module, def, tested)))
+      tl_remove_condition(module, def, tested);
+    tl_leave_scope(analyzer);
+  }
 }

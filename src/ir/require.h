@@ -16,4 +16,9 @@ void tl_establish(tl_module *module, tl_op op, tl_expr condition, const char *re
 /* Not yet placed. */
 tl_op tl_new_check(tl_module *module, tl_expr condition, const char *what);
 
+/* Whether the condition mentions only parameters of the definition. */
+bool tl_is_on_parameters(tl_module *module, tl_op def, tl_expr condition);
+/* Drops each condition of the contract that the others imply. */
+void tl_prune_contract(tl_module *module, tl_op def);
+
 #endif

@@ -1,6 +1,7 @@
 /* dce: removes branches that are not entered, stores that nothing can read, ops without a lasting
  * effect whose results nobody uses, and private definitions that nothing reaches. A mention in a
  * type is a use, and an op that may trap is removed like any other. */
+#include "analysis/solver.h"
 #include "ir/clone.h"
 #include "ir/function.h"
 #include "ir/ints.h"
@@ -12,8 +13,9 @@ typedef struct {
   tl_module *module;
   bool *is_read; /* by value: it is used, and not merely as the target of a store */
   bool *used;    /* by value: by an op that stays */
-  tl_map reached;
-  tl_op_list stores, unswept_definitions;
+  tl_op_list stores, defs;
+  tl_map place_of;      /* of a definition in `defs` */
+  tl_analysis *reached; /* by that place */
   tl_value_list uses;
 } sweeper;
 
@@ -106,9 +108,7 @@ static tl_op without_unused_outputs(sweeper *self, tl_op block) {
 }
 
 static void reach(sweeper *self, tl_op def) {
-  if (!def.index || tl_map_get(&self->reached, def.index)) return;
-  tl_map_put(self->module->context, &self->reached, def.index, 1);
-  TL_PUSH(self->module->context, &self->unswept_definitions, def);
+  if (def.index) tl_raise_flag(self->reached, tl_map_get(&self->place_of, def.index));
 }
 
 static void sweep(sweeper *self, tl_region region);
@@ -135,6 +135,31 @@ static void sweep(sweeper *self, tl_region region) {
   }
 }
 
+/* This runs again when the definition is reached, which happens once. */
+static void sweep_if_reached(void *user, tl_analysis *reached, uint32_t place) {
+  sweeper *self = user;
+  tl_op def = self->defs.items[place];
+  if (tl_is_public(self->module, def)) tl_raise_flag(reached, place);
+  if (tl_flag(reached, place)) keep(self, def);
+}
+
+static void sweep_definitions(sweeper *self) {
+  tl_module *module = self->module;
+  TL_EACH_OP (module, module->top, def) {
+    tl_map_put(module->context, &self->place_of, def.index, (uint32_t)self->defs.count);
+    TL_PUSH(module->context, &self->defs, def);
+  }
+  size_t count = self->defs.count;
+  tl_solver *solver = tl_new_solver(module->context, 0, NULL);
+  self->reached = tl_add_analysis(solver, &(tl_analysis_parts){tl_flag_lattice, count, count, count,
+                                                               sweep_if_reached, .user = self});
+  tl_solve(solver);
+  for (uint32_t i = 0; i < count; i++) {
+    if (!tl_flag(self->reached, i)) tl_erase(module, self->defs.items[i]);
+  }
+  tl_free_solver(solver);
+}
+
 bool tl_dce(tl_module *module, const tl_pass_options *options) {
   (void)options;
   tl_context *context = module->context;
@@ -143,17 +168,11 @@ bool tl_dce(tl_module *module, const tl_pass_options *options) {
                   .used = tl_alloc(context, module->values.count, sizeof(bool))};
   find_reads(&self, module->top);
   drop_unread_stores(&self);
-  TL_EACH_OP (module, module->top, def) {
-    if (tl_is_public(module, def)) reach(&self, def);
-  }
-  while (self.unswept_definitions.count) keep(&self, TL_POP(&self.unswept_definitions));
-  TL_EACH_OP (module, module->top, def) {
-    if (!tl_map_get(&self.reached, def.index)) tl_erase(module, def);
-  }
+  sweep_definitions(&self);
   tl_free(context, self.is_read);
   tl_free(context, self.used);
-  tl_map_free(context, &self.reached);
-  TL_LIST_FREE(context, &self.unswept_definitions);
+  tl_map_free(context, &self.place_of);
+  TL_LIST_FREE(context, &self.defs);
   TL_LIST_FREE(context, &self.stores);
   TL_LIST_FREE(context, &self.uses);
   return true;

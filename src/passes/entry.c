@@ -2,6 +2,7 @@
  * takes its result apart. */
 #include "passes/entry.h"
 
+#include "analysis/solver.h"
 #include "ir/function.h"
 #include "ir/ints.h"
 #include "ir/require.h"
@@ -135,23 +136,25 @@ static tl_value take(entry *self, const char *name, const tl_type *type) {
                 (tl_op_parts){TL_OP_TUPLE, .operand_count = type->count, .operands = fields}, type);
 }
 
-static bool mentions_open_dim(const entry *self, tl_expr expr) {
-  tl_value_list ints = {0};
-  tl_expr_mentions(self->module, &expr, 1, &ints);
-  bool found = false;
-  for (size_t i = 0; i < ints.count; i++) found |= is_open(self, ints.items[i]);
-  TL_LIST_FREE(self->module->context, &ints);
-  return found;
+/* Appends the dimensions in `expr` that no input has given yet. */
+static void find_open_dims(const entry *self, tl_expr expr, tl_value_list *out) {
+  tl_expr_list vars = {0};
+  tl_variables(self->analyzer, expr, &vars);
+  for (size_t i = 0; i < vars.count; i++) {
+    tl_value dim = tl_value_of(self->module, vars.items[i]);
+    if (is_open(self, dim)) TL_PUSH(self->module->context, out, dim);
+  }
+  TL_LIST_FREE(self->module->context, &vars);
 }
 
-/* Finds a dimension that is never a size by itself, as in f32[2*n + 1]. The cast checks it. */
+/* Finds a dimension that is never a size by itself, as in f32[2*n + 1].  */
 static bool solve_for(entry *self, tl_value dim, struct equation equation) {
   tl_module *module = self->module;
   tl_analyzer *analyzer = self->analyzer;
   tl_expr var = tl_variable_for(module, dim), slope, base;
   int64_t number;
   if (!tl_linear_form(analyzer, equation.dim, &var, 1, &slope, &base) ||
-      !tl_as_int(analyzer, slope, &number) || !number || mentions_open_dim(self, base)) {
+      !tl_as_int(analyzer, slope, &number) || !number) {
     return false;
   }
   tl_expr solution = tl_div(analyzer, tl_sub(analyzer, equation.size, base), slope);
@@ -164,21 +167,39 @@ static bool solve_for(entry *self, tl_value dim, struct equation equation) {
   return true;
 }
 
+/* An equation waits until only one of its dimensions is open. A state says that one is solved. */
+static void try_equation(void *user, tl_analysis *solved, uint32_t task) {
+  entry *self = user;
+  struct equation equation = self->equations.items[task];
+  tl_value_list open = {0};
+  find_open_dims(self, equation.dim, &open);
+  if (open.count == 1 && solve_for(self, open.items[0], equation)) {
+    tl_raise_flag(solved, open.items[0].index);
+  }
+  for (size_t i = 0; open.count > 1 && i < open.count; i++) tl_state(solved, open.items[i].index);
+  TL_LIST_FREE(self->module->context, &open);
+}
+
 static bool solve_dims(entry *self) {
   tl_module *module = self->module;
-  size_t count = tl_dim_count(module, self->old);
-  for (size_t round = 0; round < self->equations.count; round++) {
-    for (size_t i = 0; i < count * self->equations.count; i++) {
-      tl_value dim = tl_dim(module, self->old, i % count);
-      if (is_open(self, dim)) solve_for(self, dim, self->equations.items[i / count]);
-    }
-  }
+  size_t count = tl_dim_count(module, self->old), tasks = self->equations.count;
+  tl_solver *solver = tl_new_solver(module->context, 0, NULL);
+  tl_add_analysis(solver, &(tl_analysis_parts){tl_flag_lattice, module->values.count, tasks, tasks,
+                                               try_equation, .user = self});
+  tl_solve(solver);
+  tl_free_solver(solver);
   for (size_t i = 0; i < count; i++) {
     tl_value dim = tl_dim(module, self->old, i);
     if (!is_open(self, dim)) continue;
     return tl_fail(module->context,
                    "unsupported: the inputs of 'main' do not give its dimension '%s'",
                    tl_name_of(module, dim));
+  }
+  /* The cast would see to this too, but goes if its input is not used. */
+  for (size_t i = 0; i < tasks; i++) {
+    struct equation equation = self->equations.items[i];
+    add_check(self, tl_eq(self->analyzer, equation.size, equation.dim),
+              "the size of an input must fit its type");
   }
   return true;
 }

@@ -137,6 +137,8 @@ static bool run_step(const manager *self, const char **at) {
     *at += length;
     if (!check_argument(self, pass, argument)) return false;
   }
+  if (!self->only_checks && pass->only_with && !tl_has_ops(self->module, pass->only_with))
+    return true;
   return steps ? run_list(*self, &steps, '\0') : run_pass(self, pass, argument);
 }
 

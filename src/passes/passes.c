@@ -2,6 +2,7 @@
 #include "passes/passes.h"
 
 #include "analysis/infer.h"
+#include "ir/regions.h"
 
 #include <string.h>
 
@@ -19,12 +20,12 @@ static const tl_pass table[] = {
     {"convert-layout", .run_module = tl_convert_layout},
     {"cse", .run_module = tl_cse},
     {"dce", .run_module = tl_dce},
-    {"dead-stores", .run_module = tl_dead_stores},
+    {"dead-stores", .run_module = tl_dead_stores, .only_with = TL_CODE(WRITE_REF)},
     {"dead-values", .run_module = tl_dead_values},
     {"dedup", .run_module = tl_dedup},
-    {"direct-calls", .run_module = tl_direct_calls},
+    {"direct-calls", .run_module = tl_direct_calls, .only_with = TL_CODE(APPLY)},
     {"drop-no-ops", .run_module = tl_drop_no_ops},
-    {"drop-clamps", .run_module = tl_drop_clamps},
+    {"drop-clamps", .run_module = tl_drop_clamps, .only_with = TL_CODE(OPERATOR)},
     {"expand", .run_module = tl_expand},
     {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant, .arguments = "file"},
@@ -43,7 +44,12 @@ static const tl_pass table[] = {
     {"sink-moves", .run_module = tl_sink_moves},
     {"widen-products", .run_module = tl_widen_products},
 
-    {"default", .steps = "partial-eval,dce,fold-scale,fold-constant,cse,dce"},
+    /* In straight-line code, folding and dce find nearly all that these would. */
+    {"follow-flow", .steps = "direct-calls,sccp,dead-stores,dce,dead-values",
+     .only_with = TL_CODE(IF) | TL_CODE(LOOP) | TL_CODE(WHILE) | TL_CODE(CALL) | TL_CODE(APPLY) |
+                  TL_CODE(NEW_REF) | TL_CODE(WRITE_REF)},
+    {"default",
+     .steps = "partial-eval,follow-flow,drop-clamps,dce,fold-scale,fold-constant,cse,dce"},
     /* For a model that is written as ONNX again. */
     {"simplify", .steps =
                      "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"

@@ -41,6 +41,7 @@ typedef struct tl_pass {
   const char *arguments; /* what may follow '=', as in "fold|export", or "*" for anything */
   bool rounds;           /* it changes rounding, so `exact` skips it */
   const void *user;
+  uint64_t only_with; /* unless 0, it is skipped in a module with no op of these TL_CODEs */
 } tl_pass;
 
 /* NULL if the table has no such pass or pipeline. */
