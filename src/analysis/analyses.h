@@ -81,4 +81,10 @@ bool tl_any_live(tl_analysis *live, tl_slot_row slots);
 /* Whether the op has an effect that must stay, or a live result. */
 bool tl_is_needed(const tl_flow *flow, tl_analysis *live, tl_op op);
 
+/* zero_signs.c */
+
+tl_analysis *tl_add_zero_signs(tl_flow *flow);
+/* False if each zero in the tensor may change its sign, and no output would change by a bit. */
+bool tl_sign_matters(const tl_flow *flow, tl_analysis *signs, tl_value value);
+
 #endif

@@ -317,6 +317,7 @@ static void free_inference(tl_inference *in) {
 bool tl_infer(tl_module *module, const tl_infer_options *options) {
   tl_inference in = {module, module->context, module->analyzer, *options,
                      .errors = {.module = module}};
+  if (options->loosely) tl_loosen_contracts(module);
   tl_op first = options->first.index ? options->first : tl_first(module, module->top);
   if (options->first.index) {
     TL_EACH_OP (module, module->top, def) tl_finish(&in, def);

@@ -11,6 +11,7 @@ typedef struct {
   bool must_run;
   /* If set, only the definitions from `first` on. The others are typed. */
   tl_op first;
+  bool loosely; /* see tl_loosen_contracts */
 } tl_infer_options;
 
 /* Checks kinds, gives every value its type, and gathers each function's contract and effects. A

@@ -179,7 +179,7 @@ static bool run_rule(tl_inference *in, tl_op op) {
   if (!tl_infer_op(module, in->def, op)) return false;
   if (!tl_constant_of(module, tl_result(module, op, 0)) &&
       tl_can_fold(module, op, MOST_FOLDED_ELEMENTS)) {
-    tl_fold(module, op);
+    tl_fold(module, op, NULL);
   }
   return true;
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { BEFORE, AFTER };
+enum { FOLDED_IN_MEMORY = 1 << 26 };
 
 typedef struct {
   const char *name;
@@ -85,7 +86,7 @@ static const char *passes_like(const char *optimiser) {
       {"eliminate_slice_after_", "fold-constant"},
       {"eliminate_", "drop-no-ops"},
       {"fuse_concat_", "merge-moves"},
-      {"fuse_consecutive_", "merge-moves"},
+      {"fuse_consecutive_", "merge-moves,merge-slices"},
       {"fuse_pad_", "merge-pads"},
       {"fuse_", "merge-layers,fold-scale"},
   };
@@ -97,7 +98,7 @@ static const char *passes_like(const char *optimiser) {
 
 /* NULL on failure. */
 static const char *skipped_passes(tl_model *model, const tl_optimize_options *given) {
-  const char *all = given->skip_constant_folding ? "fold-constant" : "";
+  const char *all = "";
   for (const char *at = given->skipped; at && *at; at += *at == ',') {
     const char *name = tl_arena_string(&model->arena, at, strcspn(at, ","));
     const tl_pass *pass = tl_find_pass(name, strlen(name));
@@ -125,8 +126,11 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
       !tl_read_compile_options(model->context, given.compile, &options)) {
     return false;
   }
+  options.opset = model->file ? (int)model->file->model.opset : 0;
+  options.folds_only_new = given.skip_constant_folding;
   options.most_growth = given.most_growth;
-  options.spill_near = path;
+  tl_spill spill = {model->context, path, FOLDED_IN_MEMORY};
+  options.spill = &spill;
   options.skipped = skipped_passes(model, &given);
   if (!options.skipped) return false;
   const char *passes = given.passes;
@@ -139,7 +143,7 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   bool kept_defaults = model->options.keep_defaults;
   model->options.keep_defaults = !given.constant_defaults;
   tl_module *module =
-      tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx});
+      tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx, .loosely = as_onnx});
   model->options.keep_defaults = kept_defaults;
   if (!module) return false;
   tally tallies[TL_OPERATOR_COUNT] = {0};

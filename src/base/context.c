@@ -1,5 +1,7 @@
 #include "base/context.h"
 
+#include "base/file.h"
+
 #include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,6 +22,7 @@ struct tl_context {
   char *message;
   void (*report)(void *user, const char *step);
   void *report_user;
+  struct tl_mapping *mappings;
 };
 
 const char *tl_version(void) { return TL_VERSION; }
@@ -53,6 +56,10 @@ void tl_context_on_progress(tl_context *context, void (*report)(void *user, cons
                             void *user) {
   context->report = report;
   context->report_user = user;
+}
+
+struct tl_mapping **tl_mappings_of(tl_context *context) {
+  return &context->mappings;
 }
 
 void tl_progress(tl_context *context, const char *step) {

@@ -13,9 +13,36 @@ bool tl_fail_on_file(tl_context *context, const char *path, const char *action) 
   return tl_fail(context, "%s: cannot %s: %s", path, action, strerror(errno));
 }
 
+/* Less than this is not worth a system call. */
+enum { FEWEST_PAGED_BYTES = 1 << 16, STREAMED_AT_ONCE = 1 << 22 };
+
+typedef struct tl_mapping {
+  tl_bytes bytes;
+  struct tl_mapping *next, **link;
+} mapping;
+
 static void unmap(void *block) {
-  tl_bytes *file = block;
-  if (file->size) munmap((void *)file->data, file->size);
+  mapping *self = block;
+  if (self->bytes.size) munmap((void *)self->bytes.data, self->bytes.size);
+  *self->link = self->next;
+  if (self->next) self->next->link = self->link;
+}
+
+static mapping *new_mapping(tl_context *context) {
+  mapping *self = tl_alloc(context, 1, sizeof *self), **head = tl_mappings_of(context);
+  *self = (mapping){.next = *head, .link = head};
+  if (self->next) self->next->link = &self->next;
+  tl_on_free(self, unmap);
+  return *head = self;
+}
+
+/* NULL if the address is in none. */
+static mapping *mapping_at(tl_context *context, const void *address) {
+  mapping *each = *tl_mappings_of(context);
+  while (each && (uintptr_t)address - (uintptr_t)each->bytes.data >= each->bytes.size) {
+    each = each->next;
+  }
+  return each;
 }
 
 /* Returns why it cannot, or NULL. */
@@ -31,8 +58,7 @@ static const char *map_descriptor(int descriptor, tl_bytes *out_file) {
 }
 
 const tl_bytes *tl_map_file(tl_context *context, const char *path) {
-  tl_bytes *file = tl_alloc(context, 1, sizeof *file);
-  tl_on_free(file, unmap);
+  tl_bytes *file = &new_mapping(context)->bytes;
   /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   const char *cause = map_descriptor(descriptor, file);
@@ -44,8 +70,7 @@ const tl_bytes *tl_map_file(tl_context *context, const char *path) {
 }
 
 const tl_bytes *tl_map_copy(tl_context *context, tl_bytes bytes) {
-  tl_bytes *copy = tl_alloc(context, 1, sizeof *copy);
-  tl_on_free(copy, unmap);
+  tl_bytes *copy = &new_mapping(context)->bytes;
   copy->data = (const uint8_t *)"";
   if (!bytes.size) return copy;
   void *data = mmap(NULL, bytes.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -56,6 +81,58 @@ const tl_bytes *tl_map_copy(tl_context *context, tl_bytes bytes) {
   }
   *copy = (tl_bytes){memcpy(data, bytes.data, bytes.size), bytes.size};
   return copy;
+}
+
+void tl_let_pages_go(tl_context *context, tl_bytes bytes) {
+  const mapping *whole = bytes.size < FEWEST_PAGED_BYTES ? NULL : mapping_at(context, bytes.data);
+  /* All of it, since the system maps pages around those that are read. */
+  if (whole) madvise((void *)whole->bytes.data, whole->bytes.size, MADV_DONTNEED);
+}
+
+void tl_stream_bytes(tl_context *context, tl_bytes bytes, FILE *stream) {
+  for (size_t done = 0; done < bytes.size && !ferror(stream); done += STREAMED_AT_ONCE) {
+    size_t left = bytes.size - done;
+    tl_bytes piece = {bytes.data + done, left < STREAMED_AT_ONCE ? left : STREAMED_AT_ONCE};
+    fwrite(piece.data, 1, piece.size, stream);
+    tl_let_pages_go(context, piece);
+  }
+}
+
+static int folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* NULL if it cannot. The room is taken at once, since a full disk would later be a signal. */
+static void *map_scratch(const char *near, size_t size) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%.*s.tenlo-XXXXXX", folder_length(near), near);
+  int descriptor = mkstemp(path);
+  if (descriptor < 0) return NULL;
+  unlink(path);
+  void *data = posix_fallocate(descriptor, 0, (off_t)size)
+                   ? MAP_FAILED
+                   : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  close(descriptor);
+  return data == MAP_FAILED ? NULL : data;
+}
+
+void *tl_spill_alloc(tl_spill *spill, size_t size) {
+  if (size <= spill->budget) {
+    spill->budget -= size;
+  } else if (spill->near && size >= FEWEST_PAGED_BYTES) {
+    mapping *self = new_mapping(spill->context);
+    void *data = map_scratch(spill->near, size);
+    self->bytes = (tl_bytes){data, data ? size : 0};
+    if (data) return data;
+    tl_free(spill->context, self);
+  }
+  return tl_alloc(spill->context, size, 1);
+}
+
+void tl_spill_free(tl_spill *spill, void *block) {
+  const mapping *mapped = spill->near ? mapping_at(spill->context, block) : NULL;
+  tl_free(spill->context, mapped ? (const void *)mapped : block);
 }
 
 bool tl_make_folders(tl_context *context, const char *path, unsigned mode) {
@@ -80,11 +157,9 @@ static void discard(void *block) {
 
 /* The temporary file lies beside the final one, since rename cannot cross file systems. */
 static FILE *open_temporary(tl_draft *draft, size_t capacity) {
-  const char *slash = strrchr(draft->path, '/');
-  int folder_length = slash ? (int)(slash + 1 - draft->path) : 0;
   for (unsigned attempt = 0;; attempt++) {
-    snprintf(draft->temporary, capacity, "%.*s.tenlo-%ld-%u", folder_length, draft->path,
-             (long)getpid(), attempt);
+    snprintf(draft->temporary, capacity, "%.*s.tenlo-%ld-%u", folder_length(draft->path),
+             draft->path, (long)getpid(), attempt);
     FILE *stream = fopen(draft->temporary, "wbxe");
     if (stream) return stream;
     if (errno != EEXIST) break;
@@ -102,6 +177,7 @@ tl_draft *tl_start_draft(tl_context *context, const char *path) {
   size_t size = strlen(target) + 1, capacity = size + 48;
   tl_draft *draft = tl_alloc(context, 1, sizeof *draft + size + capacity);
   draft->context = context;
+  draft->replaces = exists && !special;
   draft->path = memcpy(draft + 1, target, size);
   draft->temporary = draft->path + size;
   tl_on_free(draft, discard);
@@ -117,7 +193,7 @@ tl_draft *tl_start_draft(tl_context *context, const char *path) {
 
 bool tl_finish_draft(tl_draft *draft) {
   FILE *stream = draft->stream;
-  bool ok = !fflush(stream) && !ferror(stream) && (!*draft->temporary || !fsync(fileno(stream)));
+  bool ok = !fflush(stream) && !ferror(stream) && (!draft->replaces || !fsync(fileno(stream)));
   if (ok) {
     draft->stream = NULL;
     ok = !fclose(stream);

@@ -256,6 +256,7 @@ static void load_positions(machine *self, tl_region formula, const tl_tensor *sh
 
 bool tl_compute_elements(tl_module *module, tl_region formula, const tl_surroundings *outside,
                          const tl_tensor *shape, void *data) {
+  if (tl_compute_strided(module, formula, outside, shape, data)) return true;
   size_t total = (size_t)tl_element_count(shape);
   machine self = {module, module->analyzer, outside, .arena = {.context = module->context},
                   .width = total < BLOCK ? total : BLOCK};

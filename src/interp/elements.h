@@ -14,5 +14,9 @@ typedef struct {
 /* Fills `data` with a result of the given shape, from tl_formula_region. Fails if that traps. */
 bool tl_compute_elements(tl_module *module, tl_region formula, const tl_surroundings *outside,
                          const tl_tensor *shape, void *data);
+/* The same, if the formula is of the few that strided.c knows. Else it does nothing, and returns
+ * false. */
+bool tl_compute_strided(tl_module *module, tl_region formula, const tl_surroundings *outside,
+                        const tl_tensor *shape, void *data);
 
 #endif

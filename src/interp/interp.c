@@ -257,6 +257,9 @@ static void run_frame(tl_rt_run *run, tl_rt_frame *frame) {
 static void *allocate_block(void *context, size_t size) { return tl_alloc(context, size, 1); }
 static void free_block(void *context, void *block) { tl_free(context, block); }
 
+static void *allocate_spilled(void *spill, size_t size) { return tl_spill_alloc(spill, size); }
+static void free_spilled(void *spill, void *block) { tl_spill_free(spill, block); }
+
 static void start_machine(tl_machine *machine, tl_module *module, const tl_model_call *callbacks) {
   *machine = (tl_machine){.run = {.call = &machine->allocator, .error = &machine->error},
                           .module = module,
@@ -338,9 +341,13 @@ bool tl_can_fold(tl_module *module, tl_op op, int64_t limit) {
   return !tl_proves(module->analyzer, tl_bool(module->analyzer, false));
 }
 
-void tl_fold(tl_module *module, tl_op op) {
+void tl_fold(tl_module *module, tl_op op, tl_spill *spill) {
   tl_machine machine;
   start_machine(&machine, module, &(tl_model_call){0});
+  if (spill) {
+    machine.allocator =
+        (tl_model_call){.user = spill, .allocate = allocate_spilled, .free = free_spilled};
+  }
   tl_op_parts parts = tl_parts(module, op);
   tl_storage storage = tl_new_storage(module, (tl_op){0});
   for (size_t i = 0; i < parts.operand_count; i++) {

@@ -2,6 +2,7 @@
 #ifndef TL_INTERP_INTERP_H
 #define TL_INTERP_INTERP_H
 
+#include "base/file.h"
 #include "ir/ir.h"
 #include "runtime/model.h"
 
@@ -29,7 +30,7 @@ bool tl_observe(tl_module *module, tl_op def, const int64_t *dims, const tl_tens
  * fixed shapes with at most `limit` elements, in a place that may be reached. */
 bool tl_can_fold(tl_module *module, tl_op op, int64_t limit);
 /* Gives the results of such an op the `constant` fact, unless it traps: then it is left to do so
- * when it runs. */
-void tl_fold(tl_module *module, tl_op op);
+ * when it runs. `spill` may be NULL. */
+void tl_fold(tl_module *module, tl_op op, tl_spill *spill);
 
 #endif

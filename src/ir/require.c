@@ -1,11 +1,22 @@
 #include "ir/require.h"
 
+#include "ir/annotations.h"
 #include "ir/function.h"
 #include "ir/regions.h"
 #include "ir/source.h"
 
 const tl_fact_key tl_closed_contract_fact = {"closed_contract", TL_ON_OPS, TL_CONTEXTUAL, NULL,
                                              NULL};
+
+static const tl_fact_key loose_fact = {"loose_contracts", TL_ON_OPS, TL_CONTEXTUAL, NULL, NULL};
+
+void tl_loosen_contracts(tl_module *module) {
+  tl_set_fact(module, &loose_fact, TL_MODULE_ITSELF, &loose_fact);
+}
+
+bool tl_has_loose_contracts(const tl_module *module) {
+  return tl_get_fact(module, &loose_fact, TL_MODULE_ITSELF);
+}
 
 tl_op tl_new_check(tl_module *module, tl_expr condition, const char *what) {
   tl_attr attr = tl_string_attr(module, "what", what);

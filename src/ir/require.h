@@ -7,6 +7,12 @@
 /* Any pointer, on a definition: its contract cannot grow, since calls of it have been checked. */
 extern const tl_fact_key tl_closed_contract_fact;
 
+/* A few type rules require more than ONNX does, since that keeps shapes simple, and code from them
+ * refuses the other inputs. A model that is written as ONNX again checks no contract, so its module
+ * has loose ones, which ask for little more than the operators need. Set it before inference. */
+void tl_loosen_contracts(tl_module *module);
+bool tl_has_loose_contracts(const tl_module *module);
+
 /* Takes a condition that is neither proved nor refuted, and a placed op. If the op always runs and
  * the condition is on its function's parameters, that joins the contract; else a CHECK goes before
  * the op. Either way the Analyzer's current scope assumes it. `reason` must last as long as the

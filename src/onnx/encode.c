@@ -85,7 +85,7 @@ void tl_write_message(const tl_message *message, FILE *stream) {
   for (size_t i = 0; i < message->borrowed.count; i++) {
     struct tl_borrowed piece = message->borrowed.items[i];
     fwrite(own + written, 1, piece.position - written, stream);
-    fwrite(piece.bytes.data, 1, piece.bytes.size, stream);
+    tl_stream_bytes(message->own.context, piece.bytes, stream);
     written = piece.position;
   }
   fwrite(own + written, 1, message->own.count - written, stream);

@@ -303,7 +303,7 @@ static void append_external(data_file *data, const tl_tensor *tensor, tl_message
   static const char zeros[EXTERNAL_ALIGNMENT];
   size_t padding = -data->size % EXTERNAL_ALIGNMENT, size = tl_byte_count(tensor);
   fwrite(zeros, 1, padding, data->draft->stream);
-  fwrite(tensor->data, 1, size, data->draft->stream);
+  tl_stream_bytes(data->draft->context, (tl_bytes){tensor->data, size}, data->draft->stream);
   tl_put_location(header, data->location, data->size + padding, size);
   data->size += padding + size;
 }

@@ -1,5 +1,6 @@
 /* Operators that keep or repeat all elements, under another shape. */
 #include "ir/ints.h"
+#include "ir/require.h"
 #include "ops/axes.h"
 #include "ops/compose.h"
 #include "ops/families.h"
@@ -31,11 +32,11 @@ tl_value tl_reshape_formula(tl_call *call, const tl_expr *index) {
 }
 
 /* The size that entry `axis` of a Reshape's target stands for, given that it is not -1. */
-static tl_expr reshape_entry(tl_call *call, tl_expr entry, int axis) {
+static tl_expr reshape_entry(tl_call *call, tl_expr entry, int axis, bool is_meant) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
   tl_require_at_least(call, entry, 0, "a size must be -1, or not negative");
-  if (tl_attr_int(call, "allowzero", 0)) return entry;
+  if (is_meant || tl_attr_int(call, "allowzero", 0)) return entry;
   tl_expr zero = tl_int(analyzer, 0), is_zero = tl_eq(analyzer, entry, zero);
   if (axis >= in->rank) {
     tl_require(call, tl_not(analyzer, is_zero), "a size of 0 must have an input axis to copy");
@@ -52,9 +53,8 @@ static tl_expr reshape_entry(tl_call *call, tl_expr entry, int axis) {
 
 const tl_fact_key tl_given_target_fact = {"given_target", TL_ON_OPS, TL_CONTEXTUAL, NULL, NULL};
 
-/* Entries that come from data may mean anything that ONNX allows. This gives each of the sizes that
- * they stand for a name, and makes those the target. */
-static tl_ints resolve_target(tl_call *call, tl_ints target) {
+/* The sizes that the entries stand for, whatever they are. */
+static tl_expr *meant_sizes(tl_call *call, tl_ints target) {
   tl_module *module = call->module;
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
@@ -74,8 +74,35 @@ static tl_ints resolve_target(tl_call *call, tl_ints target) {
   tl_expr rest = tl_select(analyzer, tl_lt(analyzer, zero, known),
                            tl_div(analyzer, tl_product(analyzer, in->dims, in->rank), known), open);
   for (size_t i = 0; i < target.count; i++) {
-    tl_expr size = tl_select(analyzer, tl_eq(analyzer, target.items[i], open), rest, sizes[i]);
-    sizes[i] = tl_add_int(call, tl_new_index(module, size), "size");
+    sizes[i] = tl_select(analyzer, tl_eq(analyzer, target.items[i], open), rest, sizes[i]);
+  }
+  return sizes;
+}
+
+/* Whether a computed entry may be -1, or a 0 that copies, while the input has elements. */
+static bool may_mean_other_sizes(tl_call *call, tl_ints target) {
+  tl_analyzer *analyzer = call->analyzer;
+  const tl_type *in = tl_in(call, 0);
+  tl_expr zero = tl_int(analyzer, 0), is_empty = tl_bool(analyzer, false);
+  for (int axis = 0; axis < in->rank; axis++) {
+    is_empty = tl_or(analyzer, is_empty, tl_eq(analyzer, in->dims[axis], zero));
+  }
+  for (size_t i = 0; i < target.count; i++) {
+    bool copies = i < (size_t)in->rank && !tl_attr_int(call, "allowzero", 0);
+    tl_expr is_plain = tl_le(analyzer, tl_int(analyzer, copies), target.items[i]);
+    if (tl_kind_of(analyzer, target.items[i]) == TL_EXPR_INT) continue;
+    if (!tl_proves(analyzer, tl_or(analyzer, is_plain, is_empty))) return true;
+  }
+  return false;
+}
+
+/* Entries that come from data may mean anything that ONNX allows. This gives each of the sizes that
+ * they stand for a name, and makes those the target. */
+static tl_ints resolve_target(tl_call *call, tl_ints target) {
+  tl_module *module = call->module;
+  tl_expr *sizes = meant_sizes(call, target);
+  for (size_t i = 0; i < target.count; i++) {
+    sizes[i] = tl_add_int(call, tl_new_index(module, sizes[i]), "size");
   }
   target.items = sizes;
   tl_replace_ints(call, 1, target);
@@ -94,12 +121,15 @@ void tl_reshape_rule(tl_call *call) {
     tl_set_fact(call->module, &tl_given_target_fact, call->op.index,
                 TL_COPY(&call->module->arena, &given, 1));
   }
+  bool is_meant = !target.are_read && tl_has_loose_contracts(call->module) &&
+                  may_mean_other_sizes(call, target);
+  if (is_meant) target.items = meant_sizes(call, target);
   tl_expr dims[TL_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) {
     bool is_open = tl_is_int(analyzer, target.items[axis], -1);
     if (is_open && inferred >= 0) tl_reject(call, "only one size may be -1");
     if (is_open) inferred = axis;
-    dims[axis] = is_open ? tl_int(analyzer, 1) : reshape_entry(call, target.items[axis], axis);
+    dims[axis] = is_open ? tl_int(analyzer, 1) : reshape_entry(call, target.items[axis], axis, is_meant);
   }
   tl_expr total = tl_product(analyzer, in->dims, in->rank),
           known = tl_product(analyzer, dims, rank);

@@ -1,6 +1,7 @@
 #include "ops/symbolic.h"
 
 #include "base/map.h"
+#include "ir/require.h"
 
 enum { MOST_ELEMENTS = 64 };
 
@@ -32,6 +33,24 @@ static tl_expr index_of(evaluator *self, tl_op op, size_t position) {
   return tl_simplify(self->analyzer, tl_substitute(self->analyzer, expr, known_var, self));
 }
 
+static tl_bounds usual_size(void *user, tl_expr var) {
+  (void)user, (void)var;
+  return (tl_bounds){0, INT16_MAX};
+}
+
+/* Whether only a dimension that is far longer than most could make an i32 overflow. */
+static bool usually_fits(const evaluator *self, tl_expr expr) {
+  tl_expr_list vars = {0};
+  bool are_sizes = true;
+  tl_variables(self->analyzer, expr, &vars);
+  for (size_t i = 0; i < vars.count; i++) {
+    are_sizes &= tl_bounds_of(self->analyzer, vars.items[i]).low >= 0;
+  }
+  TL_LIST_FREE(self->module->context, &vars);
+  tl_bounds bounds = tl_bounds_given(self->analyzer, expr, usual_size, NULL);
+  return are_sizes && bounds.low >= INT32_MIN && bounds.high <= INT32_MAX;
+}
+
 /* Tensor integers wrap and index expressions do not, so a value must be known to fit its type. */
 static tl_expr fitted(evaluator *self, tl_expr expr, tl_dtype dtype) {
   tl_analyzer *analyzer = self->analyzer;
@@ -47,6 +66,7 @@ static tl_expr fitted(evaluator *self, tl_expr expr, tl_dtype dtype) {
   if (dtype == TL_I64) return expr;
   /* Some exporters do all their shape arithmetic in i32. */
   if (dtype != TL_I32 || !self->call->def.index) return unknown;
+  if (tl_has_loose_contracts(self->module) && !usually_fits(self, expr)) return unknown;
   tl_require(self->call, fits, "a size that is computed in i32 must fit it");
   return expr;
 }

@@ -1,4 +1,5 @@
 /* Convolution and pooling: operators that slide a window over the spatial axes. */
+#include "ir/require.h"
 #include "ops/compose.h"
 #include "ops/families.h"
 
@@ -29,6 +30,12 @@ tl_expr tl_window_size(tl_call *call, int position, int count) {
   if (is_given) tl_require_equal(call, size, given, "the filter and 'kernel_shape' must be equal");
   tl_require_at_least(call, size, 1, "the filter must not be empty");
   return size;
+}
+
+/* Whether a pool may have a window that does not fit. ONNX Runtime and ONNX's own inference then
+ * round toward zero, which gives it one window or none. */
+static bool may_overhang(const tl_call *call) {
+  return !tl_has_arg(call, 1) && tl_has_loose_contracts(call->module);
 }
 
 /* Sets the padding and the output size of an axis that has all else. */
@@ -62,7 +69,7 @@ static void place_windows(tl_call *call, tl_window_axis *axis, int position, int
     axis->out = tl_min(analyzer, tl_add(analyzer, tl_ceildiv(analyzer, slack, stride), one),
                        tl_ceildiv(analyzer, starts, stride));
   } else {
-    axis->out = tl_add(analyzer, tl_div(analyzer, slack, stride), one);
+    axis->out = tl_add(analyzer, (may_overhang(call) ? tl_truncdiv : tl_div)(analyzer, slack, stride), one);
   }
 }
 
@@ -90,7 +97,7 @@ static void set_windowed(tl_call *call, const tl_window *window, tl_dtype dtype,
   dims[window->channel_axis] = channels;
   for (int i = 0; i < window->count; i++) {
     dims[window->first_axis + i] = window->axes[i].out;
-    tl_require_at_least(call, window->axes[i].out, 1, "the window must fit the padded input");
+    tl_require_at_least(call, window->axes[i].out, !may_overhang(call), "the window must fit the padded input");
   }
   tl_set_out(call, dtype, in->rank, dims);
 }

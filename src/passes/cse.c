@@ -1,4 +1,5 @@
 /* cse: replaces each pure op by an equal one that is in scope before it. */
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "ir/facts.h"
@@ -9,7 +10,7 @@
 #include <string.h>
 
 /* Weights that differ nearly always do so early, and reading them all would cost more than cse. */
-enum { MOST_HASHED_BYTES = 1 << 16 };
+enum { MOST_HASHED_BYTES = 1 << 10 };
 
 typedef struct {
   tl_module *module;
@@ -34,12 +35,13 @@ static bytes item_of(const tl_attr *attr, size_t position) {
   }
 }
 
-static uint64_t hash_attr(const tl_attr *attr) {
+static uint64_t hash_attr(tl_context *context, const tl_attr *attr) {
   uint64_t hash = tl_hash_bytes(attr->kind, attr->name, strlen(attr->name));
   for (size_t i = 0; i < attr->count; i++) {
     bytes item = item_of(attr, i);
     hash = tl_hash_bytes(hash, item.data,
                          item.size < MOST_HASHED_BYTES ? item.size : MOST_HASHED_BYTES);
+    tl_let_pages_go(context, (tl_bytes){item.data, item.size});
   }
   return hash;
 }
@@ -63,7 +65,7 @@ static uint64_t hash_op(tl_module *module, tl_op op) {
   }
   for (size_t i = 0; i < parts.expr_count; i++) hash = tl_hash_word(hash, parts.exprs[i].index);
   /* A sum, since the order of attributes means nothing. */
-  for (size_t i = 0; i < parts.attr_count; i++) hash += hash_attr(&parts.attrs[i]);
+  for (size_t i = 0; i < parts.attr_count; i++) hash += hash_attr(module->context, &parts.attrs[i]);
   const tl_type *type = tl_type_of(module, tl_result(module, op, 0));
   for (int axis = 0; type && axis < type->rank; axis++)
     hash = tl_hash_word(hash, type->dims[axis].index);

@@ -1,11 +1,24 @@
 /* drop-no-ops: removes each operator whose result is one of its inputs. No list says which can be:
- * an op is one if its own definition comes down to reading the same element of that input. */
+ * an op is one if its own definition comes down to reading the same element of that input.
+ *
+ * Adding +0.0 changes -0.0, so that goes only where the signs of zeros are proved not to matter. */
+#include "analysis/analyses.h"
 #include "ir/regions.h"
 #include "ops/compose.h"
 #include "passes/passes.h"
 
 typedef struct {
+  tl_value result, source;
+} no_op;
+
+typedef struct {
   tl_module *module;
+  TL_LIST(no_op) but_for_signs;
+} dropper;
+
+typedef struct {
+  tl_module *module;
+  bool changes_signs; /* what has been found is a no-op but for the signs of zeros */
   const tl_type *type;
   tl_expr position; /* of the result's element, in row-major order */
 } question;
@@ -16,6 +29,11 @@ static bool is_uniform(tl_module *module, tl_value element, tl_number *out_numbe
   tl_op op = tl_definer(module, element);
   if (tl_code(module, op) != TL_OP_LOAD) return false;
   const tl_tensor *constant = tl_constant_of(module, tl_operand(module, op, 0));
+  tl_op maker = tl_definer(module, tl_operand(module, op, 0));
+  if (!constant && tl_is_operator(module, maker, TL_ConstantOfShape)) {
+    const tl_attr *value = tl_find_attr(module, maker, "value");
+    constant = value ? value->tensor : NULL;
+  }
   if (!constant || !tl_element_count(constant)) return false;
   *out_number = tl_load_number(constant->dtype, constant->data, 0);
   for (int64_t i = 1; i < tl_element_count(constant); i++) {
@@ -25,8 +43,8 @@ static bool is_uniform(tl_module *module, tl_value element, tl_number *out_numbe
   return true;
 }
 
-/* Numbers compare by their bits: adding +0.0 is not neutral, since it changes -0.0. */
-static bool is_neutral(tl_module *module, tl_primitive_id id, tl_value element, bool on_the_right) {
+static bool is_neutral(question *asked, tl_primitive_id id, tl_value element, bool on_the_right) {
+  tl_module *module = asked->module;
   tl_dtype dtype = tl_dtype_in(module, element);
   tl_number number, neutral;
   switch (id) {
@@ -42,12 +60,16 @@ static bool is_neutral(tl_module *module, tl_primitive_id id, tl_value element, 
   default: return false;
   }
   bool commutes = id != TL_P_sub && id != TL_P_div && id != TL_P_pow;
-  return (on_the_right || commutes) && is_uniform(module, element, &number) &&
-         number.natural == neutral.natural;
+  if (!(on_the_right || commutes) || !is_uniform(module, element, &number)) return false;
+  if (number.natural == neutral.natural) return true;
+  bool is_other_zero = tl_is_real(dtype) && number.real == neutral.real;
+  asked->changes_signs |= is_other_zero;
+  return is_other_zero;
 }
 
 /* The element that a primitive or a branch passes on unchanged, or none. */
-static tl_value passed_on(tl_module *module, tl_op op) {
+static tl_value passed_on(question *asked, tl_op op) {
+  tl_module *module = asked->module;
   tl_op_parts parts = tl_parts(module, op);
   tl_primitive_id id = (tl_primitive_id)parts.variant;
   tl_number condition;
@@ -61,7 +83,7 @@ static tl_value passed_on(tl_module *module, tl_op op) {
     return tl_operand(module, op, !condition.natural);
   }
   for (size_t side = 0; side < 2; side++) {
-    if (is_neutral(module, id, tl_operand(module, op, side), side))
+    if (is_neutral(asked, id, tl_operand(module, op, side), side))
       return tl_operand(module, op, !side);
   }
   return (tl_value){0};
@@ -72,10 +94,10 @@ static bool has_type(tl_module *module, tl_value value, const tl_type *type) {
   return own && own->dtype == type->dtype && tl_same_shape(module, own, type);
 }
 
-static tl_value source_of(const question *asked, tl_value element) {
+static tl_value source_of(question *asked, tl_value element) {
   tl_module *module = asked->module;
   while (element.index && tl_code(module, tl_definer(module, element)) != TL_OP_LOAD) {
-    element = passed_on(module, tl_definer(module, element));
+    element = passed_on(asked, tl_definer(module, element));
   }
   if (!element.index) return element;
   tl_op load = tl_definer(module, element);
@@ -85,7 +107,7 @@ static tl_value source_of(const question *asked, tl_value element) {
   return is_same ? tensor : (tl_value){0};
 }
 
-static tl_value unchanged_by_formula(tl_call *call) {
+static tl_value unchanged_by_formula(tl_call *call, bool *out_changes_signs) {
   tl_module *module = call->module;
   const tl_type *type = tl_out(call);
   tl_region formula = tl_formula_region(module, call->op);
@@ -95,10 +117,11 @@ static tl_value unchanged_by_formula(tl_call *call) {
     index[axis] = tl_var_of(module, tl_param(module, formula, (size_t)axis));
     tl_bind_range(call->analyzer, index[axis], tl_int(call->analyzer, 0), type->dims[axis]);
   }
-  question asked = {module, type, tl_flatten(call->analyzer, index, type->dims, type->rank)};
+  question asked = {module, false, type, tl_flatten(call->analyzer, index, type->dims, type->rank)};
   tl_value source = source_of(&asked, tl_yield(module, formula, 0));
   tl_leave_scope(call->analyzer);
   tl_erase_region(module, formula);
+  *out_changes_signs = asked.changes_signs;
   return source;
 }
 
@@ -110,7 +133,8 @@ static tl_value unchanged_by_composition(tl_call *call) {
 }
 
 static void drop(void *user, tl_op op) {
-  tl_module *module = user;
+  dropper *self = user;
+  tl_module *module = self->module;
   if (!tl_row_of(module, op) || !tl_has_plain_types(module, op)) return;
   tl_call call = tl_call_of(module, op);
   bool is_candidate = false;
@@ -118,13 +142,38 @@ static void drop(void *user, tl_op op) {
     is_candidate = has_type(module, tl_arg_value(&call, i), tl_out(&call));
   }
   if (!is_candidate || !(call.row->composition || call.row->fusion <= TL_INJECTIVE)) return;
-  tl_value source =
-      call.row->composition ? unchanged_by_composition(&call) : unchanged_by_formula(&call);
-  if (source.index) tl_replace(module, tl_result(module, op, 0), source);
+  bool changes_signs = false;
+  no_op found = {tl_result(module, op, 0), call.row->composition
+                                               ? unchanged_by_composition(&call)
+                                               : unchanged_by_formula(&call, &changes_signs)};
+  if (!found.source.index) return;
+  if (changes_signs) {
+    TL_PUSH(module->context, &self->but_for_signs, found);
+  } else {
+    tl_replace(module, found.result, found.source);
+  }
+}
+
+static void drop_where_signs_do_not_matter(dropper *self) {
+  tl_flow *flow = tl_new_flow(self->module, 0);
+  tl_analysis *signs = tl_add_zero_signs(flow);
+  tl_solve(flow->solver);
+  size_t count = 0;
+  for (size_t i = 0; i < self->but_for_signs.count; i++) {
+    no_op each = self->but_for_signs.items[i];
+    if (!tl_sign_matters(flow, signs, each.result)) self->but_for_signs.items[count++] = each;
+  }
+  tl_free_flow(flow);
+  for (const no_op *each = self->but_for_signs.items; count--; each++) {
+    tl_replace(self->module, each->result, tl_resolve(self->module, each->source));
+  }
 }
 
 bool tl_drop_no_ops(tl_module *module, const tl_pass_options *options) {
   (void)options;
-  tl_walk_in_context(module, module->top, drop, module);
+  dropper self = {.module = module};
+  tl_walk_in_context(module, module->top, drop, &self);
+  if (self.but_for_signs.count) drop_where_signs_do_not_matter(&self);
+  TL_LIST_FREE(module->context, &self.but_for_signs);
   return true;
 }

@@ -375,11 +375,11 @@ static void walk_definitions(walker *self, bool are_public) {
   }
 }
 
-static bool evaluate(tl_module *module, bool folds, bool unfolds, const tl_users *file_users) {
+static bool evaluate(tl_module *module, bool folds, bool unfolds, tl_file_folding *file) {
   walker self = {module,
                  folds,
                  unfolds,
-                 .folder = {module, .known = {.module = module}, .file_users = file_users},
+                 .folder = {module, .known = {.module = module}, .file = file},
                  .store = {.module = module},
                  .size = (int64_t)module->ops.count};
   self.fuel = FUEL_IN_ALL + FUEL_PER_OP * self.size;
@@ -402,9 +402,9 @@ bool tl_inline(tl_module *module, const tl_pass_options *options) {
 
 bool tl_fold_constant(tl_module *module, const tl_pass_options *options) {
   if (!options->argument) return evaluate(module, true, false, NULL);
-  tl_users users = tl_find_users(module, module->top);
-  bool ok = evaluate(module, true, false, &users);
-  tl_users_free(module, &users);
+  tl_file_folding file = tl_start_file_folding(module, options);
+  bool ok = evaluate(module, true, false, &file);
+  tl_end_file_folding(&file);
   return ok;
 }
 

@@ -32,37 +32,34 @@ static int64_t most_elements(tl_module *module, tl_op op) {
   return total;
 }
 
-/* A file gains nothing from strides, and shrinks only by the operands that nothing else uses. */
-static int64_t most_elements_in_file(const tl_folder *self, tl_op op) {
-  tl_module *module = self->module;
-  size_t bytes = SMALL;
-  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
-    tl_value operand = tl_operand(module, op, i);
-    const tl_tensor *constant = tl_constant_of(module, operand);
-    if (constant && tl_users_of(self->file_users, operand).count == 1)
-      bytes += tl_byte_count(constant);
-  }
-  return (int64_t)(bytes / tl_dtype_of(tl_dtype_in(module, tl_result(module, op, 0)))->size);
-}
-
-/* Runtimes recognise quantised weights by these operators. */
-static bool marks_quantisation(const tl_module *module, tl_op op) {
-  return tl_is_operator(module, op, TL_QuantizeLinear) ||
-         tl_is_operator(module, op, TL_DequantizeLinear);
-}
-
 static bool is_known(const tl_module *module, tl_op op, tl_value result) {
   if (tl_type_of(module, result)->kind != TL_TYPE_TENSOR) return false;
   return tl_constant_of(module, result) || (!tl_is_operator(module, op, TL_IndexTensor) &&
                                             tl_get_fact(module, &tl_symbolic_fact, result.index));
 }
 
+/* A reshaped constant is the same bytes. */
+static void share_elements(tl_module *module, tl_op op) {
+  tl_value result = tl_result(module, op, 0);
+  const tl_type *type = tl_type_of(module, result);
+  int64_t *shape = TL_NEW(&module->arena, int64_t, (size_t)type->rank), count;
+  tl_fixed_shape(module, type, shape, &count);
+  tl_tensor tensor = {type->dtype, type->rank, shape,
+                      tl_constant_of(module, tl_operand(module, op, 0))->data};
+  tl_set_fact(module, &tl_constant_fact, result.index, TL_COPY(&module->arena, &tensor, 1));
+}
+
 static void compute(tl_folder *self, tl_op op) {
   tl_module *module = self->module;
   tl_call call = tl_call_of(module, op);
-  if (tl_can_fold(module, op,
-                  self->file_users ? most_elements_in_file(self, op) : most_elements(module, op))) {
-    tl_fold(module, op);
+  bool folds = self->file ? tl_fits_in_file(self->file, op) && tl_can_fold(module, op, INT64_MAX)
+                          : tl_can_fold(module, op, most_elements(module, op));
+  if (folds) {
+    if (call.row->formula == tl_reshape_formula) {
+      share_elements(module, op);
+      return;
+    }
+    tl_fold(module, op, self->file ? self->file->options->spill : NULL);
     const tl_tensor *result = tl_constant_of(module, tl_result(module, op, 0));
     if (result) self->elements += tl_element_count(result);
   } else if (call.row->formula) {
@@ -75,7 +72,7 @@ static void compute(tl_folder *self, tl_op op) {
 static tl_folded fold_operator(tl_folder *self, tl_op op) {
   tl_module *module = self->module;
   if (!tl_has_plain_types(module, op)) return TL_OP_STAYS;
-  if (self->file_users && marks_quantisation(module, op)) return TL_OP_STAYS;
+  if (self->file && !tl_may_fold_in_file(self->file, op)) return TL_OP_STAYS;
   if (!tl_constant_of(module, tl_result(module, op, 0))) compute(self, op);
   size_t count = tl_parts(module, op).result_count;
   for (size_t i = 0; i < count; i++) {
@@ -86,6 +83,7 @@ static tl_folded fold_operator(tl_folder *self, tl_op op) {
     tl_value result = tl_result(module, op, i);
     tl_replace(module, result, tl_emit_known(&call, result));
   }
+  if (self->file) tl_note_folded(self->file, op);
   tl_erase(module, op);
   return TL_OP_REPLACED;
 }

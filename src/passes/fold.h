@@ -3,13 +3,13 @@
 #define TL_PASSES_FOLD_H
 
 #include "ir/clone.h"
-#include "ir/users.h"
+#include "passes/fold_file.h"
 
 typedef struct {
   tl_module *module;
-  tl_cloner known;            /* the ints and bools that index expressions need no longer name */
-  int64_t elements;           /* how many it has computed */
-  const tl_users *file_users; /* set if the result is for a file, which must not grow */
+  tl_cloner known;       /* the ints and bools that index expressions need no longer name */
+  int64_t elements;      /* how many it has computed */
+  tl_file_folding *file; /* set if the result is for an ONNX file */
 } tl_folder;
 
 typedef enum {

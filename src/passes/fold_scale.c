@@ -3,14 +3,20 @@
  * A factor on the input stays pending through the ops that commute with it, if a backward analysis
  * finds that every use ends in such weights. Factors and offsets on the result, as a batch norm has
  * them, are gathered while the product itself is pending. A single number also passes through
- * reshapes to a MatMul of two tensors, and then scales its result, where it fuses. */
-#include "ir/users.h"
+ * reshapes to a MatMul of two tensors, and then scales its result, where it fuses.
+ *
+ * With `=file`, lists of factors on the input stay. They are mostly the gains of normalisations,
+ * and would rewrite nearly every weight of a language model to save one node in thirty. */
+#include "passes/fold_scale.h"
+
 #include "ops/families.h"
 #include "passes/forward_rewrite.h"
 #include "passes/passes.h"
 #include "passes/products.h"
 
-enum { NO_AXIS = -1 };
+#include <math.h>
+
+enum { NO_AXIS = -1, MOST_COPIED_BYTES = 1 << 12 };
 
 /* What the uses of a value can absorb. */
 typedef struct {
@@ -26,9 +32,10 @@ typedef struct {
   tl_module *module;
   tl_users users;
   demand *demands; /* by value */
+  bool for_file;
 } analysis;
 
-/* A pending MatMul or Conv of the pending value. The bias, if any, is a list. */
+/* A pending product of the pending value. The bias, if any, is a list. */
 typedef struct {
   tl_op original;
   tl_value weights, bias;
@@ -40,10 +47,22 @@ static const tl_type *type_of(const tl_call *call, tl_value value) {
 
 static bool is(const tl_call *call, tl_operator_id id) { return call->row == tl_operator_row(id); }
 
+static bool is_bounded(const tl_tensor *factor) {
+  for (int64_t i = 0; i < tl_element_count(factor); i++) {
+    if (!(fabs(tl_load_number(factor->dtype, factor->data, i).real) <= 0x1p30)) return false;
+  }
+  return true;
+}
+
+/* Inference knows small results too, but one that is still computed is meant to stay. */
+static const tl_tensor *stored(const tl_module *module, tl_value value) {
+  return tl_row_of(module, tl_definer(module, value)) ? NULL : tl_constant_of(module, value);
+}
+
 /* Whether operand `position` is a constant that varies at most along `axis` of the result, and
  * leaves the other operand's shape as it is. */
 static bool is_along(tl_call *call, size_t position, int axis) {
-  const tl_tensor *constant = tl_constant_of(call->module, tl_arg_value(call, position));
+  const tl_tensor *constant = stored(call->module, tl_arg_value(call, position));
   const tl_type *out = tl_out(call);
   if (!constant || (out->dtype != TL_F32 && out->dtype != TL_F64)) return false;
   for (int own = 0; own < constant->rank; own++) {
@@ -63,24 +82,43 @@ static int factor_position(tl_call *call, int axis, bool only_positive) {
   return -1;
 }
 
-/* Shared weights are left alone, since scaling them would store them twice. */
-static bool has_own_weights(const analysis *self, tl_call *call) {
-  if (!is(call, TL_MatMul) && !is(call, TL_Conv)) return false;
-  tl_value weights = tl_arg_value(call, 1);
-  const tl_tensor *constant = tl_constant_of(call->module, weights);
-  if (!constant || tl_users_of(&self->users, weights).count != 1) return false;
-  if (is(call, TL_MatMul)) return constant->rank == 2;
-  return !tl_has_arg(call, 2) || tl_constant_of(call->module, tl_arg_value(call, 2));
-}
-
 /* Of the input, and of the result. */
 static int channel_axis(tl_call *call) {
+  if (is(call, TL_Gemm) || is(call, TL_ConvTranspose)) return 1;
   return is(call, TL_MatMul) ? tl_in(call, 0)->rank - 1 : tl_window_of(call).channel_axis;
+}
+
+/* The axis of the weights that counts the result's channels. */
+static int output_axis(tl_call *call) {
+  return is(call, TL_Gemm) ? !tl_attr_int(call, "transB", 0) : !is(call, TL_Conv);
+}
+
+static bool is_product(tl_call *call) {
+  if (is(call, TL_MatMul)) return tl_in(call, 1)->rank == 2;
+  if (is(call, TL_ConvTranspose)) return tl_attr_int(call, "group", 1) == 1;
+  if (!is(call, TL_Gemm)) return is(call, TL_Conv);
+  const tl_type *bias = tl_has_arg(call, 2) ? tl_in(call, 2) : NULL;
+  return tl_in(call, 0)->rank == 2 &&
+         (!bias || bias->rank < 2 || tl_is_int(call->analyzer, bias->dims[0], 1));
+}
+
+/* Large shared weights are left alone, since scaling them would store them twice. */
+int tl_scalable_axis(tl_call *call, const tl_users *users) {
+  if (!is_product(call)) return NO_AXIS;
+  const tl_tensor *weights = stored(call->module, tl_arg_value(call, 1));
+  bool is_own = weights && (tl_users_of(users, tl_arg_value(call, 1)).count == 1 ||
+                            tl_byte_count(weights) <= MOST_COPIED_BYTES);
+  bool takes_bias = !tl_has_arg(call, 2) || stored(call->module, tl_arg_value(call, 2));
+  return is_own && takes_bias ? channel_axis(call) : NO_AXIS;
+}
+
+static bool has_own_weights(const analysis *self, tl_call *call) {
+  return tl_scalable_axis(call, &self->users) != NO_AXIS;
 }
 
 static demand demand_on_input(const analysis *self, tl_call *call) {
   demand after = self->demands[tl_result(call->module, call->op, 0).index];
-  if (has_own_weights(self, call)) {
+  if ((is(call, TL_MatMul) || is(call, TL_Conv)) && has_own_weights(self, call)) {
     bool is_whole =
         is(call, TL_MatMul) || tl_attr_int(call, "group", 1) == 1 ||
         (tl_is_int(call->analyzer, tl_in(call, 1)->dims[1], 1) &&
@@ -139,7 +177,10 @@ static step_kind next_step(const analysis *self, tl_value value, int axis, tl_va
   *out_result = tl_result(module, user.op, 0);
   size_t other = tl_same_value(tl_arg_value(&user, 0), value);
   if (is(&user, TL_Mul)) {
-    return factor_position(&user, axis, false) == (int)other ? FACTOR : NO_STEP;
+    /* Trained batch norms have dead channels, which are no reason for a file to keep them. */
+    const tl_tensor *factor = stored(module, tl_arg_value(&user, other));
+    bool joins = is_along(&user, other, axis) && (self->for_file ? is_bounded(factor) : tl_is_moderate(factor, false));
+    return joins ? FACTOR : NO_STEP;
   }
   bool adds = is(&user, TL_Add) || (is(&user, TL_Sub) && other == 1);
   return adds && is_along(&user, other, axis) ? OFFSET : NO_STEP;
@@ -147,7 +188,7 @@ static step_kind next_step(const analysis *self, tl_value value, int axis, tl_va
 
 /* Marks the chain after a product, unless it is a MatMul, which has no bias, and offsets alone. */
 static void mark_chain(analysis *self, tl_value start, int axis) {
-  bool is_worth_it = tl_is_operator(self->module, tl_definer(self->module, start), TL_Conv);
+  bool is_worth_it = !tl_is_operator(self->module, tl_definer(self->module, start), TL_MatMul);
   tl_value next;
   step_kind step;
   for (tl_value at = start; (step = next_step(self, at, axis, &next)); at = next) {
@@ -203,15 +244,20 @@ static tl_value emit_product(tl_rewrite *rewrite, const tl_pending *pending) {
   const product *work = pending->work;
   tl_op_parts parts = tl_parts(call->module, work->original);
   tl_value operands[] = {pending->value, work->weights, work->bias};
-  bool takes_bias = parts.variant == TL_Conv && work->bias.index;
+  bool takes_bias = parts.variant != TL_MatMul && work->bias.index;
   if (takes_bias) {
-    tl_expr channels = type_of(call, work->weights)->dims[0];
+    tl_call original = tl_call_of(call->module, work->original);
+    tl_expr channels = type_of(call, work->weights)->dims[output_axis(&original)];
     tl_value shape = tl_emit_list(call, &channels, 1);
     operands[2] = TL_EMIT(call, Expand, work->bias, shape);
   }
   parts.operands = operands;
   parts.operand_count = 2 + takes_bias;
-  tl_value result = tl_place_and_infer(call, tl_new_op(call->module, &parts));
+  tl_op op = tl_new_op(call->module, &parts);
+  if (tl_find_attr(call->module, op, "beta")) {
+    tl_set_attr(call->module, op, tl_float_attr(call->module, "beta", 1));
+  }
+  tl_value result = tl_place_and_infer(call, op);
   return work->bias.index && !takes_bias ? TL_EMIT(call, Add, result, work->bias) : result;
 }
 
@@ -237,15 +283,23 @@ static tl_pending scale_afterwards(tl_rewrite *rewrite) {
   return (tl_pending){.value = TL_EMIT(call, Mul, unscaled, factor)};
 }
 
+static tl_value gemm_bias(tl_call *call) {
+  float beta = tl_attr_float(call, "beta", 1);
+  tl_value list = along(call, tl_arg_value(call, 2), 0, 1);
+  return beta == 0 ? tl_emit_number(call, list, 0) : tl_emit_with(call, TL_Mul, list, beta);
+}
+
 static tl_pending product_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   const tl_pending *input = &rewrite->args[0];
   const demand *after = rewrite->context;
-  if (!after->has_own_weights) return scale_afterwards(rewrite);
+  if (!after->has_own_weights)
+    return is(call, TL_MatMul) ? scale_afterwards(rewrite) : (tl_pending){0};
   product work = {call->op, tl_arg_value(call, 1), tl_arg_value(call, 2)};
   if (input->realise != apply_factor) {
-    return after->is_affine ? pending_product(rewrite, tl_arg_value(call, 0), work)
-                            : (tl_pending){0};
+    if (!after->is_affine) return (tl_pending){0};
+    if (is(call, TL_Gemm) && work.bias.index) work.bias = gemm_bias(call);
+    return pending_product(rewrite, tl_arg_value(call, 0), work);
   }
   int axis = is(call, TL_Conv) && tl_attr_int(call, "group", 1) == 1;
   work.weights = scale_along(call, work.weights, *(const tl_value *)input->work, axis);
@@ -260,8 +314,8 @@ static tl_pending extend_product(tl_rewrite *rewrite) {
   product work = *(const product *)rewrite->args[position].work;
   tl_value list = along(call, tl_arg_value(call, 1 - position), 0, 1);
   if (is(call, TL_Mul)) {
-    int axis = tl_is_operator(call->module, work.original, TL_MatMul);
-    work.weights = scale_along(call, work.weights, list, axis);
+    tl_call original = tl_call_of(call->module, work.original);
+    work.weights = scale_along(call, work.weights, list, output_axis(&original));
     if (work.bias.index) work.bias = TL_EMIT(call, Mul, work.bias, list);
   } else {
     if (is(call, TL_Sub)) list = TL_EMIT(call, Neg, list);
@@ -278,7 +332,8 @@ static tl_pending mul_rule(tl_rewrite *rewrite) {
   int position = after->takes_number ? factor_position(call, NO_AXIS, false) : -1;
   bool is_number = position >= 0;
   if (!is_number && after->takes_factor) {
-    position = factor_position(call, after->axis, after->only_positive);
+    const analysis *self = rewrite->user;
+    position = factor_position(call, self->for_file ? NO_AXIS : after->axis, after->only_positive);
   }
   if (position < 0) return (tl_pending){0};
   tl_value factor = tl_arg_value(call, (size_t)position);
@@ -299,13 +354,15 @@ static tl_pending commuting_rule(tl_rewrite *rewrite) {
 
 static bool has_products(const tl_module *module) {
   for (tl_op op = {1}; op.index < module->ops.count; op.index++) {
-    if (tl_is_operator(module, op, TL_MatMul) || tl_is_operator(module, op, TL_Conv)) return true;
+    if (tl_is_operator(module, op, TL_MatMul) || tl_is_operator(module, op, TL_Conv) ||
+        tl_is_operator(module, op, TL_Gemm) || tl_is_operator(module, op, TL_ConvTranspose)) {
+      return true;
+    }
   }
   return false;
 }
 
 bool tl_fold_scale(tl_module *module, const tl_pass_options *options) {
-  (void)options;
   if (!has_products(module)) return true;
   static const struct {
     tl_operator_id id;
@@ -313,6 +370,8 @@ bool tl_fold_scale(tl_module *module, const tl_pass_options *options) {
   } rules[] = {
       {TL_MatMul, {product_rule}},
       {TL_Conv, {product_rule}},
+      {TL_ConvTranspose, {product_rule}},
+      {TL_Gemm, {product_rule}},
       {TL_Mul, {mul_rule}},
       {TL_Add, {extend_product}},
       {TL_Sub, {extend_product}},
@@ -330,7 +389,8 @@ bool tl_fold_scale(tl_module *module, const tl_pass_options *options) {
     tl_offer_rule(module, rules[i].id, "fold-scale", &rules[i].rule);
   }
   analysis self = {module, tl_find_users(module, module->top),
-                   tl_alloc(module->context, module->values.count, sizeof(demand))};
+                   tl_alloc(module->context, module->values.count, sizeof(demand)),
+                   .for_file = options->argument != NULL};
   analyse(&self);
   tl_rewrite_forward(module, "fold-scale", context_of, &self);
   tl_users_free(module, &self.users);

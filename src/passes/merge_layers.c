@@ -1,117 +1,194 @@
-/* merge-pads: a Conv takes over the zeros that a Pad puts around its input.
- * merge-layers: a MatMul of matrices and its bias become a Gemm, and a batch norm after a Conv is
- * spelled out, for fold-scale to move it into the weights. */
-#include "ir/users.h"
+/* merge-layers: the merges that may change rounding. A product of matrices takes its bias and its
+ * transpositions as a Gemm, a batch norm is spelled out where fold-scale can move it into weights,
+ * and constant factors and bounds in a row become one. */
 #include "ops/families.h"
-#include "passes/forward_rewrite.h"
-#include "passes/passes.h"
+#include "passes/fold_scale.h"
+#include "passes/merging.h"
+#include "passes/products.h"
 
-static const tl_pending declined = {0};
+#include <float.h>
+#include <math.h>
 
-static bool pads_with_zeros(tl_call *pad) {
-  if (tl_attr_choice(pad, "mode", (const char *[]){"constant", "edge", "reflect", "wrap", NULL}))
-    return false;
-  if (!tl_has_arg(pad, 2)) return tl_attr_float(pad, "value", 0) == 0;
-  const tl_tensor *value = tl_constant_of(pad->module, tl_arg_value(pad, 2));
-  return value && tl_load_number(value->dtype, value->data, 0).real == 0;
+enum { OPTIONAL_BIAS_OPSET = 11, CLIP_INPUTS_OPSET = 11 };
+
+static const tl_value none = {0};
+
+/* Products. */
+
+static bool multiplies_matrices(tl_call *call) {
+  return (tl_calls(call, TL_MatMul) || tl_calls(call, TL_Gemm)) && tl_in(call, 0)->rank == 2 &&
+         tl_in(call, 1)->rank == 2 && tl_out(call)->dtype == TL_F32;
 }
 
-/* The Conv's own padding together with the Pad's, if that is all numbers and only on spatial axes.
- */
-static bool joint_pads(tl_call *conv, tl_call *pad, int64_t *out_pads) {
-  tl_window window = tl_window_of(conv);
-  int rank = window.count + 2;
-  tl_expr amounts[2 * TL_MAX_RANK] = {0};
-  tl_pad_amounts(pad, amounts);
-  for (int side = 0; side < 2 * rank; side++) {
-    int axis = side % rank - window.first_axis;
-    bool is_spatial = axis >= 0 && axis < window.count;
-    int64_t added, own;
-    if (!tl_as_int(conv->analyzer, amounts[side], &added)) return false;
-    if (added < 0 || added > (is_spatial ? INT16_MAX : 0)) return false;
-    if (!is_spatial) continue;
-    tl_expr given = side < rank ? window.axes[axis].pad_before : window.axes[axis].pad_after;
-    if (!tl_as_int(conv->analyzer, given, &own) || own > INT16_MAX) return false;
-    out_pads[side / rank * window.count + axis] = own + added;
-  }
-  return true;
+/* A Gemm that does what `product` does, with this bias. It is not yet placed. */
+static tl_op as_gemm(const tl_rewrite *rewrite, tl_call *product, tl_value bias) {
+  tl_op_parts parts = tl_parts(product->module, product->op);
+  parts.variant = TL_Gemm;
+  parts.version = tl_target_opset(rewrite);
+  parts.operands = (tl_value[]){tl_arg_value(product, 0), tl_arg_value(product, 1), bias};
+  parts.operand_count = bias.index ? 3 : 2;
+  return tl_new_op(product->module, &parts);
 }
 
-static tl_pending merge_pad(tl_rewrite *rewrite) {
-  tl_call *call = &rewrite->call;
-  tl_module *module = call->module;
-  tl_op producer = tl_definer(module, tl_arg_value(call, 0));
-  if (!tl_is_operator(module, producer, TL_Pad) || !tl_is_offered(module, producer))
-    return declined;
-  tl_call pad = tl_call_of(module, producer);
-  int64_t pads[2 * TL_MAX_RANK];
-  if (!pads_with_zeros(&pad) || !joint_pads(call, &pad, pads)) return declined;
-  tl_op_parts parts = tl_parts(module, call->op);
-  tl_op conv = tl_new_op(module, &parts);
-  tl_set_operand(module, conv, 0, tl_arg_value(&pad, 0));
-  tl_set_attr(module, conv,
-              tl_ints_attr(module, "pads", pads, 2 * (size_t)(tl_out(call)->rank - 2)));
-  if (tl_find_attr(module, conv, "auto_pad"))
-    tl_set_attr(module, conv, tl_string_attr(module, "auto_pad", "NOTSET"));
-  return (tl_pending){.value = tl_place_and_infer(call, conv)};
-}
-
-bool tl_merge_pads(tl_module *module, const tl_pass_options *options) {
-  (void)options;
-  static const tl_rewrite_rule rule = {merge_pad};
-  tl_offer_rule(module, TL_Conv, "merge-pads", &rule);
-  tl_rewrite_forward(module, "merge-pads", NULL, NULL);
-  return true;
-}
-
-/* The op that made an input, if it is the operator `id` and this is its only use. Else none. */
-static tl_op sole_producer(tl_rewrite *rewrite, size_t input, tl_operator_id id) {
-  tl_module *module = rewrite->call.module;
-  tl_value value = tl_arg_value(&rewrite->call, input);
-  tl_op op = tl_definer(module, value);
-  bool fits = tl_is_operator(module, op, id) && tl_is_offered(module, op) &&
-              tl_users_of(rewrite->user, value).count == 1;
-  return fits ? op : (tl_op){0};
-}
-
-static tl_pending make_gemm(tl_rewrite *rewrite) {
+static tl_value take_bias(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   for (size_t side = 0; side < 2; side++) {
-    tl_op producer = sole_producer(rewrite, side, TL_MatMul);
-    if (!producer.index) continue;
-    tl_call product = tl_call_of(call->module, producer);
-    if (tl_in(&product, 0)->rank != 2 || tl_in(&product, 1)->rank != 2) continue;
-    if (tl_out(call)->dtype != TL_F32 ||
-        !tl_same_shape(call->module, tl_out(&product), tl_out(call)))
+    tl_call product = tl_sole_producer(rewrite, call, side);
+    if (!multiplies_matrices(&product) || tl_has_arg(&product, 2) ||
+        tl_attr_float(&product, "beta", 1) != 1 ||
+        !tl_same_shape(call->module, tl_out(&product), tl_out(call))) {
       continue;
-    tl_op_parts parts = {TL_OP_OPERATOR, TL_Gemm, call->version,
-                         TL_OPERANDS(tl_arg_value(&product, 0), tl_arg_value(&product, 1),
-                                     tl_arg_value(call, !side)),
-                         .result_count = 1};
-    return (tl_pending){.value = tl_place_and_infer(call, tl_new_op(call->module, &parts))};
+    }
+    return tl_place_and_infer(call, as_gemm(rewrite, &product, tl_arg_value(call, !side)));
   }
-  return declined;
+  return none;
 }
 
-static tl_pending spell_out_batch_norm(tl_rewrite *rewrite) {
+static tl_value take_transpose(tl_rewrite *rewrite) {
+  static const char *const flags[] = {"transA", "transB"};
   tl_call *call = &rewrite->call;
-  tl_op conv = sole_producer(rewrite, 0, TL_Conv);
-  if (!conv.index || tl_out(call)->dtype != TL_F32) return declined;
-  tl_value weights = tl_operand(call->module, conv, 1);
-  bool folds =
-      tl_constant_of(call->module, weights) && tl_users_of(rewrite->user, weights).count == 1;
-  for (size_t i = 1; i < tl_arg_count(call); i++)
-    folds &= tl_constant_of(call->module, tl_arg_value(call, i)) != NULL;
-  return folds ? (tl_pending){.value = tl_compose(call)[0]} : declined;
+  if (!tl_has_arg(call, 2) && tl_target_opset(rewrite) < OPTIONAL_BIAS_OPSET) return none;
+  for (size_t side = 0; side < 2 && multiplies_matrices(call); side++) {
+    tl_call inner = tl_producer(call, side);
+    int64_t perm[2] = {0};
+    if (tl_calls(&inner, TL_Transpose)) tl_transpose_perm(&inner, perm);
+    if (perm[0] != 1) continue;
+    tl_op gemm = as_gemm(rewrite, call, tl_arg_value(call, 2));
+    tl_set_operand(call->module, gemm, side, tl_arg_value(&inner, 0));
+    tl_set_attr(call->module, gemm,
+                tl_int_attr(call->module, flags[side], !tl_attr_int(call, flags[side], 0)));
+    return tl_place_and_infer(call, gemm);
+  }
+  return none;
+}
+
+static bool keeps_columns(tl_call *reshape) {
+  const tl_type *in = tl_in(reshape, 0), *out = tl_out(reshape);
+  return in->rank && out->rank &&
+         tl_proves_equal(reshape->analyzer, in->dims[in->rank - 1], out->dims[out->rank - 1]);
+}
+
+/* Rows that are flattened only for a product need not be, since MatMul takes any rank. */
+static tl_value skip_flattening(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call, product = tl_sole_producer(rewrite, call, 0);
+  if (!multiplies_matrices(&product) || tl_attr_int(&product, "transA", 0) ||
+      tl_attr_int(&product, "transB", 0) || tl_attr_float(&product, "alpha", 1) != 1 ||
+      tl_attr_float(&product, "beta", 1) != 1 ||
+      (tl_has_arg(&product, 2) && tl_in(&product, 2)->rank > 1)) {
+    return none;
+  }
+  tl_call flatten = tl_producer(&product, 0);
+  if (!flatten.row || flatten.row->formula != tl_reshape_formula || !keeps_columns(&flatten) ||
+      !keeps_columns(call)) {
+    return none;
+  }
+  const tl_type *rows = tl_in(&flatten, 0);
+  tl_expr dims[TL_MAX_RANK];
+  for (int axis = 0; axis < tl_out(call)->rank; axis++) dims[axis] = tl_out(call)->dims[axis];
+  dims[tl_out(call)->rank - 1] = rows->dims[rows->rank - 1];
+  const tl_type *wanted = tl_tensor_type(call->module, rows->dtype, tl_out(call)->rank, dims);
+  tl_value source = tl_emit_reshaped(rewrite, tl_arg_value(&flatten, 0), wanted);
+  if (!source.index) return none;
+  tl_value result = TL_EMIT(call, MatMul, source, tl_arg_value(&product, 1));
+  return tl_has_arg(&product, 2) ? TL_EMIT(call, Add, result, tl_arg_value(&product, 2)) : result;
+}
+
+static tl_value spell_out_batch_norm(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call, product = tl_sole_producer(rewrite, call, 0);
+  bool folds = product.row && tl_out(call)->dtype == TL_F32 &&
+               !tl_attr_int(call, "training_mode", 0) &&
+               tl_scalable_axis(&product, tl_merged_users(rewrite)) == 1;
+  for (size_t i = 1; i < tl_arg_count(call); i++) {
+    folds &=
+        tl_code(call->module, tl_definer(call->module, tl_arg_value(call, i))) == TL_OP_CONSTANT;
+  }
+  return folds ? tl_compose(call)[0] : none;
+}
+
+/* Factors. */
+
+/* The position of a Mul's or a Div's single constant number, or -1. */
+static int number_position(tl_call *call) {
+  bool divides = tl_calls(call, TL_Div);
+  if ((!divides && !tl_calls(call, TL_Mul)) || tl_out(call)->dtype != TL_F32) return -1;
+  for (int position = 1; position >= divides; position--) {
+    tl_value operand = tl_arg_value(call, (size_t)position);
+    const tl_tensor *number = tl_constant_of(call->module, operand);
+    if (tl_code(call->module, tl_definer(call->module, operand)) == TL_OP_CONSTANT && number &&
+        tl_element_count(number) == 1 && tl_is_moderate(number, false) &&
+        number->rank <= tl_in(call, (size_t)(1 - position))->rank) {
+      return position;
+    }
+  }
+  return -1;
+}
+
+static double factor_of(tl_call *call, int position) {
+  const tl_tensor *constant = tl_constant_of(call->module, tl_arg_value(call, (size_t)position));
+  double number = tl_load_number(TL_F32, constant->data, 0).real;
+  return tl_calls(call, TL_Div) ? 1 / number : number;
+}
+
+static tl_value join_factors(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  int own = number_position(call);
+  if (own < 0) return none;
+  tl_call inner = tl_sole_producer(rewrite, call, (size_t)(1 - own));
+  int first = number_position(&inner);
+  if (first < 0) return none;
+  return tl_emit_with(call, TL_Mul, tl_arg_value(&inner, (size_t)(1 - first)),
+                      factor_of(&inner, first) * factor_of(call, own));
+}
+
+/* Bounds. */
+
+/* The least and the greatest number that a Relu or a Clip lets through, if they are constants. */
+static bool find_bounds(tl_call *call, double *out_bounds) {
+  bool is_clip = tl_calls(call, TL_Clip);
+  if ((!is_clip && !tl_calls(call, TL_Relu)) || tl_out(call)->dtype != TL_F32) return false;
+  out_bounds[0] = tl_attr_float(call, "min", is_clip ? -FLT_MAX : 0);
+  out_bounds[1] = tl_attr_float(call, "max", is_clip ? FLT_MAX : INFINITY);
+  for (size_t i = 0; i < 2; i++) {
+    if (!tl_has_arg(call, 1 + i)) continue;
+    const tl_tensor *bound = tl_constant_of(call->module, tl_arg_value(call, 1 + i));
+    if (!bound) return false;
+    out_bounds[i] = tl_load_number(TL_F32, bound->data, 0).real;
+  }
+  return out_bounds[0] <= out_bounds[1];
+}
+
+static tl_value join_bounds(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call, inner = tl_producer(call, 0);
+  double first[2], own[2];
+  if (!find_bounds(&inner, first) || !find_bounds(call, own)) return none;
+  double low = fmin(fmax(first[0], own[0]), own[1]), high = fmin(fmax(first[1], own[0]), own[1]);
+  if (low == first[0] && high == first[1]) return tl_arg_value(call, 0);
+  tl_value x = tl_arg_value(&inner, 0);
+  if (tl_target_opset(rewrite) < CLIP_INPUTS_OPSET) {
+    tl_attr least = tl_float_attr(call->module, "min", (float)low);
+    tl_attr most = tl_float_attr(call->module, "max", (float)high);
+    return tl_emit_merged(rewrite, TL_Clip, (tl_op_parts){TL_OPERANDS(x), TL_ATTRS(least, most)});
+  }
+  tl_value least = tl_emit_number(call, x, low), most = tl_emit_number(call, x, high);
+  return tl_emit_merged(rewrite, TL_Clip, (tl_op_parts){TL_OPERANDS(x, least, most)});
+}
+
+static tl_merge *merge_for(tl_operator_id id) {
+  switch (id) {
+  case TL_Add: return take_bias;
+  case TL_BatchNormalization: return spell_out_batch_norm;
+  case TL_Clip:
+  case TL_Relu: return join_bounds;
+  case TL_Div:
+  case TL_Mul: return join_factors;
+  case TL_Gemm:
+  case TL_MatMul: return take_transpose;
+  case TL_Reshape: return skip_flattening;
+  default: return NULL;
+  }
 }
 
 bool tl_merge_layers(tl_module *module, const tl_pass_options *options) {
-  (void)options;
-  static const tl_rewrite_rule gemm = {make_gemm}, batch_norm = {spell_out_batch_norm};
-  tl_offer_rule(module, TL_Add, "merge-layers", &gemm);
-  tl_offer_rule(module, TL_BatchNormalization, "merge-layers", &batch_norm);
-  tl_users users = tl_find_users(module, module->top);
-  tl_rewrite_forward(module, "merge-layers", NULL, &users);
-  tl_users_free(module, &users);
+  tl_run_merges(module, options, merge_for);
   return true;
 }

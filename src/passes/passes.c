@@ -29,7 +29,7 @@ static const tl_pass table[] = {
     {"expand", .run_module = tl_expand},
     {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant, .arguments = "file"},
-    {"fold-scale", .run_module = tl_fold_scale, .rounds = true},
+    {"fold-scale", .run_module = tl_fold_scale, .arguments = "file", .rounds = true},
     {"fuse-ops", .run_module = tl_fuse_ops, .arguments = "0|1|2|3"},
     {"group-ops", .run_module = tl_group_ops, .arguments = "0|1|2|3"},
     {"infer-type", .run_module = infer_again},
@@ -39,6 +39,7 @@ static const tl_pass table[] = {
     {"merge-moves", .run_module = tl_merge_moves},
     {"merge-pads", .run_module = tl_merge_pads},
     {"merge-projections", .run_module = tl_merge_projections},
+    {"merge-slices", .run_module = tl_merge_slices},
     {"partial-eval", .run_module = tl_partial_eval},
     {"sccp", .run_module = tl_sccp},
     {"sink-moves", .run_module = tl_sink_moves},
@@ -51,9 +52,9 @@ static const tl_pass table[] = {
     {"default",
      .steps = "partial-eval,follow-flow,drop-clamps,dce,fold-scale,fold-constant,cse,dce"},
     /* For a model that is written as ONNX again. */
-    {"simplify", .steps =
-                     "flatten,repeat(fold-constant=file,drop-no-ops,dce,merge-moves,merge-pads,dce,"
-                     "merge-layers,fold-constant=file,dce,fold-scale,dce),cse,dce"},
+    {"simplify", .steps = "flatten,repeat(fold-constant=file,dce,drop-no-ops,dce,merge-slices,"
+                          "merge-moves,merge-pads,dce,merge-layers,fold-constant=file,dce,"
+                          "fold-scale=file,fold-constant=file,dce,cse,dce)"},
     /* What the back end starts from: operators that have formulas, in groups. */
     {"to-groups", .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
                            "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"

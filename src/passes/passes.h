@@ -14,9 +14,13 @@ typedef struct {
   void *user;
   const char *print_after;
 
-  const char *skipped;    /* passes that do not run, with commas between; may be NULL */
-  size_t most_growth;     /* the bytes that folding one op may add to a file */
-  const char *spill_near; /* a path, beside which large folded constants may be kept; or NULL */
+  const char *skipped; /* passes that do not run, with commas between; may be NULL */
+
+  /* For a program that is written as ONNX. */
+  int opset;           /* which new ops must suit; 0 if that is the opset of the op they replace */
+  bool folds_only_new; /* of the operators on constants, those of the user stay */
+  size_t most_growth;  /* the bytes that folding one op may add to the file, or 0 for 4,096 */
+  struct tl_spill *spill; /* where folding keeps its results, or NULL */
 
   /* The caller's own passes, which are looked up before the table's. */
   const struct tl_pass *own;
@@ -56,7 +60,7 @@ bool tl_run_pipeline(tl_module *module, const char *steps, const tl_pass_options
 /* The file of each says what it does. */
 tl_module_pass tl_anf, tl_convert_layout, tl_cse, tl_dce, tl_dedup, tl_expand, tl_flatten_blocks,
     tl_fold_scale, tl_group_ops, tl_drop_no_ops, tl_merge_layers, tl_merge_moves, tl_merge_pads,
-    tl_sink_moves, tl_widen_products;
+    tl_merge_slices, tl_sink_moves, tl_widen_products;
 tl_module_pass tl_invert_divisors, tl_merge_projections;
 tl_module_pass tl_fold_constant, tl_inline, tl_partial_eval; /* evaluate.c */
 tl_module_pass tl_fuse_ops;                                  /* outline.c */
