@@ -125,7 +125,7 @@ def test_layers_merge_unless_results_must_be_exact(tenlo):
 
 def test_folding_neither_grows_the_file_nor_undoes_quantisation(tenlo):
     nodes = [
-        node("Expand", ["row", "shape"], ["wide"]),
+        node("Tile", ["row", "shape"], ["wide"]),
         node("Transpose", ["shared"], ["turned"]),
         node("Cast", ["half"], ["single"], to=onnx.TensorProto.FLOAT),
         node("DequantizeLinear", ["small", "scale"], ["real"]),
@@ -133,8 +133,8 @@ def test_folding_neither_grows_the_file_nor_undoes_quantisation(tenlo):
         node("Sum", ["x", "wide", "turned", "shared", "single", "real", "folded"], ["y"]),
     ]
     weights = {
-        "row": noise(80),
-        "shape": [80, 80],
+        "row": noise(1, 80),
+        "shape": [80, 1],
         "shared": noise(80, 80),
         "own": noise(80, 80, seed=1),
         "half": noise(80, 80, dtype=np.float16),
@@ -143,7 +143,7 @@ def test_folding_neither_grows_the_file_nor_undoes_quantisation(tenlo):
     }
     model = build(nodes, {"x": (np.float32, [80, 80])}, ["y"], weights)
     left = operators(simplified(tenlo, model, {"x": noise(80, 80)}))
-    assert left == {"Expand": 1, "Transpose": 1, "Cast": 1, "DequantizeLinear": 1, "Sum": 1}
+    assert left == {"Tile": 1, "Transpose": 1, "Cast": 1, "DequantizeLinear": 1, "Sum": 1}
 
 
 def test_what_the_ir_does_not_hold_is_kept(tenlo):

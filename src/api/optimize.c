@@ -142,8 +142,8 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   if (as_onnx && !tl_is_onnx_model(model)) return false;
   bool kept_defaults = model->options.keep_defaults;
   model->options.keep_defaults = !given.constant_defaults;
-  tl_module *module =
-      tl_module_of(model, (tl_infer_options){closing_in(passes), .must_run = as_onnx, .loosely = as_onnx});
+  tl_module *module = tl_module_of(
+      model, (tl_infer_options){closing_in(passes), .must_run = as_onnx, .loosely = as_onnx});
   model->options.keep_defaults = kept_defaults;
   if (!module) return false;
   tally tallies[TL_OPERATOR_COUNT] = {0};

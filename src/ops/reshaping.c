@@ -129,7 +129,8 @@ void tl_reshape_rule(tl_call *call) {
     bool is_open = tl_is_int(analyzer, target.items[axis], -1);
     if (is_open && inferred >= 0) tl_reject(call, "only one size may be -1");
     if (is_open) inferred = axis;
-    dims[axis] = is_open ? tl_int(analyzer, 1) : reshape_entry(call, target.items[axis], axis, is_meant);
+    dims[axis] =
+        is_open ? tl_int(analyzer, 1) : reshape_entry(call, target.items[axis], axis, is_meant);
   }
   tl_expr total = tl_product(analyzer, in->dims, in->rank),
           known = tl_product(analyzer, dims, rank);

@@ -69,7 +69,8 @@ static void place_windows(tl_call *call, tl_window_axis *axis, int position, int
     axis->out = tl_min(analyzer, tl_add(analyzer, tl_ceildiv(analyzer, slack, stride), one),
                        tl_ceildiv(analyzer, starts, stride));
   } else {
-    axis->out = tl_add(analyzer, (may_overhang(call) ? tl_truncdiv : tl_div)(analyzer, slack, stride), one);
+    axis->out =
+        tl_add(analyzer, (may_overhang(call) ? tl_truncdiv : tl_div)(analyzer, slack, stride), one);
   }
 }
 
@@ -97,7 +98,8 @@ static void set_windowed(tl_call *call, const tl_window *window, tl_dtype dtype,
   dims[window->channel_axis] = channels;
   for (int i = 0; i < window->count; i++) {
     dims[window->first_axis + i] = window->axes[i].out;
-    tl_require_at_least(call, window->axes[i].out, !may_overhang(call), "the window must fit the padded input");
+    tl_require_at_least(call, window->axes[i].out, !may_overhang(call),
+                        "the window must fit the padded input");
   }
   tl_set_out(call, dtype, in->rank, dims);
 }

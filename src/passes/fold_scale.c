@@ -179,7 +179,8 @@ static step_kind next_step(const analysis *self, tl_value value, int axis, tl_va
   if (is(&user, TL_Mul)) {
     /* Trained batch norms have dead channels, which are no reason for a file to keep them. */
     const tl_tensor *factor = stored(module, tl_arg_value(&user, other));
-    bool joins = is_along(&user, other, axis) && (self->for_file ? is_bounded(factor) : tl_is_moderate(factor, false));
+    bool joins = is_along(&user, other, axis) &&
+                 (self->for_file ? is_bounded(factor) : tl_is_moderate(factor, false));
     return joins ? FACTOR : NO_STEP;
   }
   bool adds = is(&user, TL_Add) || (is(&user, TL_Sub) && other == 1);
