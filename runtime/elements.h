@@ -82,4 +82,21 @@ static inline int64_t tl_rt_line_start(tl_rt_lines lines, int64_t line) {
   return line / lines.step * lines.size * lines.step + line % lines.step;
 }
 
+/* NULL if it was left out. */
+static inline const tl_model_value *tl_rt_given(const tl_rt_operands *operands, size_t input) {
+  return input < operands->input_count && operands->inputs[input].type.element_type
+             ? &operands->inputs[input]
+             : NULL;
+}
+
+static inline float tl_rt_float_number(const tl_rt_operands *operands, int position) {
+  float number;
+  memcpy(&number, &operands->numbers[position], sizeof number);
+  return number;
+}
+
+static inline void tl_rt_set_shape(tl_model_value *out, const int64_t *shape) {
+  memcpy(out->type.shape, shape, (size_t)out->type.rank * sizeof *shape);
+}
+
 #endif

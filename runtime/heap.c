@@ -128,7 +128,7 @@ TL_RT tl_model_value tl_rt_value_at(const tl_rt_slot *slots, int element_type, i
 
 TL_RT bool tl_rt_run_routine(tl_rt_run *run, tl_rt_routine *routine, const tl_rt_operands *given,
                              tl_rt_slot *out, const char *place) {
-  tl_rt_working_memory working = {0};
+  tl_rt_working_memory working = {.machine = &run->machine};
   tl_rt_operands own = *given, *operands = &own;
   tl_rt_slot scratch = {0};
   own.working = &working;

@@ -1,275 +1,355 @@
+/* RNN, GRU and LSTM. All steps of the input are projected at once. Then each direction takes a few
+ * sequences of the batch through their steps together. */
 #include "recurrent.h"
 
-static const tl_model_value *tl_rt_given(const tl_rt_operands *operands, size_t input) {
-  return input < operands->input_count && operands->inputs[input].type.element_type
-             ? &operands->inputs[input]
-             : NULL;
-}
+#include "maths.h"
+#include "matrix.h"
+#include "product.h"
 
-static float tl_rt_float_number(const tl_rt_operands *operands, int position) {
-  float number;
-  memcpy(&number, &operands->numbers[position], sizeof number);
-  return number;
-}
+enum {
+  TL_RECUR_FEW = 4,        /* steps in all, for which copying weights into panels does not pay */
+  TL_RECUR_ROWS = 96,      /* of the input, in one task */
+  TL_RECUR_ITEMS = 12,     /* of the batch, in one task */
+  TL_RECUR_WORTH = 1 << 19 /* multiplications, below which one thread does all */
+};
 
-/* The separate sums let the C compiler use vectors. */
-static float tl_rt_dot(const float *a, const float *b, int64_t count) {
-  enum { LANES = 16 };
-  float sums[LANES] = {0}, sum = 0;
-  int64_t i = 0;
-  for (; i + LANES <= count; i += LANES) {
-    for (int lane = 0; lane < LANES; lane++) sums[lane] += a[i + lane] * b[i + lane];
-  }
-  for (; i < count; i++) sum += a[i] * b[i];
-  for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
-  return sum;
-}
+/* The products of a direction: with the input, with the state, and a GRU's with its reset state. */
+enum { TL_RECUR_INPUT, TL_RECUR_STATE, TL_RECUR_RESET, TL_RECUR_PRODUCTS };
 
-/* RNN, GRU and LSTM. */
+/* Some rows of W or R, which are the columns of a product. */
+typedef struct {
+  tl_rt_matrix matrix;
+  int64_t depth, columns;
+  float *panels; /* NULL if it is read in place */
+} tl_recur_weights;
 
-/* One direction, on one sequence of the batch. */
+typedef struct {
+  tl_recur_weights weights[TL_RECUR_PRODUCTS];
+  float *from_x;                 /* a row for each step of each sequence */
+  float *from_h, *h, *c;         /* a row for each sequence */
+  const float *bias, *peepholes; /* or NULL */
+  int64_t activations;
+} tl_recur_direction;
+
 typedef struct {
   const tl_rt_operands *operands;
-  int64_t direction, gates, width, size;
-  float *h, *c, *from_x, *from_h;
-} tl_rt_cell;
+  int64_t batch_first, steps, batch, directions, gates, size;
+  int64_t stride; /* of rows of gates, which have room for a product's padding */
+  int64_t parts;  /* of one direction, in the tasks that are running */
+  float clip;
+  tl_recur_direction ways[2];
+} tl_recur_job;
 
-static float tl_rt_activate(const tl_rt_cell *cell, int which, float x) {
-  float clip = tl_rt_float_number(cell->operands, TL_RT_CLIP);
+/* Products. */
+
+static void tl_recur_pack(void *argument, int64_t index, int thread) {
+  (void)thread;
+  const tl_recur_job *job = argument;
+  const tl_recur_weights *w =
+      &job->ways[index / TL_RECUR_PRODUCTS].weights[index % TL_RECUR_PRODUCTS];
+  if (w->panels) tl_rt_copy_panels(&w->matrix, w->matrix.data, w->depth, w->columns, w->panels);
+}
+
+/* The rows of `a` are dense. It writes whole panels of `sums`. */
+static void tl_recur_multiply(const tl_recur_job *job, const tl_recur_weights *w, const float *a,
+                              int64_t rows, float *sums) {
+  for (int64_t i = 0; i < rows && !w->panels; i++, sums += job->stride) {
+    memset(sums, 0, (size_t)tl_rt_padded(w->columns) * sizeof *sums);
+    if (w->depth)
+      tl_rt_add_row_product(a + i * w->depth, &w->matrix, w->matrix.data, w->depth, w->columns,
+                            sums);
+  }
+  for (int64_t j = 0; j < w->columns && w->panels; j += TL_RT_BLOCK_COLUMNS) {
+    tl_rt_multiply(&(tl_rt_product){.rows = rows,
+                                    .columns = tl_rt_min(TL_RT_BLOCK_COLUMNS, w->columns - j),
+                                    .runs = 1,
+                                    .length = w->depth,
+                                    .a = a,
+                                    .a_stride = w->depth,
+                                    .b = w->panels + j * w->depth,
+                                    .panel_stride = w->depth * TL_RT_PANEL,
+                                    .sums = sums + j,
+                                    .sums_stride = job->stride});
+  }
+}
+
+static void tl_recur_project(void *argument, int64_t index, int thread) {
+  (void)thread;
+  const tl_recur_job *job = argument;
+  const tl_recur_direction *way = &job->ways[index / job->parts];
+  const tl_recur_weights *w = &way->weights[TL_RECUR_INPUT];
+  int64_t row = index % job->parts * TL_RECUR_ROWS;
+  tl_recur_multiply(job, w, (const float *)job->operands->inputs[TL_RT_X].data + row * w->depth,
+                    tl_rt_min(TL_RECUR_ROWS, job->steps * job->batch - row),
+                    way->from_x + row * job->stride);
+}
+
+/* Cells. */
+
+/* One vector of the units of one sequence, in one step. */
+typedef struct {
+  const tl_recur_job *job;
+  const tl_recur_direction *way;
+  const float *from_x, *from_h;
+  float *h, *c;
+  int64_t unit, lanes;
+} tl_recur_cell;
+
+static tl_vf tl_recur_activate(const tl_recur_cell *cell, int which, tl_vf x) {
   /* The clip is for the gates, and not for the state of an LSTM. */
-  if (which < 2) x = x > clip ? clip : x < -clip ? -clip : x;
-  switch (cell->operands->numbers[TL_RT_ACTIVATIONS] >> (6 * cell->direction + 2 * which) & 3) {
-  case TL_RT_SIGMOID: return 1 / (1 + expf(-x));
-  case TL_RT_TANH: return tanhf(x);
-  default: return x < 0 ? 0 : x;
+  if (which < 2) x = tl_vmin(tl_vmax(x, tl_vsplat(-cell->job->clip)), tl_vsplat(cell->job->clip));
+  switch (cell->way->activations >> 2 * which & 3) {
+  case TL_RT_SIGMOID: return 1 / (1 + tl_vexp(-x));
+  case TL_RT_TANH: return tl_vtanh(x);
+  default: return tl_vmax(x, (tl_vf){0});
   }
 }
 
-/* An entry of an input that has `count` for each direction, or 0. */
-static float tl_rt_parameter(const tl_rt_cell *cell, size_t input, int64_t count, int64_t at) {
-  const tl_model_value *given = tl_rt_given(cell->operands, input);
-  return given ? ((const float *)given->data)[cell->direction * count + at] : 0;
+/* From part `part` of a row, which may be NULL for zeros. */
+static tl_vf tl_recur_load(const tl_recur_cell *cell, const float *row, int64_t part) {
+  return row ? tl_vload(row + part * cell->job->size + cell->unit, cell->lanes) : (tl_vf){0};
 }
 
-/* Gates [first, end) of W or R times a vector, with their bias. */
-static void tl_rt_project(const tl_rt_cell *cell, size_t input, const float *vector, int64_t first,
-                          int64_t end) {
-  int64_t rows = cell->gates * cell->size, width = input == TL_RT_W ? cell->width : cell->size;
-  const float *matrix =
-      (const float *)cell->operands->inputs[input].data + cell->direction * rows * width;
-  float *out = input == TL_RT_W ? cell->from_x : cell->from_h;
-  for (int64_t row = first * cell->size; row < end * cell->size; row++) {
-    out[row] = tl_rt_dot(matrix + row * width, vector, width) +
-               tl_rt_parameter(cell, TL_RT_BIAS, 2 * rows, input == TL_RT_W ? row : rows + row);
-  }
+static tl_vf tl_recur_from_x(const tl_recur_cell *cell, int64_t gate) {
+  return tl_recur_load(cell, cell->from_x, gate) + tl_recur_load(cell, cell->way->bias, gate);
 }
 
-static float tl_rt_gate(const tl_rt_cell *cell, int64_t gate, int64_t i) {
-  return cell->from_x[gate * cell->size + i] + cell->from_h[gate * cell->size + i];
+static tl_vf tl_recur_from_h(const tl_recur_cell *cell, int64_t gate) {
+  return tl_recur_load(cell, cell->from_h, gate) +
+         tl_recur_load(cell, cell->way->bias, cell->job->gates + gate);
 }
 
-/* The gates are update, reset and new. `c` is free to hold the state once it is reset. */
-static void tl_rt_gru_step(const tl_rt_cell *cell) {
-  int64_t size = cell->size, resets_last = cell->operands->numbers[TL_RT_VARIANT];
-  tl_rt_project(cell, TL_RT_R, cell->h, 0, resets_last ? 3 : 2);
-  for (int64_t i = 0; i < size; i++) {
-    float reset = tl_rt_activate(cell, 0, tl_rt_gate(cell, 1, i));
-    cell->c[i] = reset * cell->h[i];
-    if (resets_last) cell->from_h[2 * size + i] *= reset;
-  }
-  if (!resets_last) tl_rt_project(cell, TL_RT_R, cell->c, 2, 3);
-  for (int64_t i = 0; i < size; i++) {
-    float kept = tl_rt_activate(cell, 0, tl_rt_gate(cell, 0, i));
-    cell->h[i] = (1 - kept) * tl_rt_activate(cell, 1, tl_rt_gate(cell, 2, i)) + kept * cell->h[i];
-  }
+static tl_vf tl_recur_gate(const tl_recur_cell *cell, int which, int64_t gate, tl_vf extra) {
+  return tl_recur_activate(cell, which,
+                           tl_recur_from_x(cell, gate) + tl_recur_from_h(cell, gate) + extra);
 }
 
-static float tl_rt_peeping_gate(const tl_rt_cell *cell, int64_t gate, int64_t i) {
-  float peephole = tl_rt_parameter(cell, TL_RT_PEEPHOLES, 3 * cell->size, gate * cell->size + i);
-  return tl_rt_activate(cell, 0, tl_rt_gate(cell, gate, i) + peephole * cell->c[i]);
+static tl_vf tl_recur_peeping_gate(const tl_recur_cell *cell, int64_t gate, tl_vf c) {
+  const float *peepholes = cell->way->peepholes;
+  return tl_recur_gate(cell, 0, gate,
+                       peepholes ? tl_recur_load(cell, peepholes, gate) * c : (tl_vf){0});
 }
 
-/* The gates of an LSTM are input, output, forget and new. */
-static void tl_rt_cell_step(const tl_rt_cell *cell, const float *x) {
-  tl_rt_project(cell, TL_RT_W, x, 0, cell->gates);
-  if (cell->gates == TL_RT_GRU) {
-    tl_rt_gru_step(cell);
-    return;
-  }
-  tl_rt_project(cell, TL_RT_R, cell->h, 0, cell->gates);
-  for (int64_t i = 0; i < cell->size; i++) {
-    if (cell->gates == TL_RT_RNN) {
-      cell->h[i] = tl_rt_activate(cell, 0, tl_rt_gate(cell, 0, i));
-      continue;
-    }
-    float taken = tl_rt_peeping_gate(cell, 0, i);
-    float kept =
-        cell->operands->numbers[TL_RT_VARIANT] ? 1 - taken : tl_rt_peeping_gate(cell, 2, i);
-    cell->c[i] = kept * cell->c[i] + taken * tl_rt_activate(cell, 1, tl_rt_gate(cell, 3, i));
-    cell->h[i] = tl_rt_peeping_gate(cell, 1, i) * tl_rt_activate(cell, 2, cell->c[i]);
-  }
+/* The gates are input, output, forget and new. */
+static tl_vf tl_recur_lstm(const tl_recur_cell *cell) {
+  tl_vf c = tl_recur_load(cell, cell->c, 0), taken = tl_recur_peeping_gate(cell, 0, c);
+  tl_vf kept =
+      cell->job->operands->numbers[TL_RT_VARIANT] ? 1 - taken : tl_recur_peeping_gate(cell, 2, c);
+  c = kept * c + taken * tl_recur_gate(cell, 1, 3, (tl_vf){0});
+  tl_vstore(cell->c + cell->unit, c, cell->lanes);
+  return tl_recur_peeping_gate(cell, 1, c) * tl_recur_activate(cell, 2, c);
+}
+
+/* The gates are update, reset and new. */
+static tl_vf tl_recur_gru(const tl_recur_cell *cell) {
+  tl_vf kept = tl_recur_gate(cell, 0, 0, (tl_vf){0}), recalled = tl_recur_from_h(cell, 2);
+  if (cell->job->operands->numbers[TL_RT_VARIANT])
+    recalled *= tl_recur_gate(cell, 0, 1, (tl_vf){0});
+  tl_vf proposed = tl_recur_activate(cell, 1, tl_recur_from_x(cell, 2) + recalled);
+  return (1 - kept) * proposed + kept * tl_recur_load(cell, cell->h, 0);
+}
+
+static void tl_recur_update(const tl_recur_cell *cell) {
+  int64_t gates = cell->job->gates;
+  tl_vf h = gates == TL_RT_LSTM  ? tl_recur_lstm(cell)
+            : gates == TL_RT_GRU ? tl_recur_gru(cell)
+                                 : tl_recur_gate(cell, 0, 0, (tl_vf){0});
+  tl_vstore(cell->h + cell->unit, h, cell->lanes);
+}
+
+/* A GRU's `c` is free to hold the state once it is reset. */
+static void tl_recur_reset(const tl_recur_cell *cell) {
+  tl_vf reset = tl_recur_gate(cell, 0, 1, (tl_vf){0});
+  tl_vstore(cell->c + cell->unit, reset * tl_recur_load(cell, cell->h, 0), cell->lanes);
+}
+
+/* Sequences. */
+
+static int64_t tl_recur_length(const tl_recur_job *job, int64_t item) {
+  const tl_model_value *lengths = tl_rt_given(job->operands, TL_RT_LENGTHS);
+  return lengths ? tl_rt_element(lengths->data, lengths->type.element_type, item) : job->steps;
+}
+
+/* The step of a sequence that a direction takes in its turn `turn`. */
+static int64_t tl_recur_step(const tl_recur_job *job, int64_t direction, int64_t item,
+                             int64_t turn) {
+  int64_t length = tl_recur_length(job, item);
+  return turn < length && (direction || job->operands->numbers[TL_RT_BACKWARD]) ? length - 1 - turn
+                                                                                : turn;
 }
 
 typedef struct {
-  int64_t batch_first, steps, batch, directions;
-} tl_rt_sequences;
+  int64_t direction, begin, end; /* of the batch */
+} tl_recur_part;
 
-/* Steps past the end of a sequence give zeros, and so does the state of an empty one. */
-static void tl_rt_run_sequence(const tl_rt_cell *cell, tl_rt_sequences all, int64_t item,
-                               int64_t length) {
-  const tl_rt_operands *operands = cell->operands;
-  int64_t direction = cell->direction, size = cell->size;
-  int64_t state =
-      size * (all.batch_first ? item * all.directions + direction : direction * all.batch + item);
-  size_t bytes = (size_t)size * sizeof(float);
-  for (size_t i = 0; i < 2; i++) {
-    const tl_model_value *first = length ? tl_rt_given(operands, TL_RT_FIRST_H + i) : NULL;
-    for (int64_t k = 0; k < size; k++)
-      (i ? cell->c : cell->h)[k] = first ? ((const float *)first->data)[state + k] : 0;
-  }
-  for (int64_t i = 0; i < all.steps; i++) {
-    int64_t step =
-        i < length && (direction || operands->numbers[TL_RT_BACKWARD]) ? length - 1 - i : i;
-    int64_t in = all.batch_first ? item * all.steps + step : step * all.batch + item;
-    int64_t out = all.batch_first ? in * all.directions + direction
-                                  : (step * all.directions + direction) * all.batch + item;
-    float *y = (float *)operands->outputs->data + out * size;
-    if (i < length) tl_rt_cell_step(cell, (const float *)operands->inputs->data + in * cell->width);
-    for (int64_t k = 0; k < size; k++) y[k] = i < length ? cell->h[k] : 0;
-  }
-  for (size_t i = 1; i < operands->output_count; i++) {
-    memcpy((float *)operands->outputs[i].data + state, i == 1 ? cell->h : cell->c, bytes);
+static void tl_recur_each_cell(const tl_recur_job *job, tl_recur_part part, int64_t turn,
+                               void (*visit)(const tl_recur_cell *cell)) {
+  const tl_recur_direction *way = &job->ways[part.direction];
+  for (int64_t item = part.begin; item < part.end; item++) {
+    if (turn >= tl_recur_length(job, item)) continue;
+    int64_t step = tl_recur_step(job, part.direction, item, turn);
+    int64_t row = job->batch_first ? item * job->steps + step : step * job->batch + item;
+    tl_recur_cell cell = {job,
+                          way,
+                          way->from_x + row * job->stride,
+                          way->from_h + item * job->stride,
+                          way->h + item * job->size,
+                          .c = way->c + item * job->size};
+    for (; cell.unit < job->size; cell.unit += TL_LANES) {
+      cell.lanes = tl_rt_min(TL_LANES, job->size - cell.unit);
+      visit(&cell);
+    }
   }
 }
 
-static void tl_rt_set_shape(tl_model_value *out, const int64_t *shape) {
-  memcpy(out->type.shape, shape, (size_t)out->type.rank * sizeof *shape);
+static void tl_recur_copy(const tl_recur_job *job, float *to, const float *from) {
+  size_t bytes = (size_t)job->size * sizeof *to;
+  from ? memcpy(to, from, bytes) : memset(to, 0, bytes);
+}
+
+/* Steps past the end of a sequence give zeros. */
+static void tl_recur_turn(const tl_recur_job *job, tl_recur_part part, int64_t turn) {
+  const tl_recur_direction *way = &job->ways[part.direction];
+  int64_t first = part.begin * job->size, rows = part.end - part.begin;
+  float *sums = way->from_h + part.begin * job->stride;
+  tl_recur_multiply(job, &way->weights[TL_RECUR_STATE], way->h + first, rows, sums);
+  if (way->weights[TL_RECUR_RESET].columns) {
+    tl_recur_each_cell(job, part, turn, tl_recur_reset);
+    tl_recur_multiply(job, &way->weights[TL_RECUR_RESET], way->c + first, rows,
+                      sums + 2 * job->size);
+  }
+  tl_recur_each_cell(job, part, turn, tl_recur_update);
+  for (int64_t item = part.begin; item < part.end; item++) {
+    int64_t step = tl_recur_step(job, part.direction, item, turn);
+    int64_t row = job->batch_first ? (item * job->steps + step) * job->directions + part.direction
+                                   : (step * job->directions + part.direction) * job->batch + item;
+    tl_recur_copy(job, (float *)job->operands->outputs->data + row * job->size,
+                  turn < tl_recur_length(job, item) ? way->h + item * job->size : NULL);
+  }
+}
+
+/* Takes in the first states, or gives out the last. Those of an empty sequence are zeros. */
+static void tl_recur_states(const tl_recur_job *job, tl_recur_part part, bool is_end) {
+  const tl_recur_direction *way = &job->ways[part.direction];
+  for (int64_t item = part.begin; item < part.end; item++) {
+    int64_t at = job->size * (job->batch_first ? item * job->directions + part.direction
+                                               : part.direction * job->batch + item);
+    for (size_t i = 0; i < 2; i++) {
+      float *own = (i ? way->c : way->h) + item * job->size;
+      const tl_model_value *first = tl_rt_given(job->operands, TL_RT_FIRST_H + i);
+      if (!is_end) {
+        tl_recur_copy(job, own,
+                      first && tl_recur_length(job, item) ? (const float *)first->data + at : NULL);
+      } else if (1 + i < job->operands->output_count) {
+        tl_recur_copy(job, (float *)job->operands->outputs[1 + i].data + at, own);
+      }
+    }
+  }
+}
+
+static void tl_recur_run(void *argument, int64_t index, int thread) {
+  (void)thread;
+  const tl_recur_job *job = argument;
+  int64_t share = index % job->parts;
+  tl_recur_part part = {index / job->parts, job->batch * share / job->parts,
+                        job->batch * (share + 1) / job->parts};
+  tl_recur_states(job, part, false);
+  for (int64_t turn = 0; turn < job->steps; turn++) tl_recur_turn(job, part, turn);
+  tl_recur_states(job, part, true);
+}
+
+/* Setting up. */
+
+/* Counts floats, and hands them out once there is memory. */
+typedef struct {
+  float *memory;
+  int64_t used;
+} tl_recur_room;
+
+static float *tl_recur_take(tl_recur_room *room, int64_t rows, int64_t columns) {
+  float *start = room->memory ? room->memory + room->used : NULL;
+  room->used = tl_checked_add(room->used, tl_checked_mul(rows, tl_rt_padded(columns)));
+  return start;
+}
+
+static const float *tl_recur_input(const tl_recur_job *job, size_t input, int64_t at) {
+  const tl_model_value *given = tl_rt_given(job->operands, input);
+  return given && given->data ? (const float *)given->data + at : NULL;
+}
+
+static void tl_recur_lay_out(tl_recur_job *job, int64_t direction, tl_recur_room *room) {
+  const tl_rt_operands *operands = job->operands;
+  tl_recur_direction *way = &job->ways[direction];
+  int64_t size = job->size, columns = job->gates * size,
+          rows = tl_checked_mul(job->steps, job->batch);
+  int64_t later = job->gates == TL_RT_GRU && !operands->numbers[TL_RT_VARIANT] ? size : 0;
+  for (int i = 0; i < TL_RECUR_PRODUCTS; i++) {
+    size_t input = i == TL_RECUR_INPUT ? TL_RT_W : TL_RT_R;
+    int64_t depth = operands->inputs[input].type.shape[2],
+            skipped = i == TL_RECUR_RESET ? columns - later : 0;
+    tl_recur_weights *w = &way->weights[i];
+    *w = (tl_recur_weights){{tl_recur_input(job, input, (direction * columns + skipped) * depth), 1,
+                             .column_stride = depth},
+                            depth,
+                            .columns = columns - (i == TL_RECUR_STATE ? later : skipped)};
+    if (rows > TL_RECUR_FEW && depth && w->columns)
+      w->panels = tl_recur_take(room, depth, w->columns);
+  }
+  way->from_x = tl_recur_take(room, rows, job->stride);
+  way->from_h = tl_recur_take(room, job->batch, job->stride);
+  way->h = tl_recur_take(room, job->batch, size);
+  way->c = tl_recur_take(room, job->batch, size);
+  way->bias = tl_recur_input(job, TL_RT_BIAS, direction * 2 * columns);
+  way->peepholes = tl_recur_input(job, TL_RT_PEEPHOLES, direction * 3 * size);
+  way->activations = operands->numbers[TL_RT_ACTIVATIONS] >> 6 * direction;
+}
+
+static void tl_recur_compute(tl_recur_job *job) {
+  tl_rt_machine machine = *job->operands->working->machine;
+  int64_t rows = job->steps * job->batch, depth = job->size + job->ways->weights->depth;
+  if ((double)rows * (double)job->stride * (double)depth < TL_RECUR_WORTH)
+    machine.parallel.threads = 1;
+  tl_rt_spread(&machine, tl_recur_pack, job, job->directions * TL_RECUR_PRODUCTS);
+  job->parts = tl_rt_ceil_div(rows, TL_RECUR_ROWS);
+  tl_rt_spread(&machine, tl_recur_project, job, job->directions * job->parts);
+  int64_t for_threads = tl_rt_ceil_div(machine.parallel.threads, job->directions);
+  job->parts =
+      tl_rt_max(tl_rt_ceil_div(job->batch, TL_RECUR_ITEMS), tl_rt_min(for_threads, job->batch));
+  tl_rt_spread(&machine, tl_recur_run, job, job->directions * job->parts);
 }
 
 TL_RT const char *tl_rt_recur(const tl_rt_operands *operands) {
   const int64_t *x = operands->inputs[TL_RT_X].type.shape,
                 *r = operands->inputs[TL_RT_R].type.shape;
-  int64_t first = operands->numbers[TL_RT_BATCH_FIRST], gates = operands->numbers[TL_RT_CELL],
-          size = r[2];
-  tl_rt_sequences all = {first, x[first], x[!first], r[0]};
-  int64_t steps[2][4] = {{all.steps, all.directions, all.batch, size},
-                         {all.batch, all.steps, all.directions, size}};
-  int64_t states[2][3] = {{all.directions, all.batch, size}, {all.batch, all.directions, size}};
+  int64_t first = operands->numbers[TL_RT_BATCH_FIRST];
+  tl_recur_job job = {operands,
+                      first,
+                      x[first],
+                      x[!first],
+                      r[0],
+                      operands->numbers[TL_RT_CELL],
+                      r[2],
+                      .stride = tl_rt_padded(r[1]) + TL_RT_PANEL,
+                      .clip = tl_rt_float_number(operands, TL_RT_CLIP)};
+  int64_t steps[2][4] = {{job.steps, job.directions, job.batch, job.size},
+                         {job.batch, job.steps, job.directions, job.size}};
+  int64_t states[2][3] = {{job.directions, job.batch, job.size},
+                          {job.batch, job.directions, job.size}};
   for (size_t i = 0; i < operands->output_count; i++)
     tl_rt_set_shape(&operands->outputs[i], i ? states[first] : steps[first]);
-  float *memory = tl_rt_scratch(operands, size, (size_t)(2 + 2 * gates) * sizeof *memory);
-  if (!operands->outputs->data || !size) return NULL;
-  tl_rt_cell cell = {operands,
-                     0,
-                     gates,
-                     x[2],
-                     size,
-                     memory,
-                     memory + size,
-                     memory + 2 * size,
-                     memory + (2 + gates) * size};
-  const tl_model_value *lengths = tl_rt_given(operands, TL_RT_LENGTHS);
-  for (; cell.direction < all.directions; cell.direction++) {
-    for (int64_t item = 0; item < all.batch; item++) {
-      int64_t length =
-          lengths ? tl_rt_element(lengths->data, lengths->type.element_type, item) : all.steps;
-      if (length < 0 || length > all.steps) return "the length of a sequence is out of range";
-      tl_rt_run_sequence(&cell, all, item, length);
-    }
-  }
-  return NULL;
-}
+  if (!job.size || !job.batch) return NULL;
 
-/* Linear attention. The state of a head is a matrix, with a row for each element of a key. */
-
-enum { TL_RT_QUERY, TL_RT_KEY, TL_RT_VALUE, TL_RT_PAST, TL_RT_DECAY, TL_RT_RATE };
-
-typedef struct {
-  const tl_rt_operands *operands;
-  int64_t query_heads, key_heads, heads, out_heads, rows, columns;
-  float *state, *row;
-} tl_rt_memory;
-
-/* Leaves in `row` the product of the state and the vector that starts at `at` of an input. */
-static void tl_rt_recall(const tl_rt_memory *self, size_t input, int64_t at) {
-  memset(self->row, 0, (size_t)self->columns * sizeof *self->row);
-  for (int64_t i = 0; i < self->rows; i++) {
-    float weight = (float)tl_rt_real_at(&self->operands->inputs[input], at + i);
-    for (int64_t j = 0; j < self->columns; j++)
-      self->row[j] += weight * self->state[i * self->columns + j];
-  }
-}
-
-static void tl_rt_remember(const tl_rt_memory *self, int64_t token, int64_t head) {
-  const tl_model_value *in = self->operands->inputs,
-                       *decay = tl_rt_given(self->operands, TL_RT_DECAY);
-  const tl_model_value *rate = tl_rt_given(self->operands, TL_RT_RATE);
-  int64_t own = token * self->heads + head, columns = self->columns;
-  int64_t key = (token * self->key_heads + head / (self->heads / self->key_heads)) * self->rows;
-  for (int64_t i = 0; decay && i < self->rows; i++) {
-    float kept = expf((float)tl_rt_real_at(
-        decay, decay->type.shape[2] == self->heads ? own : own * self->rows + i));
-    for (int64_t j = 0; j < columns; j++) self->state[i * columns + j] *= kept;
-  }
-  if (rate) tl_rt_recall(self, TL_RT_KEY, key);
-  float share = rate ? (float)tl_rt_real_at(rate, rate->type.shape[2] == 1 ? token : own) : 1;
-  for (int64_t j = 0; j < columns; j++) {
-    self->row[j] = share * ((float)tl_rt_real_at(&in[TL_RT_VALUE], own * columns + j) -
-                            (rate ? self->row[j] : 0));
-  }
-  for (int64_t i = 0; i < self->rows; i++) {
-    float weight = (float)tl_rt_real_at(&in[TL_RT_KEY], key + i);
-    for (int64_t j = 0; j < columns; j++) self->state[i * columns + j] += weight * self->row[j];
-  }
-}
-
-static void tl_rt_answer(const tl_rt_memory *self, int64_t token, int64_t head) {
-  float scale = tl_rt_float_number(self->operands, 3);
-  if (scale == 0) scale = 1 / sqrtf((float)self->rows);
-  int64_t sharing = self->out_heads / self->heads;
-  for (int64_t out = head * sharing; out < (head + 1) * sharing; out++) {
-    int64_t query = token * self->query_heads + out / (self->out_heads / self->query_heads);
-    tl_rt_recall(self, TL_RT_QUERY, query * self->rows);
-    for (int64_t j = 0; j < self->columns; j++) {
-      tl_rt_set_real(self->operands->outputs, (token * self->out_heads + out) * self->columns + j,
-                     scale * self->row[j]);
-    }
-  }
-}
-
-static void tl_rt_show_state(const tl_rt_memory *self, size_t output, int64_t position) {
-  int64_t size = self->rows * self->columns;
-  for (int64_t i = 0; output < self->operands->output_count && i < size; i++) {
-    tl_rt_set_real(&self->operands->outputs[output], position * size + i, self->state[i]);
-  }
-}
-
-TL_RT const char *tl_rt_linear_attention(const tl_rt_operands *operands) {
-  const int64_t *heads = operands->numbers, *query = operands->inputs->type.shape;
-  int64_t batch = query[0], steps = query[1], rows = query[2] / heads[0];
-  int64_t columns = operands->inputs[TL_RT_VALUE].type.shape[2] / heads[2];
-  tl_rt_memory self = {operands, heads[0], heads[1], heads[2], tl_index_max(heads[0], heads[2]),
-                       rows,     columns,  NULL,     NULL};
-  int64_t shapes[3][5] = {{batch, steps, tl_checked_mul(self.out_heads, columns)},
-                          {batch, self.heads, rows, columns},
-                          {batch, steps, self.heads, rows, columns}};
-  for (size_t i = 0; i < operands->output_count; i++)
-    tl_rt_set_shape(&operands->outputs[i], shapes[i]);
-  self.row =
-      tl_rt_scratch(operands, tl_checked_mul(tl_checked_add(rows, 1), columns), sizeof *self.row);
+  /* Panels start on a cache line. */
+  char *memory = operands->working->data;
+  tl_recur_room room = {memory ? (float *)(memory + -(uintptr_t)memory % TL_MODEL_ALIGNMENT) : NULL,
+                        0};
+  for (int64_t i = 0; i < job.directions; i++) tl_recur_lay_out(&job, i, &room);
+  tl_rt_scratch(operands, tl_checked_add(room.used, TL_RT_PANEL), sizeof(float));
   if (!operands->outputs->data) return NULL;
-  self.state = self.row + columns;
-  const tl_model_value *past = tl_rt_given(operands, TL_RT_PAST);
-  for (int64_t line = 0; line < batch * self.heads; line++) {
-    int64_t head = line % self.heads, first = line / self.heads * steps;
-    for (int64_t i = 0; i < rows * columns; i++)
-      self.state[i] = past ? (float)tl_rt_real_at(past, line * rows * columns + i) : 0;
-    for (int64_t token = first; token < first + steps; token++) {
-      tl_rt_remember(&self, token, head);
-      tl_rt_answer(&self, token, head);
-      tl_rt_show_state(&self, 2, token * self.heads + head);
-    }
-    tl_rt_show_state(&self, 1, line);
+  for (int64_t item = 0; item < job.batch; item++) {
+    int64_t length = tl_recur_length(&job, item);
+    if (length < 0 || length > job.steps) return "the length of a sequence is out of range";
   }
+  tl_recur_compute(&job);
   return NULL;
 }

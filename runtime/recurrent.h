@@ -32,7 +32,4 @@ enum {
 /* RNN, GRU and LSTM, in f32. */
 TL_RT tl_rt_routine tl_rt_recur;
 
-/* Its numbers are the heads of the queries, the keys and the values, and the bits of the scale. */
-TL_RT tl_rt_routine tl_rt_linear_attention;
-
 #endif

@@ -9,6 +9,7 @@
 typedef struct {
   int64_t bytes;
   void *data;
+  const tl_rt_machine *machine; /* for its threads; it need have no scratch memory */
 } tl_rt_working_memory;
 
 typedef struct {

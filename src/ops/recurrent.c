@@ -1,6 +1,7 @@
 /* Operators that carry a state along an axis: running totals and recurrent layers. */
 #include "runtime/recurrent.h"
 #include "ops/call.h"
+#include "runtime/linear_attention.h"
 #include "runtime/running.h"
 
 #include <strings.h>
@@ -176,4 +177,5 @@ void tl_linear_attention_rule(tl_call *call) {
 }
 
 const tl_routine tl_linear_attention_routine = {tl_rt_linear_attention, "tl_rt_linear_attention",
-                                                "recurrent.h", .numbers = linear_attention_numbers};
+                                                "linear_attention.h",
+                                                .numbers = linear_attention_numbers};
