@@ -124,9 +124,12 @@ bool read_feed(invocation *call, feed *inputs) {
 
 bool start_session(invocation *call, const feed *inputs, tl_session **out_session) {
   const char *threads = value_of(call, THREADS);
-  tl_session_options options = {sizeof options, &call->compile,
+  static const tl_array none;
+  tl_session_options options = {sizeof options,
+                                &call->compile,
                                 .threads = threads ? (int)strtol(threads, NULL, 10) : 0,
-                                .interpret = value_of(call, INTERPRET) != NULL};
-  return succeeds(call, tl_model_check_inputs(call->model, inputs->arrays, inputs->count)) &&
-         succeeds(call, tl_session_create(call->model, &options, out_session));
+                                .interpret = value_of(call, INTERPRET) != NULL,
+                                .first_inputs = inputs->count ? inputs->arrays : &none,
+                                .first_input_count = inputs->count};
+  return succeeds(call, tl_session_create(call->model, &options, out_session));
 }

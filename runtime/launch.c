@@ -18,8 +18,8 @@ static void tl_rt_say_number(tl_model_error *error, int64_t number) {
   tl_rt_say(error, at);
 }
 
-static tl_model_status tl_rt_refuse(tl_model_error *error, tl_model_status status,
-                                    const char *cause) {
+TL_RT tl_model_status tl_rt_refuse(tl_model_error *error, tl_model_status status,
+                                   const char *cause) {
   if (!error) return status;
   error->message[0] = '\0';
   tl_rt_say(error, cause);
@@ -78,6 +78,12 @@ static const char *tl_rt_weights_fault(const tl_model_call *call, tl_rt_weights_
   return call->weights_size < expected.size ? "the weight file is truncated" : NULL;
 }
 
+TL_RT tl_model_status tl_rt_check_weights(const tl_model_call *call, tl_rt_weights_header expected,
+                                          tl_model_error *error) {
+  const char *fault = tl_rt_weights_fault(call, expected);
+  return fault ? tl_rt_refuse(error, TL_MODEL_BAD_WEIGHTS, fault) : TL_MODEL_OK;
+}
+
 TL_RT int tl_rt_threads_of(const tl_model_call *call) {
   return call->parallel.run && call->parallel.threads > 1 ? call->parallel.threads : 1;
 }
@@ -85,8 +91,7 @@ TL_RT int tl_rt_threads_of(const tl_model_call *call) {
 TL_RT tl_model_status tl_rt_start(tl_rt_run *run, tl_rt_weights_header expected, size_t needed,
                                   size_t scratch) {
   const tl_model_call *call = run->call;
-  const char *fault = tl_rt_weights_fault(call, expected);
-  if (fault) return tl_rt_refuse(run->error, TL_MODEL_BAD_WEIGHTS, fault);
+  if (tl_rt_check_weights(call, expected, run->error)) return TL_MODEL_BAD_WEIGHTS;
   if (call->workspace_size < needed || (needed && !call->workspace)) {
     return tl_rt_refuse(run->error, TL_MODEL_BAD_MEMORY,
                         "the workspace is too small for these dimensions and threads");

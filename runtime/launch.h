@@ -20,6 +20,9 @@ typedef struct {
 } tl_rt_weights_header;
 
 TL_RT tl_rt_weights_header tl_rt_header_for(uint64_t fingerprint, uint64_t size);
+/* It reads only their header. */
+TL_RT tl_model_status tl_rt_check_weights(const tl_model_call *call, tl_rt_weights_header expected,
+                                          tl_model_error *error);
 
 /* One run of a model. */
 typedef struct {
@@ -62,7 +65,10 @@ TL_RT void tl_rt_bad_index(const tl_rt_arg *args, const char *what, int64_t inde
 
 /* Appends to the message. They are put together by hand, so that a model needs no stdio. */
 TL_RT void tl_rt_say(tl_model_error *error, const char *text);
-/* Sets the message, with each dimension's name and value after the cause. `error` may be NULL. */
+/* Sets the message, and returns the status. `error` may be NULL. */
+TL_RT tl_model_status tl_rt_refuse(tl_model_error *error, tl_model_status status,
+                                   const char *cause);
+/* The same, with each dimension's name and value after the cause. */
 TL_RT tl_model_status tl_rt_bad_dims(tl_model_error *error, const char *cause,
                                      const char *const *names, const int64_t *dims, int count);
 /* Ends a run between its steps with such a message, unless it has failed already. */

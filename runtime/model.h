@@ -7,12 +7,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Models of one version have the same types, whichever tenlo wrote them, and so share a program. */
+#define TL_MODEL_VERSION 1
+
 typedef enum {
   TL_MODEL_OK,
   TL_MODEL_BAD_DIMS,    /* the dimensions break the input contract, or sizes overflow */
   TL_MODEL_BAD_WEIGHTS, /* not the weights that this code was compiled with, or misaligned */
   TL_MODEL_BAD_MEMORY,  /* the workspace is too small or misaligned, or `allocate` gave nothing */
-  TL_MODEL_BAD_INPUT    /* the values make the run fail: an index, a check, an overflow, a depth */
+  TL_MODEL_BAD_INPUT,   /* the values make the run fail: an index, a check, an overflow, a depth */
+  TL_MODEL_BAD_CPU      /* a shared library has no code that this CPU can run */
 } tl_model_status;
 
 /* Weights and the workspace start at a multiple of this. */
@@ -22,10 +26,40 @@ typedef struct {
   char message[1024];
 } tl_model_error;
 
-/* An input or an output. Its elements are dense, in row-major order, and aligned for their type. */
+typedef struct {
+  int64_t size;     /* -1 unless it is fixed */
+  int dim;          /* its position in `dims` if it is one of them, and else -1 */
+  const char *text; /* as in "3", "batch" or "past + 1" */
+} tl_model_axis;
+
+/* An input or an output, whatever the dimensions. */
 typedef struct {
   const char *name;
   int element_type; /* as ONNX numbers them: 1 is float, 7 is int64_t */
+  int rank;
+  const tl_model_axis *axes;
+} tl_model_port;
+
+typedef struct {
+  const char *key;
+  const char *value; /* it has a NUL after its `size` bytes, and may have some among them */
+  size_t size;
+} tl_model_property;
+
+/* What a model says of itself. */
+typedef struct {
+  size_t dim_count, input_count, output_count, metadata_count;
+  const char *const *dim_names;
+  const int64_t *example_dims; /* small ones that meet the contract; NULL if none were found */
+  const tl_model_port *inputs, *outputs;
+  const tl_model_property *metadata; /* ONNX's metadata_props */
+} tl_model_info;
+
+/* An input or an output at some dimensions. Its elements are dense, in row-major order, and aligned
+ * for their type. */
+typedef struct {
+  const char *name;
+  int element_type;
   int rank;
   int64_t shape[TL_MODEL_MAX_RANK];
   size_t bytes;
@@ -53,13 +87,13 @@ typedef struct {
   int64_t bytes; /* of the tensors that it reads and writes */
 } tl_model_step;
 
-/* All that one run needs. Start from zeros: later versions may add members at the end. */
+/* All that one run needs. NAME_init starts one, and any member that is not needed stays zero. */
 typedef struct {
   const void *weights;
   size_t weights_size;
   const int64_t *dims;
   const void *const *inputs;
-  void *const *outputs; /* they overlap neither the inputs nor each other */
+  void *const *outputs; /* they overlap nothing, except as NAME_MAY_ALIAS allows */
   void *workspace;
   size_t workspace_size;
   tl_parallel parallel; /* all zeros for the calling thread alone */
@@ -75,14 +109,8 @@ typedef struct {
   tl_model_value *results;
   /* For each `print`; may be NULL. Each % in `layout`, as in "(%, (%, %))", is the next value. */
   void (*print)(void *user, const char *layout, const tl_model_value *values);
-  uint64_t seed; /* of random operators. Runs with one seed draw the same numbers */
+  uint64_t seed;     /* of random operators. Runs with one seed draw the same numbers */
+  void *reserved[6]; /* zeros */
 } tl_model_call;
-
-/* The functions NAME_plan and NAME_run, which the header describes. */
-typedef tl_model_status tl_model_plan_function(const int64_t *dims, int threads,
-                                               tl_model_tensor *out_inputs,
-                                               tl_model_tensor *out_outputs,
-                                               size_t *out_workspace_size, tl_model_error *error);
-typedef tl_model_status tl_model_run_function(const tl_model_call *call, tl_model_error *error);
 
 #endif

@@ -4,11 +4,22 @@
  */
 #include "pool.h"
 
+#ifdef TL_NO_THREADS
+
+TL_RT size_t tl_rt_pool_size(int threads) { return (void)threads, 1; }
+TL_RT tl_parallel tl_rt_pool_start(void *memory, int threads) {
+  return (void)memory, (void)threads, (tl_parallel){.threads = 1};
+}
+TL_RT void tl_rt_pool_stop(tl_parallel pool) { (void)pool; }
+
+#else
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Two cache lines, as some CPUs fetch them in pairs. */
 #define TL_POOL_APART 128
@@ -26,6 +37,7 @@ typedef struct {
 struct tl_pool_state {
   pthread_mutex_t turn, sleep;
   pthread_cond_t wake;
+  pid_t process;
   /* The job is read only by a thread that holds an unfinished task, so it cannot be changing. */
   _Alignas(TL_POOL_APART) _Atomic uint64_t generation;
   tl_task *task;
@@ -89,9 +101,13 @@ static void tl_pool_await(tl_pool_state *pool, uint64_t seen) {
   }
 }
 
+/* The child of a fork has none of the other threads, so it must not wait for a lock that one held,
+ * or wake one. Asking takes a system call, which is made only where one would follow anyway. */
+static bool tl_pool_is_forked(const tl_pool_state *pool) { return getpid() != pool->process; }
+
 static void tl_pool_announce(tl_pool_state *pool) {
   atomic_fetch_add(&pool->generation, 1);
-  if (atomic_load(&pool->sleepers) == 0) return;
+  if (atomic_load(&pool->sleepers) == 0 || tl_pool_is_forked(pool)) return;
   pthread_mutex_lock(&pool->sleep);
   pthread_cond_broadcast(&pool->wake);
   pthread_mutex_unlock(&pool->sleep);
@@ -121,7 +137,13 @@ static void tl_pool_deal(tl_pool_state *pool, uint64_t count) {
 
 static void tl_pool_run(void *self, tl_task *task, void *job, int64_t count) {
   tl_pool_state *pool = self;
-  pthread_mutex_lock(&pool->turn);
+  if (pthread_mutex_trylock(&pool->turn) != 0) {
+    if (tl_pool_is_forked(pool)) {
+      for (int64_t index = 0; index < count; index++) task(job, index, 0);
+      return;
+    }
+    pthread_mutex_lock(&pool->turn);
+  }
   pool->task = task;
   pool->job = job;
   for (int64_t base = 0; base < count; base += INT32_MAX) {
@@ -143,7 +165,8 @@ TL_RT tl_parallel tl_rt_pool_start(void *memory, int threads) {
   tl_pool_state *pool = (void *)((char *)memory + -(uintptr_t)memory % TL_POOL_APART);
   *pool = (tl_pool_state){.turn = PTHREAD_MUTEX_INITIALIZER,
                           .sleep = PTHREAD_MUTEX_INITIALIZER,
-                          .wake = PTHREAD_COND_INITIALIZER};
+                          .wake = PTHREAD_COND_INITIALIZER,
+                          .process = getpid()};
   pool->workers[0] = (tl_pool_worker){.pool = pool};
   int started = 1;
   for (; started < threads; started++) {
@@ -157,6 +180,7 @@ TL_RT tl_parallel tl_rt_pool_start(void *memory, int threads) {
 
 TL_RT void tl_rt_pool_stop(tl_parallel parallel) {
   tl_pool_state *pool = parallel.self;
+  if (tl_pool_is_forked(pool)) return;
   atomic_store(&pool->stopping, true);
   tl_pool_announce(pool);
   for (int t = 1; t < atomic_load(&pool->threads); t++) pthread_join(pool->workers[t].thread, NULL);
@@ -164,3 +188,5 @@ TL_RT void tl_rt_pool_stop(tl_parallel parallel) {
   pthread_mutex_destroy(&pool->sleep);
   pthread_mutex_destroy(&pool->turn);
 }
+
+#endif

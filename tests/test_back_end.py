@@ -119,7 +119,7 @@ def test_like_layers_share_kernels_and_memory(tenlo):
         places = {
             line.split("@offset")[1] for line in done.stderr.splitlines() if "@offset" in line
         }
-        return source.count("static void tl_kernel"), len(places)
+        return source.count("TL_KERNEL void"), len(places)
 
     assert compiled(3) == compiled(30) == (2, 2)
 

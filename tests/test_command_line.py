@@ -51,7 +51,7 @@ def test_check_gives_the_type(tenlo):
 def test_one_compilation_serves_every_size(tenlo):
     feeds = [{"tokens": np.arange(b * s).reshape(b, s) % 32} for b, s in [(1, 1), (3, 17), (2, 64)]]
     tenlo.agrees(EXAMPLE, *feeds)
-    assert len(list(tenlo.cache.iterdir())) == 1
+    assert len(list(tenlo.cache.glob("*/libmodel.so"))) == 1
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,10 @@ extern "C" {
 typedef struct tl_model tl_model;
 
 /* Maps an ONNX file, which must not be changed in place until the context ends. Only its encoding
- * is checked here; the first call that needs its types checks the rest. */
+ * is checked here; the first call that needs its types checks the rest.
+ *
+ * A path that ends in ".tl" is a program. A folder, or a path that ends in ".so", is a library from
+ * `tenlo compile --shared`: it is loaded, so it must be trusted, and it can only be run. */
 TL_API tl_status tl_model_load(tl_context *context, const char *path, tl_model **out_model);
 /* The same for the content of an ONNX file, which it copies. External data is refused. */
 TL_API tl_status tl_model_load_bytes(tl_context *context, const void *data, size_t size,
@@ -62,8 +65,6 @@ TL_API tl_status tl_model_annotate(tl_model *model, const char *path);
 /* Reads a number or nested lists, as in "[[1, 2], [3, 4]]", with the input's element type. */
 TL_API tl_status tl_model_parse_input(tl_model *model, const char *name, const char *literal,
                                       tl_tensor *out_tensor);
-/* Makes the checks of tl_session_run, without the wait for a compiler. */
-TL_API tl_status tl_model_check_inputs(tl_model *model, const tl_array *inputs, size_t count);
 /* Makes up small inputs whose sizes satisfy the contract. Integers are 0. */
 TL_API tl_status tl_model_example_inputs(tl_model *model, const tl_array **out_inputs,
                                          size_t *out_count);
@@ -79,6 +80,10 @@ typedef struct {
   void (*print)(void *user, const char *pass, const char *text);
   void *user;
   void (*time)(void *user, const char *pass, double seconds); /* called after each pass */
+  /* Only for tl_model_compile. */
+  bool embed_weights; /* put them in NAME.c, and write no NAME.weights */
+  bool shared;        /* also build libNAME.so, with the C compiler that CC names */
+  const char *cpus;   /* for that, as in "x86-64-v3,x86-64-v4"; NULL for this machine's kind */
 } tl_compile_options;
 
 /* Writes NAME.c, NAME.h, NAME.weights, example.c and a Makefile, which need nothing of tenlo.

@@ -16,6 +16,9 @@ typedef struct {
   const tl_compile_options *compile;
   int threads;    /* at most 1024; 0 for as many as the CPUs that the process may use */
   bool interpret; /* use the slow reference interpreter, which needs no C compiler */
+  /* If not NULL, these are checked before any wait for the compiler. They are not kept. */
+  const tl_array *first_inputs;
+  size_t first_input_count;
 } tl_session_options;
 
 /* Compiles the model with the C compiler that CC names, unless the cache has it, and loads it. The

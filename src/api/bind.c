@@ -1,202 +1,161 @@
 #include "api/bind.h"
 
 #include "api/arrays.h"
+#include "api/example.h"
+#include "api/interface.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* An input of the file that has none of the three was dropped with the outputs that needed it. */
-struct tl_input_role {
-  tl_tensor *slot;
-  const tl_tensor *fixed;
-  bool has_default;
-};
 
 struct tl_axis {
   size_t input;
   int axis;
 };
 
-static const char *input_name(const tl_binding *b, size_t position) {
-  return tl_name_of(b->module, tl_input(b->module, b->def, position));
-}
-
-static struct tl_input_role *role_of(const tl_binding *b, const char *name) {
-  uint32_t number = tl_dict_get(&b->model->input_by_name, name, strlen(name));
-  return number ? &b->roles[number - 1] : NULL;
-}
-
-tl_binding tl_new_binding(tl_arena *arena, const tl_model *model, tl_module *module) {
-  tl_op def = tl_main_function(module);
-  tl_binding b = {model,
-                  module,
-                  def,
-                  tl_dim_count(module, def),
-                  tl_input_count(module, def),
-                  .roles = TL_NEW(arena, struct tl_input_role, model->input_names.count)};
-  b.sources = TL_NEW(arena, struct tl_axis, b.dim_count);
-  b.dims = TL_NEW(arena, int64_t, b.dim_count);
-  b.inputs = TL_NEW(arena, tl_tensor, b.input_count);
-  for (size_t i = 0; i < b.dim_count; i++) {
-    tl_expr var = tl_var_of(module, tl_dim(module, def, i));
-    tl_map_put(module->context, &b.dim_by_var, var.index, (uint32_t)i + 1);
-  }
-  for (size_t i = 0; i < b.input_count; i++) role_of(&b, input_name(&b, i))->slot = &b.inputs[i];
-  for (size_t i = 0; i < model->options.constants.count; i++) {
-    const tl_array *constant = &model->options.constants.items[i];
-    role_of(&b, constant->name)->fixed = TL_COPY(arena, &constant->tensor, 1);
-  }
-  const tl_onnx_graph *graph = model->file ? &model->file->model.graph : NULL;
-  for (size_t i = 0; graph && i < graph->initializers.count; i++) {
-    struct tl_input_role *role = role_of(&b, graph->initializers.items[i].name);
-    if (role) role->has_default = true;
+tl_binding tl_new_binding(tl_arena *arena, const tl_rt_interface *interface) {
+  const tl_model_info *info = interface->info;
+  size_t count = info->input_count + interface->absent_count;
+  tl_binding b = {arena->context, interface, .names = TL_NEW(arena, const char *, count)};
+  b.sources = TL_NEW(arena, struct tl_axis, info->dim_count);
+  b.dims = TL_NEW(arena, int64_t, info->dim_count);
+  b.inputs = TL_NEW(arena, tl_tensor, info->input_count);
+  for (size_t i = 0; i < count; i++) {
+    b.names[i] = i < info->input_count ? info->inputs[i].name
+                                       : interface->absent[i - info->input_count].name;
+    tl_dict_put(b.context, &b.input_by_name, b.names[i], strlen(b.names[i]), (uint32_t)i + 1);
   }
   return b;
 }
 
 void tl_free_binding(tl_binding *binding) {
-  tl_map_free(binding->model->context, &binding->dim_by_var);
+  tl_dict_free(binding->context, &binding->input_by_name);
 }
 
-ptrdiff_t tl_dim_position(const tl_binding *binding, tl_expr expr) {
-  return (ptrdiff_t)tl_map_get(&binding->dim_by_var, expr.index) - 1;
-}
-
-static int64_t size_of_dim(void *user, tl_expr var) {
-  const tl_binding *b = user;
-  return b->dims[tl_dim_position(b, var)];
-}
-
-bool tl_evaluate_bound(tl_binding *binding, tl_expr expr, int64_t *out_value) {
-  return tl_evaluate(binding->module->analyzer, expr, size_of_dim, binding, out_value);
-}
-
-static bool same_tensor(const tl_tensor *a, const tl_tensor *b) {
-  if (a->dtype != b->dtype || a->rank != b->rank) return false;
-  for (int axis = 0; axis < a->rank; axis++) {
-    if (a->shape[axis] != b->shape[axis]) return false;
+static bool check_absent(tl_context *context, const tl_rt_absent_input *input,
+                         const tl_tensor *given) {
+  switch (input->why) {
+  case TL_RT_FIXED:
+    return ((int)given->dtype == input->element_type && tl_digest_of(given) == input->digest) ||
+           tl_fail(context, "it is fixed to another value");
+  case TL_RT_DEFAULTED: return tl_fail(context, "its default has been made a constant");
+  case TL_RT_INITIALIZER:
+    return tl_fail(context, "it is an initializer, which before IR version 4 is a constant");
+  default: return true;
   }
-  return !tl_byte_count(a) || !memcmp(a->data, b->data, tl_byte_count(a));
 }
 
-static bool assign(tl_binding *b, const struct tl_input_role *role, const tl_tensor *tensor) {
-  tl_context *context = b->model->context;
-  if (!tl_check_tensor(context, tensor)) return false;
-  if (role->slot) {
-    if (role->slot->dtype) return tl_fail(context, "it is given twice");
-    *role->slot = *tensor;
-    return true;
+static bool assign(tl_binding *b, size_t position, const tl_tensor *tensor) {
+  size_t count = b->interface->info->input_count;
+  if (!tl_check_tensor(b->context, tensor)) return false;
+  if (position >= count) {
+    return check_absent(b->context, &b->interface->absent[position - count], tensor);
   }
-  if (role->fixed) {
-    return same_tensor(role->fixed, tensor) || tl_fail(context, "it is fixed to another value");
+  if (b->inputs[position].dtype) return tl_fail(b->context, "it is given twice");
+  b->inputs[position] = *tensor;
+  return true;
+}
+
+static void print_type(tl_text *text, const tl_model_port *port) {
+  tl_text_format(text, "%s[", tl_dtype_of(port->element_type)->name);
+  for (int axis = 0; axis < port->rank; axis++) {
+    tl_text_format(text, "%s%s", axis ? ", " : "", port->axes[axis].text);
   }
-  if (!role->has_default) return true;
-  return tl_fail(context, b->model->file->model.ir_version < 4
-                              ? "it is an initializer, which before IR version 4 is a constant"
-                              : "its default has been made a constant");
+  tl_text_add(text, "]");
 }
 
 static bool check_all_given(tl_binding *b) {
-  tl_text missing = {.context = b->model->context};
+  const tl_model_info *info = b->interface->info;
+  tl_text missing = {.context = b->context};
   size_t count = 0;
-  for (size_t i = 0; i < b->input_count; i++) {
+  for (size_t i = 0; i < info->input_count; i++) {
     if (b->inputs[i].dtype) continue;
-    const tl_type *type = tl_type_of(b->module, tl_input(b->module, b->def, i));
-    tl_text_format(&missing, "%s'%s' (%s)", count++ ? ", " : "", input_name(b, i),
-                   tl_show_type(b->module, type));
+    tl_text_format(&missing, "%s'%s' (", count++ ? ", " : "", b->names[i]);
+    print_type(&missing, &info->inputs[i]);
+    tl_text_add(&missing, ")");
   }
-  if (count) tl_fail(missing.context, "missing input%s %s", count > 1 ? "s" : "", missing.items);
+  if (count) tl_fail(b->context, "missing input%s %s", count > 1 ? "s" : "", missing.items);
   tl_text_free(&missing);
   return !count;
 }
 
-static bool bind_axis(tl_binding *b, size_t input, int axis, tl_expr dim) {
-  tl_context *context = b->model->context;
-  int64_t size = b->inputs[input].shape[axis], wanted;
-  if (tl_as_int(b->module->analyzer, dim, &wanted)) {
-    return size == wanted || tl_fail(context, "axis %d must have size %" PRId64, axis, wanted);
+static bool bind_axis(tl_binding *b, size_t input, int axis, const tl_model_axis *wanted) {
+  int64_t size = b->inputs[input].shape[axis];
+  if (wanted->dim < 0) {
+    return size == wanted->size ||
+           tl_fail(b->context, "axis %d must have size %" PRId64, axis, wanted->size);
   }
-  ptrdiff_t position = tl_dim_position(b, dim);
-  if (b->dims[position] < 0) {
-    b->dims[position] = size;
-    b->sources[position] = (struct tl_axis){input, axis};
+  struct tl_axis *source = &b->sources[wanted->dim];
+  if (b->dims[wanted->dim] < 0) {
+    b->dims[wanted->dim] = size;
+    *source = (struct tl_axis){input, axis};
   }
-  return size == b->dims[position] ||
-         tl_fail(context,
+  return size == b->dims[wanted->dim] ||
+         tl_fail(b->context,
                  "'%s' is %" PRId64 " on axis %d, but %" PRId64
                  " on axis %d of '%s'; dimensions with equal names have equal sizes",
-                 tl_var_name(b->module->analyzer, dim), size, axis, b->dims[position],
-                 b->sources[position].axis, input_name(b, b->sources[position].input));
+                 wanted->text, size, axis, b->dims[wanted->dim], source->axis,
+                 b->names[source->input]);
 }
 
 static bool bind_input(tl_binding *b, size_t input) {
-  tl_context *context = b->model->context;
+  tl_context *context = b->context;
   const tl_tensor *tensor = &b->inputs[input];
-  const tl_type *type = tl_type_of(b->module, tl_input(b->module, b->def, input));
-  bool ok = (tensor->dtype == type->dtype || tl_fail(context, "wrong element type")) &&
-            (tensor->rank == type->rank || tl_fail(context, "wrong rank"));
-  for (int axis = 0; ok && axis < type->rank; axis++) {
-    ok = bind_axis(b, input, axis, type->dims[axis]);
+  const tl_model_port *port = &b->interface->info->inputs[input];
+  bool ok = ((int)tensor->dtype == port->element_type || tl_fail(context, "wrong element type")) &&
+            (tensor->rank == port->rank || tl_fail(context, "wrong rank"));
+  for (int axis = 0; ok && axis < port->rank; axis++) {
+    ok = bind_axis(b, input, axis, &port->axes[axis]);
   }
-  return ok || tl_fail(context, "input '%s': %s\n  given:    %s\n  expected: %s",
-                       input_name(b, input), tl_context_error(context),
-                       tl_show_tensor_type(context, tensor), tl_show_type(b->module, type));
-}
-
-static bool check_condition(tl_binding *b, size_t position) {
-  tl_module *module = b->module;
-  tl_expr condition = tl_condition(module, b->def, position);
-  int64_t holds = 0;
-  bool computed = tl_evaluate_bound(b, condition, &holds);
-  if (computed && holds) return true;
-  tl_expr_list vars = {0};
-  tl_text sizes = {.context = module->context};
-  tl_variables(module->analyzer, condition, &vars);
-  for (size_t i = 0; i < vars.count; i++) {
-    tl_text_format(&sizes, "%s%s = %" PRId64, i ? ", " : "",
-                   tl_var_name(module->analyzer, vars.items[i]), size_of_dim(b, vars.items[i]));
-  }
-  tl_fail(module->context, "the sizes break the input contract: %s\n  given:  %s%s\n  reason: %s",
-          tl_show_index(module, condition), tl_text_string(&sizes),
-          computed ? "" : ", for which it overflows or divides by zero",
-          tl_condition_reason(module, b->def, position));
-  tl_text_free(&sizes);
-  TL_LIST_FREE(module->context, &vars);
+  if (ok) return true;
+  tl_text expected = {.context = context};
+  print_type(&expected, port);
+  tl_fail(context, "input '%s': %s\n  given:    %s\n  expected: %s", port->name,
+          tl_context_error(context), tl_show_tensor_type(context, tensor), expected.items);
+  tl_text_free(&expected);
   return false;
 }
 
 bool tl_bind(tl_binding *binding, const tl_array *arrays, size_t count) {
-  tl_context *context = binding->model->context;
-  for (size_t i = 0; i < binding->dim_count; i++) binding->dims[i] = -1;
-  for (size_t i = 0; i < binding->input_count; i++) binding->inputs[i] = (tl_tensor){0};
-  for (size_t i = 0, position; i < count; i++) {
-    if (!tl_find_input(binding->model, arrays[i].name, &position)) return false;
-    if (!assign(binding, &binding->roles[position], &arrays[i].tensor)) {
-      return tl_fail(context, "input '%s': %s", arrays[i].name, tl_context_error(context));
+  tl_context *context = binding->context;
+  const tl_model_info *info = binding->interface->info;
+  for (size_t i = 0; i < info->dim_count; i++) binding->dims[i] = -1;
+  for (size_t i = 0; i < info->input_count; i++) binding->inputs[i] = (tl_tensor){0};
+  for (size_t i = 0; i < count; i++) {
+    const char *name = arrays[i].name;
+    uint32_t number = tl_dict_get(&binding->input_by_name, name, strlen(name));
+    if (!number) {
+      return tl_fail_on_unknown_input(context, name, binding->names,
+                                      info->input_count + binding->interface->absent_count);
+    }
+    if (!assign(binding, number - 1, &arrays[i].tensor)) {
+      return tl_fail(context, "input '%s': %s", name, tl_context_error(context));
     }
   }
   if (!check_all_given(binding)) return false;
-  for (size_t i = 0; i < binding->input_count; i++) {
+  for (size_t i = 0; i < info->input_count; i++) {
     if (!bind_input(binding, i)) return false;
-  }
-  for (size_t i = 0; i < tl_condition_count(binding->module, binding->def); i++) {
-    if (!check_condition(binding, i)) return false;
   }
   return true;
 }
 
-static bool check_inputs(tl_model *model, const tl_array *inputs, size_t count) {
-  tl_module *module = tl_runnable_module(model);
-  if (!module) return false;
-  tl_arena arena = {.context = model->context};
-  tl_binding binding = tl_new_binding(&arena, model, module);
-  bool ok = tl_bind(&binding, inputs, count) || tl_fail_in_model(model);
-  tl_free_binding(&binding);
+static bool fail_on_condition(const tl_binding *b, tl_module *module, size_t condition) {
+  const tl_model_info *info = b->interface->info;
+  tl_arena arena = {.context = b->context};
+  tl_text sizes = {.context = b->context};
+  for (size_t i = 0; i < info->dim_count; i++) {
+    tl_text_format(&sizes, "%s%s = %" PRId64, i ? ", " : "; here ", info->dim_names[i], b->dims[i]);
+  }
+  tl_fail(b->context, "%s%s", tl_broken_contract(module, &arena, condition),
+          tl_text_finish(&sizes, &arena));
   tl_arena_free(&arena);
-  return ok;
+  return false;
 }
 
-tl_status tl_model_check_inputs(tl_model *model, const tl_array *inputs, size_t count) {
-  TL_ENTER(model->context);
-  return TL_LEAVE(model->context, check_inputs(model, inputs, count));
+bool tl_check_contract(const tl_binding *binding, tl_module *module) {
+  tl_op def = tl_main_function(module);
+  tl_sizing sizing = {module, tl_dim_positions(module), binding->dims};
+  size_t i = 0, count = tl_condition_count(module, def);
+  while (i < count && tl_holds_at(&sizing, tl_condition(module, def, i))) i++;
+  tl_map_free(module->context, &sizing.dim_by_var);
+  return i == count || fail_on_condition(binding, module, i);
 }

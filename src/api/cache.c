@@ -1,35 +1,47 @@
-/* An entry is a folder named by its key. Its `checksum` file is written last and covers the key,
- * the library and the weights, so an entry that is damaged or unfinished is just a miss. Readers
- * share a lock on the folder; a builder holds it alone. */
+/* An entry is a folder named by a key of the model's contents. Its `checksum` file is written last
+ * and covers the key, the library and the weights, so an entry that is damaged or unfinished is
+ * just a miss. Readers share a lock on the folder; a builder holds it alone.
+ *
+ * Reading all those bytes would take longer than a run. So a ticket, named by a key of the model
+ * file's stamp, remembers an entry that was found sound. It holds the entry's key; a seal, which
+ * covers the library and the stamps of the weights and the external data; and that data's
+ * locations, each ended by a NUL. A ticket that no longer fits is just ignored. */
 #include "api/cache.h"
 
+#include "api/build.h"
+#include "api/cache_folder.h"
 #include "api/compiler.h"
+#include "api/interface.h"
 #include "base/hash.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CHECKSUM, LIBRARY, WEIGHTS, SOURCE, HEADER, FILES };
-static const char *const file_names[] = {"checksum", TL_CACHED_NAME ".so",
-                                         TL_CACHED_NAME ".weights", TL_CACHED_NAME ".c",
-                                         TL_CACHED_NAME ".h"};
+static const char *const file_names[] = {"checksum", "libmodel.so", "model.weights", "model.c",
+                                         "model.h"};
+
+typedef struct {
+  uint64_t key, seal;
+} ticket_header;
 
 typedef struct {
   tl_context *context;
   tl_arena arena;
-  uint64_t key;
-  const char *folder, *paths[FILES];
+  tl_model *model;
+  tl_cpu_set cpu;
+  uint64_t settings, key;
+  const char *root, *ticket, *folder, *paths[FILES];
   int lock; /* the folder's descriptor, or -1 */
 } entry;
 
-/* The key. */
+/* The keys. */
 
 static uint64_t hash_string(uint64_t hash, const char *string) {
   return tl_hash_bytes(hash, string, strlen(string));
@@ -46,46 +58,68 @@ static uint64_t hash_mapping(uint64_t hash, const tl_bytes *file) {
   return tl_hash_word(hash, file->size);
 }
 
-static bool find_key(entry *e, const tl_model *model, tl_module *module, bool exact) {
-  /* The predefined macros tell the compiler's version and every feature of the CPU that it uses. */
-  static const char *const list_macros[] = {"-dM", "-E", "-x", "c", "/dev/null", NULL};
-  tl_compiler_run *run = tl_start_compiler(e->context, list_macros);
-  if (!run) return false;
-  uint64_t key = hash_string(tl_hash_word(model->options_hash, exact), tl_build_id);
-  tl_op def = tl_main_function(module);
-  for (size_t i = 0; i < tl_input_count(module, def); i++) {
-    key = hash_string(key, tl_name_of(module, tl_input(module, def, i)));
+static const tl_bytes *source_of(const tl_model *model) {
+  return model->file ? model->file->mappings.items[0] : model->text;
+}
+
+static uint64_t ticket_key(const entry *e) {
+  const tl_import_options *options = &e->model->options;
+  uint64_t fed = options->keep_defaults; /* a sum, since their order does not matter */
+  for (size_t i = 0; i < options->overridden.count; i++) {
+    fed += hash_string(0, options->overridden.items[i]);
   }
-  if (model->text) key = hash_mapping(key, model->text);
-  for (size_t i = 0; model->file && i < model->file->mappings.count; i++) {
-    key = hash_mapping(key, model->file->mappings.items[i]);
+  return tl_hash_word(tl_hash_word(e->settings, fed), tl_stamp_of(source_of(e->model)));
+}
+
+static uint64_t entry_key(const entry *e, const tl_model_info *info) {
+  uint64_t key = hash_mapping(e->settings, source_of(e->model));
+  for (size_t i = 0; i < info->input_count; i++) key = hash_string(key, info->inputs[i].name);
+  const tl_onnx_file *file = e->model->file;
+  for (size_t i = 1; file && i < file->mappings.count; i++) {
+    key = hash_mapping(key, file->mappings.items[i]);
   }
-  tl_text macros = {.context = e->context};
-  bool ok = tl_finish_compiler(run, &macros);
-  e->key = hash_string(hash_string(key, tl_compiler_command()), tl_text_string(&macros));
-  tl_text_free(&macros);
-  return ok;
+  return key;
 }
 
 /* The folder and its lock. */
-
-static const char *cache_root(tl_arena *arena) {
-  const char *own = getenv("TENLO_CACHE"), *xdg = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-  /* The "./" keeps a relative path from looking like one of the compiler's options. */
-  if (own && *own) return tl_arena_format(arena, "%s%s", *own == '/' ? "" : "./", own);
-  if (xdg && *xdg == '/') return tl_arena_format(arena, "%s/tenlo", xdg);
-  if (home && *home == '/') return tl_arena_format(arena, "%s/.cache/tenlo", home);
-  return NULL;
-}
 
 static void unlock(void *block) {
   entry *e = block;
   if (e->lock < 0) return;
   flock(e->lock, LOCK_UN); /* closing would not do, if a child has kept a copy */
   close(e->lock);
+  e->lock = -1;
+}
+
+static entry *new_entry(tl_model *model, const tl_pass_options *options) {
+  entry *e = tl_alloc(model->context, 1, sizeof *e);
+  *e = (entry){model->context, {.context = model->context}, model, tl_own_cpu(), .lock = -1};
+  tl_on_free(e, unlock);
+  e->settings = tl_hash_word(tl_hash_word(model->options_hash, options->exact), e->cpu);
+  e->settings = hash_string(hash_string(e->settings, tl_build_id), tl_compiler_command());
+  e->root = tl_cache_root(&e->arena);
+  if (!e->root) return e;
+  e->ticket = tl_arena_format(&e->arena, "%s/%016" PRIx64 TL_TICKET_SUFFIX, e->root, ticket_key(e));
+  return e;
+}
+
+static void free_entry(entry *e) {
+  tl_arena_free(&e->arena);
+  tl_free(e->context, e);
+}
+
+static void name_entry(entry *e, uint64_t key) {
+  e->key = key;
+  e->folder = tl_arena_format(&e->arena, "%s/%016" PRIx64, e->root, key);
+  for (int i = 0; i < FILES; i++) {
+    e->paths[i] = tl_arena_format(&e->arena, "%s/%s", e->folder, file_names[i]);
+  }
 }
 
 static bool lock(entry *e, int mode) {
+  /* The C compiler inherits this, so if we are killed the lock lasts until it stops writing. */
+  e->lock = open(e->folder, O_RDONLY | O_DIRECTORY);
+  if (e->lock < 0) return tl_fail_on_file(e->context, e->folder, "open");
   if (!flock(e->lock, mode | LOCK_NB)) return true;
   if (errno == EWOULDBLOCK) tl_progress(e->context, "waiting for another build of this model");
   while (flock(e->lock, mode)) {
@@ -94,23 +128,97 @@ static bool lock(entry *e, int mode) {
   return true;
 }
 
-static bool open_entry(entry *e) {
-  const char *root = cache_root(&e->arena);
-  if (!root) return tl_fail(e->context, "no folder for the cache: set TENLO_CACHE or HOME");
-  e->folder = tl_arena_format(&e->arena, "%s/%016" PRIx64, root, e->key);
-  for (int i = 0; i < FILES; i++) {
-    e->paths[i] = tl_arena_format(&e->arena, "%s/%s", e->folder, file_names[i]);
-  }
-  if (!tl_make_folders(e->context, e->folder, 0700)) {
-    return tl_fail(e->context, "%s; TENLO_CACHE can name another place for the cache",
-                   tl_context_error(e->context));
-  }
-  /* The C compiler inherits this, so if we are killed the lock lasts until it stops writing. */
-  e->lock = open(e->folder, O_RDONLY | O_DIRECTORY);
-  return e->lock >= 0 || tl_fail_on_file(e->context, e->folder, "open");
+static bool was_evicted(const entry *e) {
+  struct stat held, named;
+  return stat(e->folder, &named) ||
+         (e->lock >= 0 && !fstat(e->lock, &held) && held.st_ino != named.st_ino);
 }
 
-/* Reading and building. */
+static bool make_and_lock(entry *e, int mode) {
+  enum { ATTEMPTS = 100 };
+  for (int attempt = 1;; attempt++) {
+    unlock(e);
+    if (!tl_make_folders(e->context, e->folder, 0700)) {
+      return tl_fail(e->context, "%s; TENLO_CACHE can name another place for the cache",
+                     tl_context_error(e->context));
+    }
+    bool is_locked = lock(e, mode);
+    if (attempt == ATTEMPTS || !was_evicted(e)) return is_locked;
+  }
+}
+
+/* Tickets. */
+
+/* Of a library that has just been found sound, or that a ticket says was. 0 if there is none. */
+static uint64_t seal_of(const entry *e, const char *locations, const char *end) {
+  const tl_bytes *library = tl_map_file(e->context, e->paths[LIBRARY]);
+  const tl_bytes *weights = tl_map_file(e->context, e->paths[WEIGHTS]);
+  bool ok = library && weights && tl_has_settled(weights);
+  uint64_t seal = hash_string(e->key, strrchr(e->ticket, '/'));
+  if (ok)
+    seal = tl_hash_word(tl_hash_bytes(seal, library->data, library->size), tl_stamp_of(weights));
+  tl_free(e->context, library);
+  tl_free(e->context, weights);
+  for (const char *at = locations; ok && at < end; at += strlen(at) + 1) {
+    const tl_bytes *data = e->model->file ? tl_map_external(e->model->file, at) : NULL;
+    ok = data && tl_has_settled(data);
+    if (ok) seal = tl_hash_word(hash_string(seal, at), tl_stamp_of(data));
+  }
+  return ok ? seal : 0;
+}
+
+static bool redeem(entry *e, const tl_bytes *ticket) {
+  ticket_header header;
+  if (ticket->size < sizeof header) return false;
+  memcpy(&header, ticket->data, sizeof header);
+  const char *locations = (const char *)ticket->data + sizeof header;
+  const char *end = (const char *)ticket->data + ticket->size;
+  if (!header.seal || (locations < end && end[-1])) return false;
+  name_entry(e, header.key);
+  return lock(e, LOCK_SH) && seal_of(e, locations, end) == header.seal;
+}
+
+/* If it cannot, the next start is only slower. */
+static void write_ticket(entry *e) {
+  const tl_onnx_file *file = e->model->file;
+  if (!tl_has_settled(source_of(e->model))) return;
+  tl_text text = {.context = e->context};
+  for (size_t i = 0; file && i < file->locations.count; i++) {
+    tl_text_bytes(&text, file->locations.items[i], strlen(file->locations.items[i]) + 1);
+  }
+  const char *locations = tl_text_string(&text);
+  ticket_header header = {e->key, seal_of(e, locations, locations + text.count)};
+  tl_draft *draft = header.seal ? tl_start_draft(e->context, e->ticket) : NULL;
+  if (draft) {
+    fwrite(&header, sizeof header, 1, draft->stream);
+    fwrite(locations, 1, text.count, draft->stream);
+    if (tl_finish_draft(draft)) tl_publish_draft(draft);
+  }
+  tl_free(e->context, draft);
+  tl_text_free(&text);
+}
+
+static bool watches_passes(const tl_pass_options *options) {
+  return options->verify_each || options->print || options->time;
+}
+
+static tl_library *open_entry(const entry *e) {
+  tl_note_use(e->ticket);
+  tl_note_use(e->folder);
+  return tl_open_library(e->context, e->paths[LIBRARY]);
+}
+
+tl_library *tl_recall_library(tl_model *model, const tl_pass_options *options) {
+  if (watches_passes(options)) return NULL;
+  entry *e = new_entry(model, options);
+  const tl_bytes *ticket = e->root ? tl_map_file(e->context, e->ticket) : NULL;
+  tl_library *library = ticket && redeem(e, ticket) ? open_entry(e) : NULL;
+  tl_free(e->context, ticket);
+  free_entry(e);
+  return library;
+}
+
+/* Checking and building. */
 
 /* NULL if a file is missing. */
 static const char *checksum(entry *e) {
@@ -138,7 +246,8 @@ static void close_stream(void *block) {
   if (*stream) fclose(*stream);
 }
 
-/* Writes `text`, or else the program's weights. The checksum stands in for a draft's care. */
+/* Writes `text`, or else the program's weights. The checksum stands in for a draft's care, but a
+ * ticket vouches for the weights unread, so those must outlast a loss of power. */
 static bool write_file(entry *e, int which, const char *text, tl_module *module,
                        const tl_program *program) {
   FILE **stream = tl_alloc(e->context, 1, sizeof(FILE *));
@@ -146,78 +255,61 @@ static bool write_file(entry *e, int which, const char *text, tl_module *module,
   *stream = fopen(e->paths[which], "wbe");
   if (*stream && text) fputs(text, *stream);
   if (*stream && !text) tl_write_weights(module, program, *stream);
-  bool ok = (*stream && !fflush(*stream) && !ferror(*stream)) ||
-            tl_fail_on_file(e->context, e->paths[which], "write");
+  bool ok =
+      (*stream && !fflush(*stream) && !ferror(*stream) && (text || !fsync(fileno(*stream)))) ||
+      tl_fail_on_file(e->context, e->paths[which], "write");
   tl_free(e->context, stream);
   return ok;
 }
 
-static bool build(entry *e, tl_module *module, const tl_program *program) {
-  /* Another process may have the old files mapped, so they are not written over. */
-  for (int i = 0; i < FILES; i++) unlink(e->paths[i]);
+static bool fill(entry *e, tl_module *module, const tl_program *program) {
   if (!write_file(e, SOURCE, program->source, NULL, NULL)) return false;
   if (!write_file(e, HEADER, program->header, NULL, NULL)) return false;
   tl_progress(e->context, "compiling the C code, once for all sizes");
-  const char *arguments[] = {"-shared",    "-fPIC", e->paths[SOURCE], "-o", e->paths[LIBRARY],
-                             TL_LIBRARIES, NULL};
-  tl_compiler_run *run = tl_start_compiler(e->context, arguments);
-  if (!run) return false;
+  tl_build *build =
+      tl_start_build(e->context, &(tl_build_plan){program, e->paths[SOURCE], e->paths[HEADER],
+                                                  e->paths[LIBRARY], .cpus = e->cpu});
+  if (!build) return false;
   bool written = write_file(e, WEIGHTS, NULL, module, program);
-  tl_text output = {.context = e->context};
-  bool compiled = tl_finish_compiler(run, &output);
-  tl_text_free(&output);
-  const char *sum = written && compiled ? checksum(e) : NULL;
-  if (sum) return write_file(e, CHECKSUM, sum, NULL, NULL);
+  const char *sum = tl_finish_build(build) && written ? checksum(e) : NULL;
+  return sum && write_file(e, CHECKSUM, sum, NULL, NULL);
+}
+
+static bool generate(const entry *e, tl_module *module, const tl_pass_options *options,
+                     tl_program *program) {
+  return program->source || tl_generate(module, options, program) || tl_fail_in_model(e->model);
+}
+
+/* Leaves the entry sound and locked. */
+static bool prepare(entry *e, tl_module *module, const tl_pass_options *options,
+                    tl_program *program) {
+  if (watches_passes(options) && !generate(e, module, options, program)) return false;
+  name_entry(e, entry_key(e, program->interface->info));
+  if (!make_and_lock(e, LOCK_SH)) return false;
+  if (is_sound(e)) return true;
+  if (!make_and_lock(e, LOCK_EX)) return false;
+  if (is_sound(e)) return true;
+  /* Another process may have the old files mapped, so they are not written over. */
+  tl_empty_entry(e->folder);
+  if (generate(e, module, options, program) && fill(e, module, program)) return true;
   unlink(e->paths[WEIGHTS]);
   return false;
 }
 
-static bool generate(const tl_model *model, tl_module *module, const tl_pass_options *options,
-                     tl_program *program) {
-  return program->source || tl_generate(module, options, TL_CACHED_NAME, program) ||
-         tl_fail_in_model(model);
-}
-
-/* Leaves the entry sound and locked. */
-static bool prepare(entry *e, const tl_model *model, tl_module *module,
-                    const tl_pass_options *options) {
-  tl_program program = {0};
-  bool watches_passes = options->verify_each || options->print || options->time;
-  if (watches_passes && !generate(model, module, options, &program)) return false;
-  if (!find_key(e, model, module, options->exact) || !open_entry(e)) return false;
-  if (!lock(e, LOCK_SH)) return false;
-  if (is_sound(e)) return true;
-  if (!lock(e, LOCK_EX)) return false;
-  return is_sound(e) || (generate(model, module, options, &program) && build(e, module, &program));
-}
-
-static void close_library(void *block) {
-  tl_compiled *compiled = block;
-  if (compiled->library) dlclose(compiled->library);
-}
-
-static tl_compiled *load(const entry *e) {
-  tl_compiled *compiled = tl_alloc(e->context, 1, sizeof *compiled);
-  tl_on_free(compiled, close_library);
-  compiled->library = dlopen(e->paths[LIBRARY], RTLD_NOW | RTLD_LOCAL);
-  if (compiled->library) {
-    compiled->weights = tl_map_file(e->context, e->paths[WEIGHTS]);
-  } else {
-    tl_fail(e->context, "cannot load the compiled model: %s", dlerror());
-  }
-  if (compiled->weights) return compiled;
-  tl_free(e->context, compiled);
-  return NULL;
-}
-
-tl_compiled *tl_load_compiled(const tl_model *model, tl_module *module,
+tl_library *tl_cached_library(tl_model *model, tl_module *module, tl_rt_interface *interface,
                               const tl_pass_options *options) {
-  tl_context *context = model->context;
-  entry *e = tl_alloc(context, 1, sizeof *e);
-  *e = (entry){context, {.context = context}, .lock = -1};
-  tl_on_free(e, unlock);
-  tl_compiled *compiled = prepare(e, model, module, options) ? load(e) : NULL;
-  tl_arena_free(&e->arena);
-  tl_free(context, e);
-  return compiled;
+  entry *e = new_entry(model, options);
+  tl_library *library = NULL;
+  uint64_t limit;
+  tl_add_example_dims(interface, module);
+  if (!e->root) {
+    tl_fail(e->context, "no folder for the cache: set TENLO_CACHE or HOME");
+  } else if (tl_cache_limit(e->context, &limit) &&
+             prepare(e, module, options, &(tl_program){"model", .interface = interface})) {
+    tl_evict(e->context, e->root, limit);
+    write_ticket(e);
+    library = open_entry(e);
+  }
+  free_entry(e);
+  return library;
 }

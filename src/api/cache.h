@@ -2,22 +2,19 @@
 #ifndef TL_API_CACHE_H
 #define TL_API_CACHE_H
 
+#include "api/library.h"
 #include "api/model.h"
-
-/* The prefix of the symbols in a cached library. */
-#define TL_CACHED_NAME "model"
 
 /* A hash of the sources that this library was built from. */
 extern const char tl_build_id[];
 
-/* tl_free closes the library. The weights are freed apart. */
-typedef struct {
-  void *library; /* from dlopen */
-  const tl_bytes *weights;
-} tl_compiled;
+/* The model's library, if the cache has served these very files before. It reads little of them,
+ * and needs no IR and no compiler. NULL otherwise, with no message that matters. */
+tl_library *tl_recall_library(tl_model *model, const tl_pass_options *options);
 
-/* Lowers the module if it has to build. NULL on failure, with a message. */
-tl_compiled *tl_load_compiled(const tl_model *model, tl_module *module,
+/* Finds it by the model's contents, or else builds it, which lowers the module. `interface` is the
+ * module's. NULL on failure, with a message. */
+tl_library *tl_cached_library(tl_model *model, tl_module *module, tl_rt_interface *interface,
                               const tl_pass_options *options);
 
 #endif

@@ -11,12 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#if defined(__x86_64__) || defined(__i386__)
-#define HOST_FLAGS TL_C_FLAGS " " TL_NATIVE_FLAGS " " TL_X86_FLAGS
-#else
-#define HOST_FLAGS TL_C_FLAGS " " TL_NATIVE_FLAGS
-#endif
-
 enum { LONGEST_QUOTE = 2000 };
 static const char blanks[] = " \t\n";
 
@@ -84,11 +78,13 @@ static int spawn(tl_compiler_run *run, char *const *words) {
   return error;
 }
 
-tl_compiler_run *tl_start_compiler(tl_context *context, const char *const *arguments) {
+tl_compiler_run *tl_start_compiler(tl_context *context, const char *flags,
+                                   const char *const *arguments) {
   tl_arena arena = {.context = context};
   word_list words = {0};
   add_words(&arena, tl_compiler_command(), &words);
-  add_words(&arena, HOST_FLAGS, &words);
+  add_words(&arena, TL_C_FLAGS, &words);
+  add_words(&arena, flags, &words);
   do {
     TL_PUSH(context, &words, *arguments);
   } while (*arguments++);
@@ -106,18 +102,22 @@ tl_compiler_run *tl_start_compiler(tl_context *context, const char *const *argum
   return error ? NULL : run;
 }
 
-bool tl_finish_compiler(tl_compiler_run *run, tl_text *output) {
+bool tl_finish_compiler(tl_compiler_run *run) {
   tl_context *context = run->context;
+  tl_text output = {.context = context};
   char block[4096];
   for (ssize_t size; (size = read(run->pipe, block, sizeof block)) != 0;) {
     if (size < 0 && errno != EINTR) break;
-    if (size > 0) tl_text_bytes(output, block, (size_t)size);
+    if (size > 0 && output.count < LONGEST_QUOTE) tl_text_bytes(&output, block, (size_t)size);
   }
   int status = reap(run);
   tl_free(context, run);
-  if (!status) return true;
-  bool exited = WIFEXITED(status);
-  return tl_fail(context, "the C compiler '%s' failed with %s %d%s%.*s", tl_compiler_command(),
-                 exited ? "status" : "signal", exited ? WEXITSTATUS(status) : WTERMSIG(status),
-                 output->count ? ":\n" : "", LONGEST_QUOTE, tl_text_string(output));
+  if (status) {
+    bool exited = WIFEXITED(status);
+    tl_fail(context, "the C compiler '%s' failed with %s %d%s%.*s", tl_compiler_command(),
+            exited ? "status" : "signal", exited ? WEXITSTATUS(status) : WTERMSIG(status),
+            output.count ? ":\n" : "", LONGEST_QUOTE, tl_text_string(&output));
+  }
+  tl_text_free(&output);
+  return !status;
 }

@@ -5,9 +5,8 @@
 #include "base/text.h"
 
 /* How generated code is built, in the cache and by its Makefile. */
-#define TL_C_FLAGS "-std=c11 -O2 -ffp-contract=fast -fno-math-errno -pthread"
+#define TL_C_FLAGS "-std=c11 -O2 -ffp-contract=fast -fno-math-errno"
 #define TL_LIBRARIES "-lm"
-#define TL_NATIVE_FLAGS "-march=native"
 #define TL_X86_FLAGS "-mprefer-vector-width=512 -mtune=generic"
 
 typedef struct tl_compiler_run tl_compiler_run;
@@ -15,10 +14,11 @@ typedef struct tl_compiler_run tl_compiler_run;
 /* The command, with any arguments: CC, or else "cc". */
 const char *tl_compiler_command(void);
 
-/* Starts it with the flags for this machine and then `arguments`, which end with NULL. It inherits
- * every descriptor that is not close-on-exec. NULL on failure, with a message. */
-tl_compiler_run *tl_start_compiler(tl_context *context, const char *const *arguments);
-/* Waits for it, appends what it printed, and frees `run`. */
-bool tl_finish_compiler(tl_compiler_run *run, tl_text *output);
+/* Starts it with TL_C_FLAGS, the words of `flags`, and then `arguments`, which end with NULL. It
+ * inherits every descriptor that is not close-on-exec. NULL on failure, with a message. */
+tl_compiler_run *tl_start_compiler(tl_context *context, const char *flags,
+                                   const char *const *arguments);
+/* Waits for it, and frees `run`. If it fails, the message quotes it. tl_free only waits. */
+bool tl_finish_compiler(tl_compiler_run *run);
 
 #endif

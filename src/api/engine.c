@@ -1,13 +1,8 @@
 #include "api/engine.h"
 
-#include "api/cache.h"
-
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-
-_Static_assert((int)TL_MODEL_MAX_RANK == (int)TL_MAX_RANK, "shapes pass between the two");
 
 enum { HUGE_PAGE = 1 << 21 };
 
@@ -20,10 +15,7 @@ typedef struct {
 struct tl_engine {
   tl_context *context;
   tl_arena arena;
-  tl_compiled *compiled;
-  tl_model_plan_function *plan;
-  tl_model_run_function *run;
-  void (*stop_pool)(tl_parallel pool); /* NULL until the pool runs */
+  const tl_rt_interface *interface;
   tl_model_call call;
   size_t output_count;
   tl_model_tensor *planned;
@@ -77,65 +69,38 @@ static void free_late(const tl_engine *engine, tl_model_value *values) {
 static void release(void *block) {
   tl_engine *engine = block;
   free_late(engine, engine->late);
-  if (engine->stop_pool) engine->stop_pool(engine->call.parallel);
+  if (engine->call.parallel.self) engine->interface->pool_stop(engine->call.parallel);
   free(engine->workspace.data);
   free(engine->results.data);
   free(engine->copies.data);
 }
 
-/* `out_function` is the address of a function pointer, to which ISO C has no cast. */
-static bool find_function(tl_engine *engine, const char *name, void *out_function) {
-  void *address = dlsym(engine->compiled->library, name);
-  memcpy(out_function, &address, sizeof address);
-  return address || tl_fail(engine->context, "the compiled model does not export %s", name);
-}
-
-static bool start_pool(tl_engine *engine, int threads) {
-  size_t (*size)(int threads);
-  tl_parallel (*start)(void *memory, int threads);
-  void (*stop)(tl_parallel pool);
-  if (!find_function(engine, TL_CACHED_NAME "_pool_size", &size) ||
-      !find_function(engine, TL_CACHED_NAME "_pool_start", &start) ||
-      !find_function(engine, TL_CACHED_NAME "_pool_stop", &stop)) {
-    return false;
-  }
-  engine->call.parallel = start(tl_arena_alloc(&engine->arena, size(threads), 1), threads);
-  engine->stop_pool = stop;
-  return true;
-}
-
-tl_engine *tl_start_engine(const tl_binding *binding, const tl_pass_options *options, int threads) {
-  tl_context *context = binding->model->context;
-  tl_compiled *compiled = tl_load_compiled(binding->model, binding->module, options);
-  if (!compiled) return NULL;
+tl_engine *tl_start_engine(const tl_library *library, int threads) {
+  tl_context *context = library->context;
+  const tl_rt_interface *interface = library->interface;
   /* A context releases its newest blocks first, so the threads stop before their code goes. */
-  size_t outputs = tl_output_count(binding->module, binding->def);
+  size_t outputs = interface->info->output_count;
   tl_engine *engine = tl_alloc(context, 1, sizeof *engine + 2 * outputs * sizeof(tl_model_value));
-  *engine = (tl_engine){context, {.context = context}, .compiled = compiled};
+  *engine = (tl_engine){context, {.context = context}, interface, .call = library->call};
   engine->output_count = outputs;
   engine->late = (tl_model_value *)(engine + 1);
   engine->earlier = engine->late + outputs;
   tl_on_free(engine, release);
-  engine->planned = TL_NEW(&engine->arena, tl_model_tensor, engine->output_count);
-  engine->outputs = TL_NEW(&engine->arena, void *, engine->output_count);
-  engine->inputs = TL_NEW(&engine->arena, const void *, binding->input_count);
-  engine->call = (tl_model_call){compiled->weights->data,    compiled->weights->size,
-                                 .inputs = engine->inputs,   .outputs = engine->outputs,
-                                 .allocate = allocate_block, .free = free_block};
-  if (find_function(engine, TL_CACHED_NAME "_plan", &engine->plan) &&
-      find_function(engine, TL_CACHED_NAME "_run", &engine->run) && start_pool(engine, threads)) {
-    return engine;
-  }
-  tl_stop_engine(engine);
-  return NULL;
+  engine->planned = TL_NEW(&engine->arena, tl_model_tensor, outputs);
+  engine->call.outputs = engine->outputs = TL_NEW(&engine->arena, void *, outputs);
+  engine->call.inputs = engine->inputs =
+      TL_NEW(&engine->arena, const void *, interface->info->input_count);
+  engine->call.allocate = allocate_block;
+  engine->call.free = free_block;
+  void *pool = tl_arena_alloc(&engine->arena, interface->pool_size(threads), 1);
+  engine->call.parallel = interface->pool_start(pool, threads);
+  return engine;
 }
 
 void tl_stop_engine(tl_engine *engine) {
-  tl_engine ended = *engine;
-  tl_free(ended.context, engine);
-  tl_arena_free(&ended.arena);
-  tl_free(ended.context, ended.compiled->weights);
-  tl_free(ended.context, ended.compiled);
+  tl_arena arena = engine->arena;
+  tl_free(engine->context, engine);
+  tl_arena_free(&arena);
 }
 
 int tl_engine_threads(const tl_engine *engine) {
@@ -157,12 +122,12 @@ static bool needs_copy(const tl_engine *engine, const tl_tensor *input) {
 
 static bool place_inputs(tl_engine *engine, const tl_binding *binding) {
   size_t size = 0;
-  for (size_t i = 0; i < binding->input_count; i++) {
+  for (size_t i = 0; i < engine->interface->info->input_count; i++) {
     const tl_tensor *input = &binding->inputs[i];
     if (needs_copy(engine, input)) size = after(size, tl_byte_count(input));
   }
   if (!reserve(engine, &engine->copies, size)) return false;
-  for (size_t i = 0, offset = 0; i < binding->input_count; i++) {
+  for (size_t i = 0, offset = 0; i < engine->interface->info->input_count; i++) {
     const tl_tensor *input = &binding->inputs[i];
     engine->inputs[i] = input->data;
     if (!needs_copy(engine, input)) continue;
@@ -193,7 +158,7 @@ static bool run_planned(tl_engine *engine, tl_tensor *out_outputs) {
   engine->call.results = engine->late = engine->earlier;
   engine->earlier = earlier;
   tl_model_error error;
-  tl_model_status status = engine->run(&engine->call, &error);
+  tl_model_status status = engine->interface->entries.run(&engine->call, &error);
   free_late(engine, earlier);
   if (status) return tl_fail(engine->context, "%s", error.message);
   for (size_t i = 0; i < engine->output_count; i++) {
@@ -209,8 +174,8 @@ bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_
   tl_model_error error;
   /* First, since planning changes the last outputs' shapes, which inputs may share. */
   if (!place_inputs(engine, binding)) return false;
-  if (engine->plan(binding->dims, tl_engine_threads(engine), NULL, engine->planned,
-                   &call->workspace_size, &error)) {
+  if (engine->interface->entries.plan(binding->dims, tl_engine_threads(engine), NULL,
+                                      engine->planned, &call->workspace_size, &error)) {
     return tl_fail(engine->context, "%s", error.message);
   }
   if (!place_outputs(engine, out_outputs)) return false;

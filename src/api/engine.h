@@ -3,12 +3,12 @@
 #define TL_API_ENGINE_H
 
 #include "api/bind.h"
-#include "runtime/model.h"
+#include "api/library.h"
 
 typedef struct tl_engine tl_engine;
 
-/* NULL on failure, with a message. */
-tl_engine *tl_start_engine(const tl_binding *binding, const tl_pass_options *options, int threads);
+/* The library must be opened before this, and closed after the engine stops. */
+tl_engine *tl_start_engine(const tl_library *library, int threads);
 void tl_stop_engine(tl_engine *engine);
 
 /* As many as the system granted. */

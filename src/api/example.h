@@ -1,11 +1,23 @@
-/* Makes up sizes at which a model runs. */
+/* The input contract at given sizes, and making up sizes that meet it. */
 #ifndef TL_API_EXAMPLE_H
 #define TL_API_EXAMPLE_H
 
-#include "api/bind.h"
+#include "api/model.h"
 
-/* Sets the binding's `dims` to small sizes that satisfy the contract, if a short search finds
- * any. Sets no message. */
-bool tl_pick_dims(tl_binding *binding);
+/* From the variable of each dimension of "main" to its position, plus 1. The caller frees it. */
+tl_map tl_dim_positions(tl_module *module);
+
+typedef struct {
+  tl_module *module;
+  tl_map dim_by_var;
+  int64_t *dims;
+} tl_sizing;
+
+/* False also if it overflows or divides by zero. */
+bool tl_holds_at(tl_sizing *sizing, tl_expr condition);
+
+/* Small sizes that satisfy the contract, or NULL if a short search finds none. They last as long as
+ * the module. */
+const int64_t *tl_pick_dims(tl_module *module);
 
 #endif

@@ -3,6 +3,8 @@
 
 #include "analysis/shapes.h"
 #include "api/arrays.h"
+#include "api/interface.h"
+#include "api/library.h"
 #include "api/module.h"
 #include "base/hash.h"
 #include "ir/function.h"
@@ -30,7 +32,23 @@ static tl_model *new_model(tl_context *context, const char *path, tl_onnx_file *
   return model;
 }
 
+static bool load_library(tl_context *context, const char *path, tl_model **out_model) {
+  tl_library *library = tl_open_library(context, path);
+  if (!library) return false;
+  tl_model *model = *out_model = new_model(context, path, NULL, NULL);
+  model->library = library;
+  const tl_rt_interface *interface = library->interface;
+  for (size_t i = 0; i < interface->info->input_count; i++) {
+    add_input_name(model, interface->info->inputs[i].name);
+  }
+  for (size_t i = 0; i < interface->absent_count; i++) {
+    add_input_name(model, interface->absent[i].name);
+  }
+  return true;
+}
+
 static bool load(tl_context *context, const char *path, tl_model **out_model) {
+  if (tl_names_a_library(path)) return load_library(context, path, out_model);
   const char *dot = strrchr(path, '.');
   bool is_text = dot && !strcasecmp(dot, ".tl");
   const tl_bytes *text = is_text ? tl_map_file(context, path) : NULL;
@@ -89,25 +107,35 @@ tl_module *tl_take_module(tl_model *model) {
   return module;
 }
 
+bool tl_has_source(const tl_model *model) {
+  return !model->library ||
+         tl_fail(model->context, "%s: it is compiled already, and can only be run as it is",
+                 model->path);
+}
+
 bool tl_is_onnx_model(const tl_model *model) {
+  if (!tl_has_source(model)) return false;
   return model->file || tl_fail(model->context, "writing a .tl program as ONNX is unsupported");
 }
 
-bool tl_find_input(const tl_model *model, const char *name, size_t *out_position) {
+bool tl_fail_on_unknown_input(tl_context *context, const char *name, const char *const *names,
+                              size_t count) {
   enum { MOST_LISTED = 16 };
-  uint32_t number = tl_dict_get(&model->input_by_name, name, strlen(name));
-  *out_position = number - 1;
-  if (number) return true;
-  const tl_string_list *names = &model->input_names;
-  tl_text known = {.context = model->context};
-  for (size_t i = 0; i < names->count && i < MOST_LISTED; i++) {
-    tl_text_format(&known, "%s'%s'", i ? ", " : "", names->items[i]);
+  tl_text known = {.context = context};
+  for (size_t i = 0; i < count && i < MOST_LISTED; i++) {
+    tl_text_format(&known, "%s'%s'", i ? ", " : "", names[i]);
   }
-  if (names->count > MOST_LISTED) tl_text_add(&known, " and more");
-  tl_fail(model->context, "unknown input '%s'; the model has %s", name,
-          known.count ? known.items : "none");
+  if (count > MOST_LISTED) tl_text_add(&known, " and more");
+  tl_fail(context, "unknown input '%s'; the model has %s", name, count ? known.items : "none");
   tl_text_free(&known);
   return false;
+}
+
+bool tl_find_input(const tl_model *model, const char *name, size_t *out_position) {
+  uint32_t number = tl_dict_get(&model->input_by_name, name, strlen(name));
+  *out_position = number - 1;
+  return number || tl_fail_on_unknown_input(model->context, name, model->input_names.items,
+                                            model->input_names.count);
 }
 
 static bool fail_on_input(const tl_model *model, const char *name) {
@@ -124,7 +152,8 @@ static const char *choose(tl_model *model, const char *kind, const char *text) {
 
 tl_status tl_model_fix_dim(tl_model *model, const char *name, int64_t size) {
   TL_ENTER(model->context);
-  bool ok = size >= 0 || tl_fail(model->context, "dimension '%s' cannot be negative", name);
+  bool ok = tl_has_source(model) &&
+            (size >= 0 || tl_fail(model->context, "dimension '%s' cannot be negative", name));
   if (ok) {
     TL_PUSH(model->context, &model->options.dims, (tl_fixed_dim){choose(model, "dim", name), size});
     model->options_hash = tl_hash_word(model->options_hash, (uint64_t)size);
@@ -195,12 +224,14 @@ tl_status tl_model_set_shape(tl_model *model, const char *name, const int64_t *s
 
 tl_status tl_model_assume(tl_model *model, const char *condition) {
   TL_ENTER(model->context);
+  if (!tl_has_source(model)) return TL_LEAVE(model->context, false);
   TL_PUSH(model->context, &model->options.assumptions, choose(model, "assume", condition));
   return TL_LEAVE(model->context, true);
 }
 
 static bool fix_input(tl_model *model, const char *name, tl_tensor value) {
   size_t position;
+  if (!tl_has_source(model)) return false;
   if (!model->file)
     return tl_fail(model->context, "fixing an input is unsupported for .tl programs");
   if (!tl_find_input(model, name, &position)) return false;
@@ -222,6 +253,7 @@ tl_status tl_model_fix_input(tl_model *model, const char *name, const tl_tensor 
 
 tl_status tl_model_keep_output(tl_model *model, const char *name) {
   TL_ENTER(model->context);
+  if (!tl_has_source(model)) return TL_LEAVE(model->context, false);
   TL_PUSH(model->context, &model->options.outputs, choose(model, "output", name));
   return TL_LEAVE(model->context, true);
 }
@@ -249,9 +281,8 @@ tl_status tl_model_drop_output(tl_model *model, const char *name) {
 /* This is left out of the hash: the key has the names of the inputs that result. */
 static bool expect_input(tl_model *model, const char *name) {
   size_t position;
-  /* A program's inputs have no defaults. */
-  if (!model->file)
-    return !name || (tl_runnable_module(model) && tl_find_input(model, name, &position));
+  /* Only ONNX has defaults, and any other name is checked when it is fed. */
+  if (!model->file) return true;
   if (!name) {
     model->options.keep_defaults = true;
   } else if (tl_find_input(model, name, &position)) {
@@ -272,15 +303,17 @@ tl_status tl_model_expect_input(tl_model *model, const char *name) {
 static bool find_dtype(tl_model *model, size_t input, tl_dtype *out_dtype) {
   if (model->file)
     return tl_input_dtype(model->context, &model->file->model.graph.inputs.items[input], out_dtype);
-  tl_module *module = model->runnable;
-  *out_dtype = tl_type_of(module, tl_input(module, tl_main_function(module), input))->dtype;
-  return true;
+  const tl_rt_interface *interface = tl_model_interface(model);
+  size_t count = interface->info->input_count;
+  *out_dtype = (tl_dtype)(input < count ? interface->info->inputs[input].element_type
+                                        : interface->absent[input - count].element_type);
+  return *out_dtype || tl_fail(model->context, "the compiled model does not take it");
 }
 
 static bool parse_input(tl_model *model, const char *name, const char *literal, tl_tensor *out) {
   size_t position;
   tl_dtype dtype = 0;
-  if (!model->file && !tl_runnable_module(model)) return false;
+  if (model->text && !tl_runnable_module(model)) return false;
   if (!tl_find_input(model, name, &position)) return false;
   return (find_dtype(model, position, &dtype) &&
           tl_parse_literal(&model->arena, literal, dtype, out)) ||

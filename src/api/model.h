@@ -11,7 +11,8 @@ struct tl_model {
   tl_arena arena;
   const char *path;
   tl_onnx_file *file;         /* or */
-  const tl_bytes *text;       /* that of a .tl file */
+  const tl_bytes *text;       /* that of a .tl file, or */
+  struct tl_library *library; /* one that is compiled already */
   tl_string_list input_names; /* in the file, or of a program's entry once that has been made */
   tl_dict input_by_name;      /* to its position there, plus 1 */
   tl_import_options options;
@@ -25,11 +26,15 @@ tl_module *tl_typed_module(tl_model *model);
 tl_module *tl_runnable_module(tl_model *model);
 tl_module *tl_take_module(tl_model *model);
 
+/* Fails if the model is a shared library. */
+bool tl_has_source(const tl_model *model);
 /* Fails unless the model came from an ONNX file, which writing one needs. */
 bool tl_is_onnx_model(const tl_model *model);
 
 /* Its position in `input_names`. Fails, listing the inputs, if there is none of that name. */
 bool tl_find_input(const tl_model *model, const char *name, size_t *out_position);
+bool tl_fail_on_unknown_input(tl_context *context, const char *name, const char *const *names,
+                              size_t count);
 /* Puts the model's path before the message. Returns false. */
 bool tl_fail_in_model(const tl_model *model);
 

@@ -138,6 +138,7 @@ static bool can_run(const tl_module *module) {
 }
 
 tl_module *tl_module_of(tl_model *model, tl_infer_options options) {
+  if (!tl_has_source(model)) return NULL;
   tl_module *module = tl_new_module(model->context);
   if (model->file) {
     if (tl_import_onnx(module, model->file, &model->options) && tl_infer(module, &options)) {

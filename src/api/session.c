@@ -1,23 +1,24 @@
 /* Implements tenlo/session.h, over compiled code or the interpreter. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
 #include "tenlo/session.h"
 
 #include "analysis/verify.h"
 #include "api/arrays.h"
+#include "api/cache.h"
+#include "api/cpu.h"
 #include "api/engine.h"
+#include "api/interface.h"
 #include "interp/interp.h"
 
-#include <sched.h>
 #include <string.h>
-#include <unistd.h>
-
-enum { MOST_THREADS = 1024 };
 
 struct tl_session {
   tl_context *context;
   tl_arena arena;
+  const tl_model *model;
   tl_binding binding;
+  tl_library *library;
   tl_engine *engine;    /* NULL if it interprets */
+  tl_module *module;    /* what it then interprets */
   tl_arena interpreted; /* holds the interpreter's last outputs */
   size_t output_count;
   tl_tensor *tensors;
@@ -31,29 +32,72 @@ struct tl_session {
   bool has_outputs;
 };
 
-static int usable_cpus(void) {
-  long count = sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef CPU_COUNT
-  cpu_set_t allowed;
-  if (!sched_getaffinity(0, sizeof allowed, &allowed)) count = CPU_COUNT(&allowed);
-#endif
-  return count < 1 ? 1 : count > MOST_THREADS ? MOST_THREADS : (int)count;
-}
-
-static tl_session *new_session(const tl_model *model, tl_module *module) {
+static tl_session *new_session(const tl_model *model, const tl_rt_interface *interface) {
   tl_context *context = model->context;
   tl_session *session = tl_alloc(context, 1, sizeof *session);
   session->context = session->arena.context = session->interpreted.context = context;
-  session->binding = tl_new_binding(&session->arena, model, module);
-  session->output_count = tl_output_count(module, session->binding.def);
+  session->model = model;
+  session->binding = tl_new_binding(&session->arena, interface);
+  session->output_count = interface->info->output_count;
   session->tensors = TL_NEW(&session->arena, tl_tensor, session->output_count);
   session->outputs = TL_NEW(&session->arena, tl_array, session->output_count);
   session->callbacks.user = session;
-  const tl_attr *layout = tl_find_attr(module, session->binding.def, "layout");
-  session->layout = layout ? layout->strings[0] : NULL;
+  session->layout = interface->layout;
   for (size_t i = 0; i < session->output_count; i++) {
-    session->outputs[i].name = tl_output_name(module, session->binding.def, i);
+    session->outputs[i].name = interface->info->outputs[i].name;
   }
+  return session;
+}
+
+static tl_module *take_module(tl_model *model, const tl_pass_options *passes) {
+  tl_module *module = tl_take_module(model);
+  if (!module || !passes->verify_each || tl_verify(module)) return module;
+  tl_fail_in_model(model);
+  return NULL;
+}
+
+static tl_session *start_interpreter(tl_model *model, const tl_pass_options *passes) {
+  tl_module *module = take_module(model, passes);
+  if (!module) return NULL;
+  tl_session *session = new_session(model, tl_interface_of(model, module));
+  session->module = module;
+  return session;
+}
+
+static bool check_inputs(tl_module *module, const tl_rt_interface *interface,
+                         const tl_session_options *options) {
+  tl_arena arena = {.context = module->context};
+  tl_binding binding = tl_new_binding(&arena, interface);
+  bool ok = tl_bind(&binding, options->first_inputs, options->first_input_count) &&
+            tl_check_contract(&binding, module);
+  tl_free_binding(&binding);
+  tl_arena_free(&arena);
+  return ok;
+}
+
+static tl_library *find_library(tl_model *model, const tl_session_options *options,
+                                const tl_pass_options *passes) {
+  if (model->library) return tl_open_library(model->context, model->path);
+  tl_library *library = tl_recall_library(model, passes);
+  if (library) return library;
+  tl_module *module = take_module(model, passes);
+  if (!module) return NULL;
+  tl_rt_interface *interface = tl_interface_of(model, module);
+  if (!options->first_inputs || check_inputs(module, interface, options)) {
+    return tl_cached_library(model, module, interface, passes);
+  }
+  tl_fail_in_model(model);
+  return NULL;
+}
+
+static tl_session *start_compiled(tl_model *model, const tl_session_options *options,
+                                  const tl_pass_options *passes) {
+  tl_library *library = find_library(model, options, passes);
+  if (!library) return NULL;
+  tl_session *session = new_session(model, library->interface);
+  session->library = library;
+  session->engine =
+      tl_start_engine(library, options->threads ? options->threads : tl_usable_cores());
   return session;
 }
 
@@ -62,23 +106,13 @@ static bool create(tl_model *model, const tl_session_options *given, tl_session 
   tl_pass_options passes;
   if (!tl_read_options(model->context, given, &options, sizeof options)) return false;
   if (!tl_read_compile_options(model->context, options.compile, &passes)) return false;
-  if (options.threads < 0 || options.threads > MOST_THREADS) {
-    return tl_fail(model->context, "%d threads; the limit is %d", options.threads, MOST_THREADS);
+  if (options.threads < 0 || options.threads > TL_MOST_THREADS) {
+    return tl_fail(model->context, "%d threads; the limit is %d", options.threads, TL_MOST_THREADS);
   }
-  tl_module *module = tl_take_module(model);
-  if (!module) return false;
-  if (passes.verify_each && !tl_verify(module)) return tl_fail_in_model(model);
-  tl_session *session = new_session(model, module);
-  if (!options.interpret) {
-    int threads = options.threads ? options.threads : usable_cpus();
-    session->engine = tl_start_engine(&session->binding, &passes, threads);
-    if (!session->engine) {
-      tl_session_destroy(session);
-      return false;
-    }
-  }
-  *out_session = session;
-  return true;
+  if (passes.exact && !tl_has_source(model)) return false;
+  *out_session = options.interpret ? start_interpreter(model, &passes)
+                                   : start_compiled(model, &options, &passes);
+  return *out_session != NULL;
 }
 
 tl_status tl_session_create(tl_model *model, const tl_session_options *options,
@@ -91,6 +125,7 @@ tl_status tl_session_create(tl_model *model, const tl_session_options *options,
 void tl_session_destroy(tl_session *session) {
   if (!session) return;
   if (session->engine) tl_stop_engine(session->engine);
+  tl_close_library(session->library);
   tl_free_binding(&session->binding);
   tl_arena_free(&session->interpreted);
   tl_arena_free(&session->arena);
@@ -103,9 +138,10 @@ int tl_session_threads(const tl_session *session) {
 
 static bool interpret(tl_session *session) {
   const tl_binding *b = &session->binding;
+  if (!tl_check_contract(b, session->module)) return false;
   tl_arena arena = {.context = session->context};
-  bool ok = tl_interpret(b->module, b->def, b->dims, b->inputs, &session->callbacks, &arena,
-                         session->tensors);
+  bool ok = tl_interpret(session->module, tl_main_function(session->module), b->dims, b->inputs,
+                         &session->callbacks, &arena, session->tensors);
   tl_arena_free(&session->interpreted); /* only now, since the inputs may have been in it */
   session->interpreted = arena;
   return ok;
@@ -117,7 +153,7 @@ static bool run(tl_session *session, const tl_array *inputs, size_t count) {
             (session->engine ? tl_run_engine(session->engine, binding, session->tensors)
                              : interpret(session));
   session->has_outputs = ok;
-  if (!ok) return tl_fail_in_model(binding->model);
+  if (!ok) return tl_fail_in_model(session->model);
   for (size_t i = 0; i < session->output_count; i++) {
     session->outputs[i].tensor = session->tensors[i];
   }

@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/hash.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 bool tl_fail_on_file(tl_context *context, const char *path, const char *action) {
@@ -19,6 +22,7 @@ enum { FEWEST_PAGED_BYTES = 1 << 16, STREAMED_AT_ONCE = 1 << 22 };
 typedef struct tl_mapping {
   tl_bytes bytes;
   struct tl_mapping *next, **link;
+  struct stat status; /* zeros unless it is of a named file */
 } mapping;
 
 static void unmap(void *block) {
@@ -46,24 +50,25 @@ static mapping *mapping_at(tl_context *context, const void *address) {
 }
 
 /* Returns why it cannot, or NULL. */
-static const char *map_descriptor(int descriptor, tl_bytes *out_file) {
+static const char *map_descriptor(int descriptor, mapping *out_file) {
   struct stat status;
   if (descriptor < 0 || fstat(descriptor, &status)) return strerror(errno);
   if (!S_ISREG(status.st_mode)) return "not a regular file";
   size_t size = (size_t)status.st_size;
   const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
   if (data == MAP_FAILED) return strerror(errno);
-  *out_file = (tl_bytes){data, size};
+  out_file->bytes = (tl_bytes){data, size};
+  out_file->status = status;
   return NULL;
 }
 
 const tl_bytes *tl_map_file(tl_context *context, const char *path) {
-  tl_bytes *file = &new_mapping(context)->bytes;
+  mapping *file = new_mapping(context);
   /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   const char *cause = map_descriptor(descriptor, file);
   if (descriptor >= 0) close(descriptor);
-  if (!cause) return file;
+  if (!cause) return &file->bytes;
   tl_free(context, file);
   tl_fail(context, "%s: cannot read: %s", path, cause);
   return NULL;
@@ -133,6 +138,38 @@ void *tl_spill_alloc(tl_spill *spill, size_t size) {
 void tl_spill_free(tl_spill *spill, void *block) {
   const mapping *mapped = spill->near ? mapping_at(spill->context, block) : NULL;
   tl_free(spill->context, mapped ? (const void *)mapped : block);
+}
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+static double seconds_in(struct timespec time) {
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* The sample is for read-only images, in which all files may have one time. */
+uint64_t tl_stamp_of(const tl_bytes *mapped) {
+  enum { PIECES = 4, PIECE = 256 };
+  const struct stat *s = &((const mapping *)mapped)->status;
+  if (!s->st_mode) return tl_hash_bytes(0, mapped->data, mapped->size);
+  const int64_t facts[] = {(int64_t)s->st_dev, (int64_t)s->st_ino, s->st_size,
+                           s->st_mtim.tv_sec,  s->st_mtim.tv_nsec, s->st_ctim.tv_sec,
+                           s->st_ctim.tv_nsec};
+  uint64_t hash = tl_hash_bytes(0, facts, sizeof facts);
+  size_t share = mapped->size / (PIECES + 1);
+  for (size_t i = 1; i <= PIECES; i++) {
+    hash = tl_hash_bytes(hash, mapped->data + i * share, share < PIECE ? share : PIECE);
+  }
+  return hash;
+}
+
+/* Times have the step of the kernel's tick, or on some file systems one of two seconds. */
+bool tl_has_settled(const tl_bytes *mapped) {
+  struct timespec now, changed = ((const mapping *)mapped)->status.st_ctim;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return seconds_in(now) - seconds_in(changed) > (changed.tv_nsec ? 0.02 : 2.0);
 }
 
 bool tl_make_folders(tl_context *context, const char *path, unsigned mode) {

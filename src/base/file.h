@@ -38,6 +38,12 @@ void tl_spill_free(tl_spill *spill, void *block);
 /* The head of the context's list of mappings. */
 struct tl_mapping **tl_mappings_of(tl_context *context);
 
+/* Of a mapped file, a hash of its identity, its times and a sample of its bytes; of a copy, of all.
+ * Once the file has settled, so that a change would give it a later time, an equal stamp means
+ * equal contents. */
+uint64_t tl_stamp_of(const tl_bytes *mapped);
+bool tl_has_settled(const tl_bytes *mapped);
+
 /* Sets the message "PATH: cannot ACTION: " and what errno says. Returns false. */
 bool tl_fail_on_file(tl_context *context, const char *path, const char *action);
 

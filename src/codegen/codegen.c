@@ -14,16 +14,11 @@ static const tl_pass loop_passes[] = {
 static const char pipeline[] = "flatten,inline,follow-flow,to-groups,lower,simplify-indices,dce,"
                                "vectorise,narrow-ints,plan-memory";
 
-bool tl_generate(tl_module *module, const tl_pass_options *options, const char *name,
-                 tl_program *out_program) {
+bool tl_generate(tl_module *module, const tl_pass_options *options, tl_program *program) {
   tl_pass_options with_loops = *options;
   with_loops.own = loop_passes;
   with_loops.own_count = TL_COUNT(loop_passes);
   if (!tl_run_pipeline(module, pipeline, &with_loops)) return false;
-  tl_weights *weights = tl_new_weights(module);
-  bool allocates;
-  out_program->source = tl_emit_source(module, name, weights, &allocates);
-  out_program->header = tl_emit_header(module, name, allocates);
-  out_program->weights = weights;
+  tl_emit_program(module, program);
   return true;
 }

@@ -3,6 +3,7 @@
 #include "codegen/emitter.h"
 #include "ir/function.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { LONGEST_SUFFIX = 100 };
@@ -11,7 +12,6 @@ typedef struct {
   tl_module *module;
   tl_text text;
   tl_arena arena;
-  bool allocates;
   const char *prefix; /* the model's name in upper case */
   tl_dict constants;
 } header;
@@ -64,60 +64,105 @@ static void write_constants(header *self, tl_op def) {
   close_enum(self, count);
 }
 
-static void write_functions(header *self, tl_op def, const char *name) {
-  tl_text *out = &self->text;
-  tl_text_add(
-      out,
-      "/* Checks the dimensions, and gives the shape of each input and output and the bytes of\n"
-      " * workspace that a run on so many threads needs. Any `out_` pointer and `error` may be "
-      "NULL.\n");
-  if (tl_condition_count(self->module, def))
-    tl_text_add(out, " * The dimensions must meet the input contract:\n");
-  for (size_t i = 0; i < tl_condition_count(self->module, def); i++) {
-    const char *condition = tl_show_index(self->module, tl_condition(self->module, def, i));
-    tl_text_format(out, " *   %s\n", tl_string_in_c(&self->arena, condition));
-  }
-  tl_text_format(
-      out,
-      " */\n"
-      "tl_model_status %s_plan(const int64_t *dims, int threads, tl_model_tensor *out_inputs,\n"
-      "    tl_model_tensor *out_outputs, size_t *out_workspace_size, tl_model_error *error);\n\n"
-      "/* Runs the model on the contents of %s.weights. It keeps no state, so several threads\n"
-      " * may run it at once, each with its own outputs and workspace.\n * %s */\n"
-      "tl_model_status %s_run(const tl_model_call *call, tl_model_error *error);\n\n",
-      name, name,
-      self->allocates ? "It needs `allocate` and `free`, and `results` if an output is late."
-                      : "It allocates nothing.",
-      name);
-  tl_text_format(
-      out,
-      "/* A thread pool for tl_model_call.parallel, in `memory` of the given size, aligned as by "
-      "malloc.\n"
-      " * The caller counts as one of the threads. Any number of models may share a pool. */\n"
-      "size_t %s_pool_size(int threads);\n"
-      "tl_parallel %s_pool_start(void *memory, int threads);\n"
-      "void %s_pool_stop(tl_parallel pool);\n\n",
-      name, name, name);
+/* The most that the contract allows, if the Analyzer can prove a limit. */
+static bool find_bound(const header *self, tl_expr bytes, int64_t *out_bound) {
+  *out_bound = tl_bounds_of(self->module->analyzer, bytes).high;
+  return *out_bound >= 0 && *out_bound < INT64_MAX;
 }
 
-const char *tl_emit_header(tl_module *module, const char *name, bool allocates) {
-  header self = {
-      module, {.context = module->context}, {.context = module->context}, .allocates = allocates};
-  char *prefix = tl_arena_string(&self.arena, name, strlen(name));
-  for (char *at = prefix; *at; at++) *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
-  self.prefix = prefix;
-  tl_text_format(&self.text,
-                 "/* A compiled model, written by tenlo. */\n"
-                 "#ifndef TENLO_COMPILED_%s_H\n#define TENLO_COMPILED_%s_H\n\n",
-                 prefix, prefix);
-  tl_dict pasted = {0};
-  tl_paste_runtime(&self.text, &pasted, "model.h");
-  tl_dict_free(module->context, &pasted);
-  tl_text_add(&self.text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
-  write_constants(&self, tl_main_function(module));
-  write_functions(&self, tl_main_function(module), name);
-  tl_text_add(&self.text, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
+static void write_size(header *self, tl_op def, const char *kind, const char *name,
+                       tl_value value) {
+  int64_t bound;
+  const tl_type *type = tl_type_of(self->module, value);
+  if (!tl_is_known_ahead(self->module, def, type->dims, (size_t)type->rank)) return;
+  if (!find_bound(self, tl_bytes_of(self->module, type), &bound)) return;
+  tl_text_format(&self->text, "#define %s %" PRId64 "U\n", claim(self, kind, name), bound);
+}
+
+static void write_sizes(header *self, tl_op def, size_t scratch) {
+  tl_module *module = self->module;
+  tl_text_add(
+      &self->text,
+      "/* Bytes that are enough for all the dimensions that the contract allows. Each is\n"
+      " * defined only where that is proved, for which dimensions must be fixed or bounded. "
+      "*/\n");
+  int64_t bound;
+  if (find_bound(self, tl_expr_fact(module, &tl_workspace_fact, def), &bound)) {
+    tl_text_format(&self->text,
+                   "#define %s_WORKSPACE_SIZE(threads) (%" PRId64 "ULL + (threads) * %zuULL)\n",
+                   self->prefix, bound ? bound : TL_MODEL_ALIGNMENT, scratch);
+  }
+  for (size_t i = 0; i < tl_input_count(module, def); i++) {
+    tl_value input = tl_input(module, def, i);
+    write_size(self, def, "SIZE_OF_INPUT", tl_name_of(module, input), input);
+  }
+  for (size_t i = 0; i < tl_output_count(module, def); i++) {
+    write_size(self, def, "SIZE_OF_OUTPUT", tl_output_name(module, def, i),
+               tl_output(module, def, i));
+  }
+}
+
+static void write_moment(header *self, const char *parameter, size_t position, uint32_t moment) {
+  tl_text_format(&self->text, "  (int)(%s) == %zu ? %" PRIu32 "U : \\\n", parameter, position,
+                 moment);
+}
+
+static void write_aliases(header *self, tl_op def) {
+  tl_module *module = self->module;
+  size_t inputs = tl_input_count(module, def);
+  uint32_t *moments = tl_find_moments(module, def);
+  tl_text_format(&self->text,
+                 "\n/* Whether an output may lie over an input, since that is last read before the "
+                 "output is first\n"
+                 " * written. It takes their positions, and is a constant if they are. */\n"
+                 "#define %s_MAY_ALIAS(output, input) (( \\\n",
+                 self->prefix);
+  for (size_t i = 0; i < inputs; i++) write_moment(self, "input", i, moments[i]);
+  tl_text_add(&self->text, "  ~0U) < ( \\\n");
+  for (size_t i = 0; i < tl_output_count(module, def); i++) {
+    write_moment(self, "output", i, moments[inputs + i]);
+  }
+  tl_text_add(&self->text, "  0U))\n\n");
+  tl_free(module->context, moments);
+}
+
+static const char *contract_in_comment(header *self, tl_op def) {
+  tl_text text = {.context = self->module->context};
+  for (size_t i = 0; i < tl_condition_count(self->module, def); i++) {
+    const char *condition = tl_show_index(self->module, tl_condition(self->module, def, i));
+    if (!i) tl_text_add(&text, " * The dimensions must meet the input contract:\n");
+    tl_text_format(&text, " *   %s\n", tl_string_in_c(&self->arena, condition));
+  }
+  return tl_text_finish(&text, &self->arena);
+}
+
+const char *tl_emit_header(tl_emitter *emitter, const tl_program *program) {
+  tl_module *module = emitter->module;
+  tl_text out = {.context = module->context};
+  header self = {module, out, .arena = {.context = module->context}};
+  self.prefix = tl_in_upper_case(&self.arena, program->name);
+  bool embeds = program->interface->embeds_weights;
+  write_constants(&self, emitter->def);
+  tl_text_format(&self.text, "#define %s_EMBEDS_WEIGHTS %d\n#define %s_WEIGHTS_SIZE %zuU\n\n",
+                 self.prefix, embeds, self.prefix, emitter->weights->size);
+  write_sizes(&self, emitter->def, emitter->scratch);
+  write_aliases(&self, emitter->def);
+  const char *weights = embeds ? "They are embedded, so `weights` is NULL."
+                               : tl_arena_format(&self.arena,
+                                                 "They are the contents of %s.weights, aligned to "
+                                                 "TL_MODEL_ALIGNMENT, and are not copied.",
+                                                 program->name);
+  const char *allocates =
+      emitter->allocates ? "It needs `allocate` and `free`, and `results` if an output is late."
+                         : "It allocates nothing.";
+  tl_text_add(&out, "/* " TL_MARK ". */\n");
+  tl_fill_template(&out, "model.h", program->name,
+                   (const char *const[]){
+                       "@types@", tl_runtime_text(&self.arena, "model.h"), "@version@",
+                       tl_arena_format(&self.arena, "%d", TL_MODEL_VERSION), "@constants@",
+                       tl_text_finish(&self.text, &self.arena), "@weights@", weights, "@contract@",
+                       contract_in_comment(&self, emitter->def), "@allocates@", allocates, NULL});
   tl_dict_free(module->context, &self.constants);
   tl_arena_free(&self.arena);
-  return tl_text_finish(&self.text, &module->arena);
+  return tl_text_finish(&out, &module->arena);
 }

@@ -74,6 +74,13 @@ static void write_output_checks(tl_emitter *emitter, tl_text *out) {
   }
 }
 
+const char *tl_broken_contract(tl_module *module, tl_arena *arena, size_t condition) {
+  tl_op def = tl_main_function(module);
+  return tl_arena_format(arena, "the input contract requires %s (%s)",
+                         tl_show_index(module, tl_condition(module, def, condition)),
+                         tl_condition_reason(module, def, condition));
+}
+
 static void write_checks(tl_emitter *emitter, tl_text *out) {
   tl_module *module = emitter->module;
   tl_arena *arena = &emitter->arena;
@@ -85,10 +92,7 @@ static void write_checks(tl_emitter *emitter, tl_text *out) {
   for (size_t i = 0; i < tl_condition_count(module, def); i++) {
     tl_expr condition = tl_condition(module, def, i);
     write_refusal(emitter, tl_arena_format(arena, "%s != 1", tl_size_in_c(emitter, condition)),
-                  tl_arena_format(arena, "the input contract requires %s (%s)",
-                                  tl_show_index(module, condition),
-                                  tl_condition_reason(module, def, i)),
-                  out);
+                  tl_broken_contract(module, arena, i), out);
   }
   tl_expr workspace = tl_expr_fact(module, &tl_workspace_fact, def);
   tl_text_format(out, "  *needed = tl_checked_add(%s, (int64_t)threads * %zu);\n",
@@ -132,9 +136,9 @@ static size_t result_count(const tl_emitter *emitter) {
   return 0;
 }
 
-static void write_run(const tl_emitter *emitter, const char *name, tl_text *out) {
-  tl_text_format(
-      out, "tl_model_status %s_run(const tl_model_call *call, tl_model_error *error) {\n", name);
+static void write_run(const tl_emitter *emitter, tl_text *out) {
+  tl_text_add(
+      out, "static tl_model_status tl_run(const tl_model_call *call, tl_model_error *error) {\n");
   if (result_count(emitter))
     tl_text_format(out, "  tl_rt_clear_results(call, %zu);\n", result_count(emitter));
   tl_text_format(out,
@@ -143,20 +147,20 @@ static void write_run(const tl_emitter *emitter, const char *name, tl_text *out)
                  "sizes, &needed, error);\n"
                  "  if (status != TL_MODEL_OK) return status;\n"
                  "  tl_rt_run run = {.call = call, .error = error};\n"
-                 "  status = tl_rt_start(&run, tl_rt_header_for(0x%" PRIx64
-                 "U, %zuU), (size_t)needed, %zu);\n"
+                 "  status = tl_rt_start(&run, TL_WEIGHTS_HEADER, (size_t)needed, %zu);\n"
                  "  if (status != TL_MODEL_OK) return status;\n"
                  "  tl_run_steps(&run, sizes);\n",
-                 emitter->weights->fingerprint, emitter->weights->size, emitter->scratch);
+                 emitter->scratch);
   if (emitter->allocates)
     tl_text_format(out, "  tl_rt_close_heap(&run, %zu);\n", result_count(emitter));
   tl_text_add(out, "  return run.failure;\n}\n\n");
 }
 
-static void write_entry_points(const tl_emitter *emitter, const char *name, tl_text *out) {
-  tl_text_format(
+static void write_entries(const tl_emitter *emitter, tl_text *out) {
+  tl_text_add(
       out,
-      "tl_model_status %s_plan(const int64_t *dims, int threads, tl_model_tensor *out_inputs,\n"
+      "static tl_model_status tl_plan(const int64_t *dims, int threads, tl_model_tensor "
+      "*out_inputs,\n"
       "    tl_model_tensor *out_outputs, size_t *out_workspace_size, tl_model_error *error) {\n"
       "  int64_t sizes[TL_SIZE_COUNT], needed = 0;\n"
       "  tl_model_status status = tl_compute_sizes(dims, threads > 1 ? threads : 1, sizes, "
@@ -165,26 +169,20 @@ static void write_entry_points(const tl_emitter *emitter, const char *name, tl_t
       "  tl_describe(sizes, out_inputs, out_outputs);\n"
       "  if (out_workspace_size) *out_workspace_size = (size_t)needed;\n"
       "  return TL_MODEL_OK;\n"
-      "}\n\n",
-      name);
-  write_run(emitter, name, out);
-  tl_text_format(out, "size_t %s_pool_size(int threads) { return tl_rt_pool_size(threads); }\n\n",
-                 name);
-  tl_text_format(out,
-                 "tl_parallel %s_pool_start(void *memory, int threads) {\n"
-                 "  return tl_rt_pool_start(memory, threads);\n}\n\n",
-                 name);
-  tl_text_format(out, "void %s_pool_stop(tl_parallel pool) { tl_rt_pool_stop(pool); }\n", name);
+      "}\n\n");
+  write_run(emitter, out);
+  tl_text_add(out, "TL_ENTRIES = {tl_plan, tl_run};\n");
 }
 
 static void write_prelude(const tl_emitter *emitter, const char *name, tl_text *out) {
   static const char *const in_header[] = {"parallel.h", "model.h"};
-  static const char *const always[] = {"launch.h", "index.h", "scalar.h", "maths.h", "pool.h"};
+  static const char *const always[] = {"parts.h",  "interface.h", "launch.h", "index.h",
+                                       "scalar.h", "maths.h",     "pool.h"};
   tl_text_format(
       out,
-      "/* Written by tenlo. %s.h says how to call it. */\n"
+      "/* " TL_MARK ". %s.h says how to call it. */\n"
       "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
-      "#include \"%s.h\"\n\n"
+      "#ifndef TL_LIBRARY\n#include \"%s.h\"\n#endif\n\n"
       "/* A model uses only part of the runtime, and may compare a value with itself. */\n"
       "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
       "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
@@ -199,37 +197,50 @@ static void write_prelude(const tl_emitter *emitter, const char *name, tl_text *
   tl_dict_free(out->context, &pasted);
 }
 
-const char *tl_emit_source(tl_module *module, const char *name, tl_weights *weights,
-                           bool *out_allocates) {
+static void write_parts(tl_emitter *emitter, const tl_text *steps, tl_text *out) {
+  tl_text *parts[] = {&emitter->prototypes, &emitter->routines, &emitter->loops,
+                      &emitter->launchers};
+  tl_text_format(out,
+                 "/* The model itself. */\n\n#define TL_WEIGHTS_SIZE %zuU\n"
+                 "#define TL_WEIGHTS_HEADER tl_rt_header_for(0x%" PRIx64 "U, TL_WEIGHTS_SIZE)\n\n"
+                 "%s\n#if TL_HAS_ROUTINES\n%s%s#endif\n#if TL_HAS_STEPS\n%s%s#endif\n\n",
+                 emitter->weights->size, emitter->weights->fingerprint, tl_text_string(parts[0]),
+                 tl_text_string(parts[1]), tl_text_string(parts[2]), tl_text_string(parts[3]),
+                 tl_text_string(steps));
+  for (size_t i = 0; i < TL_COUNT(parts); i++) tl_text_free(parts[i]);
+}
+
+void tl_emit_program(tl_module *module, tl_program *program) {
   tl_context *context = module->context;
+  tl_text steps = {.context = context}, source = steps;
   tl_emitter emitter = {module,
                         module->analyzer,
                         tl_main_function(module),
                         {.context = context},
-                        weights,
-                        .functions = {.context = context},
-                        .sizes = {.context = context},
-                        .drivers = {.context = context},
+                        tl_new_weights(module),
                         .is_straight = true};
-  tl_text model = {.context = context}, source = {.context = context};
-  tl_emit_functions(&emitter, &model);
-  *out_allocates = emitter.allocates;
+  emitter.prototypes = emitter.launchers = emitter.routines = emitter.loops = steps;
+  emitter.sizes = emitter.drivers = steps;
+  tl_emit_functions(&emitter, &steps);
   tl_enter_region(module, tl_body(module, emitter.def));
-  write_descriptions(&emitter, &model);
-  write_sizes(&emitter, &model);
-  write_entry_points(&emitter, name, &model);
+  write_descriptions(&emitter, &steps);
+  write_sizes(&emitter, &steps);
+  write_entries(&emitter, &steps);
+  write_prelude(&emitter, program->name, &source);
+  write_parts(&emitter, &steps, &source);
+  tl_emit_front(&emitter, program, &source);
+  program->header = tl_emit_header(&emitter, program);
   tl_leave_scope(module->analyzer);
 
-  write_prelude(&emitter, name, &source);
-  tl_text_format(&source, "/* The model itself. */\n\n%s%s", tl_text_string(&emitter.functions),
-                 tl_text_string(&model));
-  tl_text_free(&model);
-  tl_text_free(&emitter.functions);
+  program->source = tl_text_finish(&source, &module->arena);
+  program->weights = emitter.weights;
+  program->weights_size = emitter.weights->size;
+  program->loop_groups = emitter.loop_groups;
+  tl_text_free(&steps);
   tl_text_free(&emitter.sizes);
   TL_LIST_FREE(context, &emitter.headers);
   TL_LIST_FREE(context, &emitter.needed_sizes);
   tl_dict_free(context, &emitter.function_of);
   tl_map_free(context, &emitter.slot_of);
   tl_arena_free(&emitter.arena);
-  return tl_text_finish(&source, &module->arena);
 }

@@ -5,15 +5,30 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *tl_add_c_function(tl_emitter *emitter, const char *parameters, const char *body) {
+static void group_loops(tl_emitter *emitter) {
+  enum { GROUP_BYTES = 1 << 12 };
+  if (emitter->loop_groups && emitter->loops.count - emitter->group_start < GROUP_BYTES) return;
+  emitter->group_start = emitter->loops.count;
+  tl_text_format(&emitter->loops, "#endif\n#if TL_HAS_LOOPS(%zu)\n", emitter->loop_groups++);
+}
+
+static const char *add_function(tl_emitter *emitter, tl_text *part, const char *parameters,
+                                const char *body) {
   uint32_t number = tl_dict_get(&emitter->function_of, body, strlen(body));
   if (!number) {
     number = (uint32_t)emitter->function_of.entries.count + 1;
     tl_dict_put(emitter->module->context, &emitter->function_of, body, strlen(body), number);
-    tl_text_format(&emitter->functions, "static void tl_kernel%" PRIu32 "(%s) {\n%s}\n\n", number,
-                   parameters, body);
+    if (part == &emitter->loops) group_loops(emitter);
+    tl_text_format(&emitter->prototypes, "TL_KERNEL void tl_kernel%" PRIu32 "(%s);\n", number,
+                   parameters);
+    tl_text_format(part, "TL_KERNEL void tl_kernel%" PRIu32 "(%s) {\n%s}\n\n", number, parameters,
+                   body);
   }
   return tl_arena_format(&emitter->arena, "tl_kernel%" PRIu32, number);
+}
+
+const char *tl_add_c_function(tl_emitter *emitter, const char *parameters, const char *body) {
+  return add_function(emitter, &emitter->loops, parameters, body);
 }
 
 static size_t argument_position(tl_step *step, struct tl_argument argument) {
@@ -136,7 +151,10 @@ void tl_emit_step(tl_emitter *emitter, tl_op kernel) {
   } else {
     launch_routine(&step, &launcher);
   }
-  write_call(&step, tl_add_c_function(emitter, "const tl_rt_arg *args", tl_text_string(&launcher)));
+  tl_text *part =
+      tl_code(module, kernel) == TL_OP_PARALLEL ? &emitter->launchers : &emitter->routines;
+  write_call(&step,
+             add_function(emitter, part, "const tl_rt_arg *args", tl_text_string(&launcher)));
   tl_text_free(&launcher);
   TL_LIST_FREE(module->context, &step.arguments);
   tl_map_free(module->context, &step.position_of);

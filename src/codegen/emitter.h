@@ -8,6 +8,7 @@
 #ifndef TL_CODEGEN_EMITTER_H
 #define TL_CODEGEN_EMITTER_H
 
+#include "codegen/codegen.h"
 #include "codegen/loop_passes.h"
 #include "codegen/weights.h"
 #include "ir/complaints.h"
@@ -38,8 +39,10 @@ typedef struct {
   TL_LIST(const char *) headers; /* of the runtime, with repeats */
   size_t scratch;                /* bytes for each thread */
 
-  tl_text functions;
-  tl_dict function_of; /* a function's text to its number, from 1 */
+  /* The steps' functions: all their prototypes, and their definitions by part (runtime/parts.h). */
+  tl_text prototypes, launchers, routines, loops;
+  size_t loop_groups, group_start; /* where in `loops` the last one begins */
+  tl_dict function_of;             /* a function's text to its number, from 1 */
 
   tl_text sizes; /* the statements that fill the array */
   tl_map slot_of;
@@ -144,13 +147,23 @@ const char *tl_argument_name(tl_function_writer *writer, size_t position);
  * that it shares are first written as statements. */
 const char *tl_index_in_c(tl_function_writer *writer, tl_op op, tl_expr expr);
 
-/* emit_model.c, emit_header.c and amalgam.c */
+/* emit_model.c, emit_header.c, emit_interface.c, aliases.c and amalgam.c */
 
-const char *tl_emit_source(tl_module *module, const char *name, tl_weights *weights,
-                           bool *out_allocates);
-const char *tl_emit_header(tl_module *module, const char *name, bool allocates);
+/* Fills in the rest of the program. */
+void tl_emit_program(tl_module *module, tl_program *program);
+/* These two come after all the functions, with the Analyzer inside the entry. */
+const char *tl_emit_header(tl_emitter *emitter, const tl_program *program);
+void tl_emit_front(tl_emitter *emitter, const tl_program *program, tl_text *out);
+
+/* When a run last reads each input, and then when it first writes each output; a late output has 0.
+ * Only their order means anything. The caller frees them. */
+uint32_t *tl_find_moments(tl_module *module, tl_op def);
+
+char *tl_in_upper_case(tl_arena *arena, const char *name);
 /* Appends a file of runtime/, after those that it includes and followed by its `.c` file if it has
  * one. `pasted` is the set of files that are left out, and gains these. */
 void tl_paste_runtime(tl_text *out, tl_dict *pasted, const char *file);
+/* The same as a text of its own. */
+const char *tl_runtime_text(tl_arena *arena, const char *file);
 
 #endif

@@ -91,7 +91,7 @@ static bool is_in_models_folder(tl_onnx_file *file, const char *resolved) {
   return !strncmp(resolved, path, length) && (resolved[length] == '/' || length == 1);
 }
 
-static bool map_external(tl_onnx_file *file, const char *location, tl_bytes *out_bytes) {
+static bool add_external(tl_onnx_file *file, const char *location) {
   tl_context *context = file->arena.context;
   if (file->is_in_memory) {
     return tl_fail(context, "a model in memory has no folder for '%s'; load it by path", location);
@@ -104,19 +104,23 @@ static bool map_external(tl_onnx_file *file, const char *location, tl_bytes *out
   const char *path =
       tl_arena_format(&file->arena, "%.*s%s", folder_length(file->path), file->path, location);
   if (!realpath(path, resolved)) return tl_fail_on_file(context, path, "read external data");
-  uint32_t index = tl_dict_get(&file->mapping_by_path, resolved, strlen(resolved));
-  if (!index) {
-    if (!is_in_models_folder(file, resolved)) {
-      return tl_fail(context, "external data '%s' links outside the model's folder", location);
-    }
-    const tl_bytes *bytes = tl_map_file(context, resolved);
-    if (!bytes) return false;
-    index = (uint32_t)file->mappings.count;
-    TL_PUSH(context, &file->mappings, bytes);
-    tl_dict_put(context, &file->mapping_by_path, resolved, strlen(resolved), index);
+  if (!is_in_models_folder(file, resolved)) {
+    return tl_fail(context, "external data '%s' links outside the model's folder", location);
   }
-  *out_bytes = *file->mappings.items[index];
+  const tl_bytes *bytes = tl_map_file(context, resolved);
+  if (!bytes) return false;
+  size_t length = strlen(location);
+  tl_dict_put(context, &file->mapping_by_location, location, length,
+              (uint32_t)file->mappings.count);
+  TL_PUSH(context, &file->mappings, bytes);
+  TL_PUSH(context, &file->locations, tl_arena_string(&file->arena, location, length));
   return true;
+}
+
+const tl_bytes *tl_map_external(tl_onnx_file *file, const char *location) {
+  uint32_t index = tl_dict_get(&file->mapping_by_location, location, strlen(location));
+  if (index) return file->mappings.items[index];
+  return add_external(file, location) ? TL_LAST(&file->mappings) : NULL;
 }
 
 /* Leaves the number as it is if there is no text. One too large for 64 bits becomes the largest. */
@@ -129,12 +133,13 @@ static bool read_decimal(const char *text, uint64_t *number) {
 /* `bytes` comes with the size that the shape asks for, which is the default length. */
 static bool find_external(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_bytes *bytes) {
   tl_context *context = file->arena.context;
-  tl_bytes whole = {0};
   uint64_t offset = 0, length = bytes->size;
   if (!read_decimal(proto->offset, &offset) || !read_decimal(proto->length, &length)) {
     return tl_fail(context, "the offset or length of its external data is not a decimal number");
   }
-  if (!map_external(file, proto->location, &whole)) return false;
+  const tl_bytes *mapped = tl_map_external(file, proto->location);
+  if (!mapped) return false;
+  tl_bytes whole = *mapped;
   if (offset > whole.size || length > whole.size - offset) {
     return tl_fail(
         context, "%" PRIu64 " bytes at offset %" PRIu64 " run past the end of '%s', which has %zu",
