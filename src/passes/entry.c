@@ -84,8 +84,10 @@ static tl_value take_tensor(entry *self, const char *name, const tl_type *type) 
     tl_expr dim = dims[axis] = type->dims[axis];
     if (is_bindable(self, dim)) {
       tl_value old = tl_named_by(module, dim);
-      if (old.index && is_open(self, old))
-        tl_replace(module, old, add_dim(self, tl_name_of(module, old)));
+      if (!old.index || !is_open(self, old)) continue;
+      const char *own = tl_name_of(module, old);
+      if (!own) own = tl_arena_format(&module->arena, "%s_%d", name, axis);
+      tl_replace(module, old, add_dim(self, own));
       continue;
     }
     dims[axis] =
@@ -313,6 +315,9 @@ static void replace_main(entry *self) {
 static bool is_entry_already(const entry *self) {
   tl_module *module = self->module;
   bool is = true;
+  for (size_t i = 0; i < tl_dim_count(module, self->old); i++) {
+    is &= tl_name_of(module, tl_dim(module, self->old, i)) != NULL;
+  }
   for (size_t i = 0; i < tl_output_count(module, self->old); i++) {
     is &= tl_output_name(module, self->old, i) &&
           tl_is_tensor(tl_type_of(module, tl_output(module, self->old, i)));
