@@ -30,6 +30,20 @@ static void tl_conv_groups(const tl_rt_conv_args *args, tl_rt_product *p) {
   args->epilogue.finish(args->epilogue.args, &tile);
 }
 
+/* After the first pixels, small weights are in the cache and it is the input that comes from
+ * memory. The next pixels' windows go on from the end of the last one here. */
+static void tl_conv_look_ahead(const tl_rt_conv_args *args, tl_rt_product *p) {
+  const tl_rt_filter *f = &args->filter;
+  if (p->row == 0 || p->runs * p->length * f->out_channels > TL_RT_CACHED_FLOATS / 2) return;
+  uintptr_t begin = (uintptr_t)args->input, last = (uintptr_t)p->starts[p->runs * p->rows - 1];
+  uintptr_t size = (uintptr_t)(args->batch * args->in_size[0] * args->in_size[1] * f->in_channels);
+  uintptr_t before = (last - begin) / sizeof(float);
+  p->next_a = last;
+  if (before < size)
+    p->next_a_floats =
+        tl_rt_min(p->rows * f->strides[1] * f->in_channels, (int64_t)(size - before));
+}
+
 static void tl_conv_task(const void *job, const tl_rt_part *part) {
   const tl_rt_conv_args *args = job;
   const tl_rt_filter *f = &args->filter;
@@ -46,6 +60,7 @@ static void tl_conv_task(const void *job, const tl_rt_part *part) {
     return;
   }
   product.epilogue = &args->epilogue;
+  tl_conv_look_ahead(args, &product);
   tl_rt_multiply_packed(&product, args->packed, part->column, part->column + part->columns);
 }
 

@@ -64,25 +64,38 @@ static inline tl_rt_depthwise_layout tl_rt_lay_out_depthwise(const tl_rt_filter 
   return at;
 }
 
-/* F(4x4, 3x3) interpolates at 0, infinity and plus and minus these, which round less than the
- * usual 1 and 2. F(2x2, 3x3) uses 0, infinity, 1 and -1. */
-#define TL_RT_WINOGRAD_A 0.75f
-#define TL_RT_WINOGRAD_B 1.5f
+enum {
+  TL_RT_WINOGRAD_STRIP = 16, /* output pixels that are handed over side by side */
+  TL_RT_WINOGRAD_SIDE = 4,   /* at most */
+  TL_RT_WINOGRAD_SPAN = 8    /* at most */
+};
 
-enum { TL_RT_WINOGRAD_STRIP = 16 }; /* output pixels that are handed over side by side */
+/* Along one axis, `side` outputs of a filter come from `span` = side + size - 1 inputs, by way of
+ * as many points. These are 0, pairs of a number and its negative, and infinity. For a span of 6
+ * they round less than the usual 1 and 2. */
+static inline float tl_rt_winograd_pair(int span, int pair) {
+  return span == 6 ? (pair ? 1.5f : 0.75f) : pair == 0 ? 1 : pair == 1 ? 2 : 0.5f;
+}
 
-/* A tile has `side` by `side` outputs and (side + 2)^2 `points`. The weights are panels of depth
- * (point, channel). `inputs` and `sums` hold a plane per point, with a row per tile. */
+/* The weights are panels of depth (point, channel). `inputs` and `sums` hold a plane per point,
+ * with a row per tile. */
 typedef struct {
-  int64_t side, points, max_tiles, input_stride, input_plane, sums_plane;
+  int side[2], span[2];
+  int64_t points, max_tiles, input_stride, input_plane, sums_plane;
   size_t inputs, sums, outputs, zeros, size;
 } tl_rt_winograd_layout;
 
+/* For filters of 3x3, 1x3 and 1x5. */
 static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f) {
   /* Wide layers tend to have small images, on which fetching the weights takes longer than using
    * them. The small tile has less than half as many. */
-  tl_rt_winograd_layout at = {.side = f->in_channels * f->out_channels > 384 * 384 ? 2 : 4};
-  at.points = (at.side + 2) * (at.side + 2);
+  bool is_wide = f->size[0] > 1 && f->in_channels * f->out_channels > 384 * 384;
+  tl_rt_winograd_layout at = {.points = 1};
+  for (int axis = 0; axis < 2; axis++) {
+    at.side[axis] = f->size[axis] == 1 ? 1 : is_wide ? 2 : TL_RT_WINOGRAD_SIDE;
+    at.span[axis] = at.side[axis] + (int)f->size[axis] - 1;
+    at.points *= at.span[axis];
+  }
   at.input_stride = tl_rt_padded(f->in_channels);
   int64_t per_tile = at.points * (at.input_stride + TL_RT_BLOCK_COLUMNS);
   /* Each block of tiles reads all weights, so large weights call for large blocks. */
@@ -93,8 +106,8 @@ static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f
   at.sums_plane = at.max_tiles * TL_RT_BLOCK_COLUMNS + TL_RT_PANEL;
   at.inputs = tl_rt_reserve(&at.size, at.points * at.input_plane, sizeof(float));
   at.sums = tl_rt_reserve(&at.size, at.points * at.sums_plane, sizeof(float));
-  at.outputs =
-      tl_rt_reserve(&at.size, at.side * TL_RT_WINOGRAD_STRIP * TL_RT_BLOCK_COLUMNS, sizeof(float));
+  at.outputs = tl_rt_reserve(
+      &at.size, (int64_t)at.side[0] * TL_RT_WINOGRAD_STRIP * TL_RT_BLOCK_COLUMNS, sizeof(float));
   at.zeros = tl_rt_reserve(&at.size, at.input_stride, sizeof(float));
   return at;
 }

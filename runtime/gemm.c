@@ -81,9 +81,11 @@ static void tl_gemm_task(const void *job, const tl_rt_part *part) {
                            .batch = part->batch,
                            .row = part->row};
   /* After the first rows, a small B is in the cache and it is A that comes from memory. */
-  if (part->row > 0 && args->k * args->n <= TL_RT_CACHED_FLOATS / 2)
+  if (part->row > 0 && args->k * args->n <= TL_RT_CACHED_FLOATS / 2) {
     product.next_a =
         (uintptr_t)product.a + (uintptr_t)(part->rows * args->a.row_stride) * sizeof *a;
+    product.next_a_floats = tl_rt_min(part->rows, args->m - part->row - part->rows) * args->k;
+  }
   if (args->packed)
     tl_rt_multiply_packed(&product, args->packed, part->column, part->column + part->columns);
   else

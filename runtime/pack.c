@@ -46,10 +46,13 @@ tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *f, bool exact) {
       TL_RT_DEPTHWISE_WIDEST % width == 0) {
     return TL_RT_DEPTHWISE;
   }
+  bool is_square = f->size[0] == 3 && f->size[1] == 3;
+  bool is_line = f->size[0] == 1 && (f->size[1] == 3 || f->size[1] == 5);
   /* With fewer channels the transforms cost more than they save. */
-  bool winograd = !exact && f->groups == 1 && f->in_channels >= 16 && f->out_channels >= 16;
+  bool winograd = !exact && f->groups == 1 && (is_square || is_line) &&
+                  tl_rt_min(f->in_channels, f->out_channels) >= (is_line ? 192 : 16);
   for (int axis = 0; axis < 2; axis++)
-    winograd = winograd && f->size[axis] == 3 && f->strides[axis] == 1 && f->dilations[axis] == 1;
+    winograd = winograd && f->strides[axis] == 1 && f->dilations[axis] == 1;
   return winograd ? TL_RT_WINOGRAD : TL_RT_DIRECT;
 }
 
@@ -92,54 +95,63 @@ static void tl_pack_depthwise(const tl_rt_filter *f, const void *weights, float 
   }
 }
 
-/* What each point takes from the three taps along one axis. A finite point p evaluates them as a
+enum { TL_PACK_TAPS = 5 }; /* at most, along one axis of a Winograd filter */
+
+typedef double tl_pack_factors[TL_RT_WINOGRAD_SPAN][TL_PACK_TAPS];
+
+/* What each point takes from the taps along one axis. A finite point p evaluates them as a
  * polynomial, and divides by its distances to the other finite points. */
-static void tl_pack_winograd_factors(int64_t side, double out[6][3]) {
-  const double a = side == 2 ? 1 : TL_RT_WINOGRAD_A, b = TL_RT_WINOGRAD_B;
-  const double points[] = {0, a, -a, b, -b};
-  for (int64_t i = 0; i <= side; i++) {
-    double p = points[i], scale = 1;
-    for (int64_t j = 0; j <= side; j++) scale /= i == j ? 1 : p - points[j];
-    /* The small input transform has the opposite sign at 0. */
-    out[i][0] = side == 2 && i == 0 ? -scale : scale;
-    out[i][1] = scale * p;
-    out[i][2] = scale * p * p;
+static void tl_pack_winograd_factors(int span, int64_t taps, tl_pack_factors out) {
+  double points[TL_RT_WINOGRAD_SPAN] = {0};
+  for (int i = 1; i < span - 1; i++)
+    points[i] = (i % 2 ? 1 : -1) * (double)tl_rt_winograd_pair(span, (i - 1) / 2);
+  memset(out, 0, sizeof(tl_pack_factors));
+  for (int i = 0; i < span - 1; i++) {
+    out[i][0] = 1;
+    for (int j = 0; j < span - 1; j++) out[i][0] /= i == j ? 1 : points[i] - points[j];
+    for (int64_t tap = 1; tap < taps; tap++) out[i][tap] = out[i][tap - 1] * points[i];
   }
-  out[side + 1][0] = out[side + 1][1] = 0;
-  out[side + 1][2] = 1;
+  out[span - 1][taps - 1] = 1;
 }
 
-/* Transforms the 3x3 filters of one panel row. Points are `stride` floats apart in `out`. */
-static void tl_pack_winograd_row(float taps[9][TL_RT_PANEL], double factors[6][3], int64_t span,
-                                 float *out, int64_t stride) {
-  for (int64_t i = 0; i < span; i++) {
-    double half[3][TL_RT_PANEL];
-    const double *down = factors[i];
-    for (int x = 0; x < 3; x++) {
-      for (int n = 0; n < TL_RT_PANEL; n++)
-        half[x][n] = down[0] * taps[x][n] + down[1] * taps[3 + x][n] + down[2] * taps[6 + x][n];
+typedef struct {
+  const tl_rt_filter *filter;
+  tl_rt_winograd_layout at;
+  tl_pack_factors down, across;
+  float taps[TL_PACK_TAPS * TL_PACK_TAPS][TL_RT_PANEL]; /* of one panel row */
+} tl_pack_transform;
+
+/* Points are `stride` floats apart in `out`. */
+static void tl_pack_winograd_row(const tl_pack_transform *t, float *out, int64_t stride) {
+  const int64_t *size = t->filter->size;
+  for (int i = 0; i < t->at.span[0]; i++) {
+    double half[TL_PACK_TAPS][TL_RT_PANEL];
+    for (int64_t x = 0; x < size[1]; x++) {
+      for (int n = 0; n < TL_RT_PANEL; n++) half[x][n] = t->down[i][0] * t->taps[x][n];
+      for (int64_t y = 1; y < size[0]; y++)
+        for (int n = 0; n < TL_RT_PANEL; n++)
+          half[x][n] += t->down[i][y] * t->taps[y * size[1] + x][n];
     }
-    for (int64_t j = 0; j < span; j++, out += stride) {
-      const double *across = factors[j];
-      for (int n = 0; n < TL_RT_PANEL; n++)
-        out[n] = (float)(across[0] * half[0][n] + across[1] * half[1][n] + across[2] * half[2][n]);
+    for (int j = 0; j < t->at.span[1]; j++, out += stride) {
+      double sums[TL_RT_PANEL] = {0};
+      for (int64_t x = 0; x < size[1]; x++)
+        for (int n = 0; n < TL_RT_PANEL; n++) sums[n] += t->across[j][x] * half[x][n];
+      for (int n = 0; n < TL_RT_PANEL; n++) out[n] = (float)sums[n];
     }
   }
 }
 
 static void tl_pack_winograd(const tl_rt_filter *f, const void *weights, float *out) {
-  tl_rt_winograd_layout at = tl_rt_lay_out_winograd(f);
-  int64_t channels = f->in_channels;
-  double factors[6][3];
-  tl_pack_winograd_factors(at.side, factors);
+  tl_pack_transform t = {f, .at = tl_rt_lay_out_winograd(f)};
+  int64_t channels = f->in_channels, taps = f->size[0] * f->size[1];
+  tl_pack_winograd_factors(t.at.span[0], f->size[0], t.down);
+  tl_pack_winograd_factors(t.at.span[1], f->size[1], t.across);
   for (int64_t j = 0; j < f->out_channels; j += TL_RT_PANEL) {
     for (int64_t c = 0; c < channels; c++) {
-      float taps[9][TL_RT_PANEL];
-      for (int tap = 0; tap < 9; tap++)
-        tl_pack_row(weights, (j * channels + c) * 9 + tap, channels * 9, f->out_channels - j,
-                    taps[tap]);
-      tl_pack_winograd_row(taps, factors, at.side + 2,
-                           out + j * at.points * channels + c * TL_RT_PANEL,
+      for (int64_t tap = 0; tap < taps; tap++)
+        tl_pack_row(weights, (j * channels + c) * taps + tap, channels * taps, f->out_channels - j,
+                    t.taps[tap]);
+      tl_pack_winograd_row(&t, out + j * t.at.points * channels + c * TL_RT_PANEL,
                            channels * TL_RT_PANEL);
     }
   }

@@ -201,8 +201,9 @@ static tl_product_fetcher tl_product_plan_fetch(const tl_rt_product *p,
     uint32_t shares = passes / (uint32_t)f.panels;
     f.step = shares ? (TL_PANEL_ROW_BYTES + shares - 1) / shares : TL_PANEL_ROW_BYTES;
   } else if (p->next_a) {
-    f.next = p->next_a + (uintptr_t)(stretch->offset * p->rows) * sizeof(float);
-    f.step = ((uint32_t)p->rows * (uint32_t)sizeof(float) + passes - 1) / passes;
+    uint32_t steps = passes * (uint32_t)tl_rt_min(p->runs * p->length, TL_RT_CACHED_FLOATS);
+    f.step = ((uint32_t)p->next_a_floats * (uint32_t)sizeof(float) + steps - 1) / steps;
+    f.next = p->next_a + (uintptr_t)(stretch->run * p->length + stretch->offset) * passes * f.step;
   }
   f.stretch_bytes = f.step * depth;
   return f;

@@ -19,8 +19,9 @@ typedef struct {
   const float *b; /* panels, `panel_stride` floats apart */
   int64_t panel_stride;
   /* Hints, which need not be valid addresses: where the panels of the next product begin or, if
-   * those are in the cache already, where its dense rows of A do. */
+   * those are in the cache already, where the `next_a_floats` that it reads of A do. */
   uintptr_t next_b, next_a;
+  int64_t next_a_floats;
   float *sums; /* written up to a whole panel of columns */
   int64_t sums_stride;
   bool accumulate; /* add to `sums` */

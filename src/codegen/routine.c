@@ -346,8 +346,13 @@ static bool set_conv_sizes(routine *self, tl_call *call, tl_rt_filter *out_filte
   int64_t groups = tl_attr_int(call, "group", 1);
   *out_filter = (tl_rt_filter){weights->shape[1] * groups, weights->shape[0], .groups = groups};
   tl_window_axis flat = pointwise_axis(analyzer, tl_int(analyzer, 1));
-  set_window_axis(self, out_filter, 0, window.count == 2 ? &window.axes[0] : &flat);
-  set_window_axis(self, out_filter, 1, &window.axes[window.count - 1]);
+  /* An image that is one pixel wide lies in memory like one that is one pixel high. */
+  const tl_window_axis *last = &window.axes[1];
+  bool is_line = window.count == 1 ||
+                 (tl_is_int(analyzer, last->in, 1) && tl_is_int(analyzer, last->out, 1) &&
+                  tl_is_int(analyzer, last->size, 1) && tl_is_int(analyzer, last->pad_before, 0));
+  set_window_axis(self, out_filter, 0, is_line ? &flat : &window.axes[0]);
+  set_window_axis(self, out_filter, 1, &window.axes[!is_line]);
   set_channels(self, out_filter);
   set_number(self, "batch", tl_out(call)->dims[0]);
   return true;

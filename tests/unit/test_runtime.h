@@ -125,7 +125,9 @@ static inline float *run_on(const kernel_call *call, int threads) {
 static inline void check_kernel(const kernel_call *call, const double *expected, double tolerance) {
   float *alone = run_on(call, 1), *shared = run_on(call, (int)pick(2, 16));
   for (int64_t i = 0; i < call->batches * call->rows * call->columns; i++) {
-    bool close = isnan(expected[i]) ? isnan(alone[i]) : fabs(alone[i] - expected[i]) <= tolerance;
+    bool close = isnan(expected[i])
+                     ? isnan(alone[i])
+                     : alone[i] == expected[i] || fabs(alone[i] - expected[i]) <= tolerance;
     if (!close || !(alone[i] == shared[i] || (isnan(alone[i]) && isnan(shared[i])))) {
       fail_msg("element %lld of %lld x %lld x %lld is %.9g, or %.9g with threads, and not %.9g",
                (long long)i, (long long)call->batches, (long long)call->rows,

@@ -24,12 +24,16 @@ static double reference(const tl_rt_conv_args *c, const float *weights, int64_t 
   return sum;
 }
 
-static void check(tl_rt_conv_method method, tl_rt_conv_args c) {
+/* With `spoils`, a few inputs are not finite, and a few weights are 0. */
+static void check_with(tl_rt_conv_method method, tl_rt_conv_args c, bool spoils) {
   const tl_rt_filter *f = &c.filter;
   int64_t depth = f->in_channels / f->groups * f->size[0] * f->size[1];
   int64_t pixels = c.batch * c.out_size[0] * c.out_size[1], count = pixels * f->out_channels;
-  float *input = random_floats(c.batch * c.in_size[0] * c.in_size[1] * f->in_channels);
-  float *weights = random_floats(f->out_channels * depth);
+  int64_t inputs = c.batch * c.in_size[0] * c.in_size[1] * f->in_channels;
+  float *input = random_floats(inputs), *weights = random_floats(f->out_channels * depth);
+  for (int i = 0; spoils && i < 3; i++)
+    input[pick(0, inputs - 1)] = i == 0 ? NAN : i == 1 ? INFINITY : -INFINITY;
+  for (int64_t i = 0; spoils && i < f->out_channels * depth; i += pick(1, 9)) weights[i] = 0;
   float *packed = poisoned(tl_rt_conv_packed_size(method, f));
   double *expected = poisoned((size_t)count * sizeof(double));
   tl_rt_conv_pack(method, f, weights, packed);
@@ -46,6 +50,12 @@ static void check(tl_rt_conv_method method, tl_rt_conv_args c) {
   free(weights);
   free(packed);
   free(expected);
+}
+
+static void check(tl_rt_conv_method method, tl_rt_conv_args c) { check_with(method, c, false); }
+
+static tl_rt_filter line(int64_t in, int64_t out, int64_t size) {
+  return (tl_rt_filter){in, out, 1, {1, size}, {1, 1}, {1, 1}};
 }
 
 static tl_rt_filter square(int64_t in, int64_t out, int64_t groups, int64_t size, int64_t stride) {
@@ -108,12 +118,24 @@ static void direct_is_right_beyond_one_block(void **state) {
   check(TL_RT_DIRECT, padded_image(square(24, 72, 1, 1, 1), 2, 11, 13));
 }
 
-static void winograd_is_right_for_both_tile_sizes(void **state) {
+static void winograd_is_right_for_each_tile(void **state) {
   (void)state;
   for (int i = 0; i < 20; i++)
     check(TL_RT_WINOGRAD, random_image(square(pick(1, 35), pick(1, i % 4 ? 20 : 80), 1, 3, 1), 9));
   check(TL_RT_WINOGRAD, padded_image(square(17, 5, 1, 3, 1), 2, 21, 38));
   check(TL_RT_WINOGRAD, padded_image(square(530, 290, 1, 3, 1), 1, 3, 3));
+  for (int i = 0; i < 12; i++)
+    check(TL_RT_WINOGRAD, random_image(line(pick(1, 35), pick(1, 80), i % 2 ? 3 : 5), 21));
+}
+
+static void winograd_keeps_infinities_and_nan_in_their_windows(void **state) {
+  (void)state;
+  for (int i = 0; i < 3; i++) {
+    check_with(TL_RT_WINOGRAD, padded_image(square(9, 70, 1, 3, 1), 1, 9, 11), true);
+    check_with(TL_RT_WINOGRAD, padded_image(line(9, 20, 3), 1, 2, 19), true);
+    check_with(TL_RT_WINOGRAD, padded_image(line(9, 20, 5), 1, 2, 19), true);
+  }
+  check_with(TL_RT_WINOGRAD, padded_image(square(530, 290, 1, 3, 1), 1, 1, 9), true);
 }
 
 static void depthwise_takes_any_geometry(void **state) {
@@ -165,7 +187,8 @@ int main(void) {
       cmocka_unit_test(direct_takes_any_geometry),
       cmocka_unit_test(direct_takes_any_groups),
       cmocka_unit_test(direct_is_right_beyond_one_block),
-      cmocka_unit_test(winograd_is_right_for_both_tile_sizes),
+      cmocka_unit_test(winograd_is_right_for_each_tile),
+      cmocka_unit_test(winograd_keeps_infinities_and_nan_in_their_windows),
       cmocka_unit_test(depthwise_takes_any_geometry),
       cmocka_unit_test(depthwise_takes_each_sliding_filter_and_narrow_groups),
       cmocka_unit_test(any_extent_may_be_zero),
