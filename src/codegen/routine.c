@@ -47,7 +47,8 @@ static void set_packed(routine *self, tl_value constant, const tl_layout *layout
     int64_t constant;
     tl_layout layout;
   } key = {constant.index, *layout};
-  key.layout.flushes = !lowering->options->exact;
+  key.layout.flushes =
+      !lowering->options->exact && tl_type_of(self->module, constant)->dtype == TL_F32;
   tl_value packed = {tl_dict_get(&lowering->packed, &key, sizeof key)};
   if (!packed.index) {
     tl_op pack = tl_new_pack(self->module, constant, &key.layout);
