@@ -25,15 +25,23 @@ static void *tl_rt_allocate(tl_rt_run *run, size_t header, int64_t bytes, const 
   return block;
 }
 
-__attribute__((noinline)) TL_RT bool tl_rt_new_tensor(tl_rt_run *run, tl_rt_slot *out,
-                                                      int64_t bytes, const char *place) {
-  tl_rt_object *object = tl_rt_allocate(run, sizeof *object, bytes, place);
+static bool tl_rt_new_object(tl_rt_run *run, tl_rt_slot *out, int64_t bytes, size_t alignment,
+                             const char *place) {
+  tl_rt_object *object = tl_rt_allocate(run, sizeof *object + alignment - 1, bytes, place);
   if (!object) return false;
   *object = (tl_rt_object){.next = run->objects, .holders = 1};
   if (object->next) object->next->previous = object;
   run->objects = object;
-  *out = (tl_rt_slot){.data = object + 1, .owner = object};
+  char *data = (char *)(object + 1);
+  *out = (tl_rt_slot){.data = data + (-(uintptr_t)data & (alignment - 1)), .owner = object};
   return true;
+}
+
+/* A large tensor starts on a cache line, or each wide vector of it would lie in two. */
+__attribute__((noinline)) TL_RT bool tl_rt_new_tensor(tl_rt_run *run, tl_rt_slot *out,
+                                                      int64_t bytes, const char *place) {
+  enum { LARGE = 1 << 13 };
+  return tl_rt_new_object(run, out, bytes, bytes < LARGE ? 1 : TL_MODEL_ALIGNMENT, place);
 }
 
 TL_RT bool tl_rt_new_value(tl_rt_run *run, tl_rt_slot *out, const tl_model_tensor *type,
@@ -43,7 +51,7 @@ TL_RT bool tl_rt_new_value(tl_rt_run *run, tl_rt_slot *out, const tl_model_tenso
 }
 
 TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, size_t count, const char *place) {
-  if (!tl_rt_new_tensor(run, out, (int64_t)(count * sizeof(tl_rt_slot)), place)) return false;
+  if (!tl_rt_new_object(run, out, (int64_t)(count * sizeof(tl_rt_slot)), 1, place)) return false;
   out->owner->slot_count = count;
   return true;
 }

@@ -1,12 +1,10 @@
 #include "api/engine.h"
 
+#include "api/pages.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { HUGE_PAGE = 1 << 21 };
-
-/* Memory whose size comes from the inputs. Unlike the context's, a lack of it is a plain error. */
 typedef struct {
   char *data;
   size_t size;
@@ -22,24 +20,18 @@ struct tl_engine {
   const void **inputs;
   void **outputs;
   buffer workspace, results, copies;
+  tl_recycler blocks;
+  tl_model_call listener;         /* only its callbacks */
   tl_model_value *late, *earlier; /* the late outputs of the last run, and of the one before */
 };
 
 static bool reserve(tl_engine *engine, buffer *memory, size_t size) {
   if (memory->data && size <= memory->size) return true;
   free(memory->data);
-  *memory = (buffer){0};
-  void *data;
-  bool is_huge = size >= HUGE_PAGE;
-  if (size > PTRDIFF_MAX / 2 ||
-      posix_memalign(&data, is_huge ? HUGE_PAGE : TL_MODEL_ALIGNMENT, size ? size : 1)) {
-    return tl_fail(engine->context, "cannot allocate the %zu bytes that these sizes need", size);
-  }
-#ifdef MADV_HUGEPAGE
-  if (is_huge) madvise(data, size, MADV_HUGEPAGE);
-#endif
-  *memory = (buffer){data, size};
-  return true;
+  memory->data = tl_new_pages(size);
+  memory->size = memory->data ? size : 0;
+  return memory->data ||
+         tl_fail(engine->context, "cannot allocate the %zu bytes that these sizes need", size);
 }
 
 /* Where the next tensor starts. It saturates, and then no allocation succeeds. */
@@ -49,19 +41,29 @@ static size_t after(size_t offset, size_t bytes) {
   return (end + TL_MODEL_ALIGNMENT - 1) / TL_MODEL_ALIGNMENT * TL_MODEL_ALIGNMENT;
 }
 
+/* The model's callbacks, whose `user` is the engine. */
+
 static void *allocate_block(void *user, size_t size) {
-  (void)user;
-  return malloc(size);
+  return tl_take_block(&((tl_engine *)user)->blocks, size);
 }
 
 static void free_block(void *user, void *block) {
-  (void)user;
-  free(block);
+  tl_give_block(&((tl_engine *)user)->blocks, block);
 }
 
-static void free_late(const tl_engine *engine, tl_model_value *values) {
+static void relay_step(void *user, const tl_model_step *step) {
+  const tl_model_call *listener = &((tl_engine *)user)->listener;
+  listener->after_step(listener->user, step);
+}
+
+static void relay_print(void *user, const char *layout, const tl_model_value *values) {
+  const tl_model_call *listener = &((tl_engine *)user)->listener;
+  listener->print(listener->user, layout, values);
+}
+
+static void free_late(tl_engine *engine, tl_model_value *values) {
   for (size_t i = 0; i < engine->output_count; i++) {
-    free(values[i].data);
+    tl_give_block(&engine->blocks, values[i].data);
     values[i].data = NULL;
   }
 }
@@ -73,6 +75,7 @@ static void release(void *block) {
   free(engine->workspace.data);
   free(engine->results.data);
   free(engine->copies.data);
+  tl_empty_recycler(&engine->blocks);
 }
 
 tl_engine *tl_start_engine(const tl_library *library, int threads) {
@@ -92,6 +95,7 @@ tl_engine *tl_start_engine(const tl_library *library, int threads) {
       TL_NEW(&engine->arena, const void *, interface->info->input_count);
   engine->call.allocate = allocate_block;
   engine->call.free = free_block;
+  engine->call.user = engine;
   void *pool = tl_arena_alloc(&engine->arena, interface->pool_size(threads), 1);
   engine->call.parallel = interface->pool_start(pool, threads);
   return engine;
@@ -108,9 +112,9 @@ int tl_engine_threads(const tl_engine *engine) {
 }
 
 void tl_engine_listen(tl_engine *engine, const tl_model_call *callbacks) {
-  engine->call.after_step = callbacks->after_step;
-  engine->call.print = callbacks->print;
-  engine->call.user = callbacks->user;
+  engine->listener = *callbacks;
+  engine->call.after_step = callbacks->after_step ? relay_step : NULL;
+  engine->call.print = callbacks->print ? relay_print : NULL;
 }
 
 /* Compiled code wants aligned elements, and would write over an output of the last run. */
