@@ -27,11 +27,9 @@ static void end_writer(tl_writer *writer) {
   tl_users_free(writer->module, &writer->users);
   tl_free_message(&writer->nodes);
   tl_dict_free(context, &writer->taken);
-  tl_dict_free(context, &writer->result_of);
-  tl_map_free(context, &writer->source_of);
+  tl_dict_free(context, &writer->written_by_key);
   TL_LIST_FREE(context, &writer->initializers);
-  TL_LIST_FREE(context, &writer->sources);
-  TL_LIST_FREE(context, &writer->results);
+  TL_LIST_FREE(context, &writer->written);
   tl_arena_free(&writer->arena);
 }
 

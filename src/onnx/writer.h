@@ -24,11 +24,23 @@ typedef struct {
   tl_value value; /* or none */
 } tl_initializer;
 
-/* Where a size can be read: an axis of a tensor that has been written. */
 typedef struct {
-  const char *tensor;
-  int axis, rank;
-} tl_size_source;
+  const char *op_type;
+  const char *const *inputs, *const *outputs;
+  size_t input_count, output_count, attr_count;
+  const tl_attr *attrs;
+  tl_bytes original; /* the node whose name, doc string and so on it keeps, if any */
+  tl_module *module; /* with the op whose annotations it gets, if any */
+  tl_op op;
+} tl_node_parts;
+
+/* A node or a constant that computes sizes, or a tensor from whose axis one can be read. */
+typedef struct {
+  const char *name;
+  const tl_type *type;
+  int axis;
+  tl_bytes key;
+} tl_written;
 
 typedef struct {
   tl_context *context;
@@ -44,23 +56,12 @@ typedef struct {
   TL_LIST(tl_initializer) initializers;
 
   /* For export_sizes.c. */
-  TL_LIST(tl_size_source) sources;
-  tl_map source_of; /* by expression, from 1 */
-  tl_string_list results;
-  tl_dict result_of; /* a description of a node or a constant to its place in `results`, from 1 */
+  TL_LIST(tl_written) written;
+  tl_dict written_by_key; /* to its place there, from 1 */
+  tl_node_parts held;
 } tl_writer;
 
 /* messages.c */
-
-typedef struct {
-  const char *op_type;
-  const char *const *inputs, *const *outputs;
-  size_t input_count, output_count, attr_count;
-  const tl_attr *attrs;
-  tl_bytes original; /* the node whose name, doc string and so on it keeps, if any */
-  tl_module *module; /* with the op whose annotations it gets, if any */
-  tl_op op;
-} tl_node_parts;
 
 void tl_put_node(tl_message *graph, const tl_node_parts *node);
 /* All but the elements. `original` may be empty. */
@@ -81,6 +82,12 @@ const char *tl_fresh_onnx_name(tl_writer *writer, const char *wanted);
 
 /* Lets later index expressions read the tensor's dimensions. */
 void tl_offer_sizes(tl_writer *writer, const char *name, const tl_type *type);
+/* What has been offered or written since a mark is forgotten at the end of a subgraph. */
+size_t tl_mark_sizes(const tl_writer *writer);
+void tl_forget_sizes(tl_writer *writer, size_t mark);
+/* Writes an i64 scalar, or a bool one for a condition. A variable whose value has a name is that
+ * scalar. NULL, with no message, if the opset cannot say it. */
+const char *tl_write_scalar(tl_writer *writer, tl_expr expr);
 /* Writes the nodes that compute an IndexTensor, and returns the name of the last. NULL, with a
  * message, if the opset cannot say it. */
 const char *tl_write_indices(tl_writer *writer, tl_op op);

@@ -23,17 +23,20 @@ typedef struct {
   tl_expr position; /* of the result's element, in row-major order */
 } question;
 
+/* A constant that holds all the numbers of a tensor, or NULL. */
+static const tl_tensor *known_elements(tl_module *module, tl_value tensor) {
+  tl_op maker = tl_definer(module, tensor);
+  if (!tl_is_operator(module, maker, TL_ConstantOfShape)) return tl_constant_of(module, tensor);
+  const tl_attr *value = tl_find_attr(module, maker, "value");
+  return value ? value->tensor : NULL;
+}
+
 /* Whether an element is the same number wherever it is read, and which. */
 static bool is_uniform(tl_module *module, tl_value element, tl_number *out_number) {
   if (tl_as_literal(module, element, out_number)) return true;
   tl_op op = tl_definer(module, element);
   if (tl_code(module, op) != TL_OP_LOAD) return false;
-  const tl_tensor *constant = tl_constant_of(module, tl_operand(module, op, 0));
-  tl_op maker = tl_definer(module, tl_operand(module, op, 0));
-  if (!constant && tl_is_operator(module, maker, TL_ConstantOfShape)) {
-    const tl_attr *value = tl_find_attr(module, maker, "value");
-    constant = value ? value->tensor : NULL;
-  }
+  const tl_tensor *constant = known_elements(module, tl_operand(module, op, 0));
   if (!constant || !tl_element_count(constant)) return false;
   *out_number = tl_load_number(constant->dtype, constant->data, 0);
   for (int64_t i = 1; i < tl_element_count(constant); i++) {
@@ -132,11 +135,20 @@ static tl_value unchanged_by_composition(tl_call *call) {
   return tl_same_value(result, tl_arg_value(call, 0)) ? result : (tl_value){0};
 }
 
+/* Most ops compute with two tensors of which nothing is known, and need no closer look. */
+static bool combines_unknowns(tl_call *call) {
+  for (size_t i = 0; i < tl_arg_count(call); i++) {
+    if (known_elements(call->module, tl_arg_value(call, i))) return false;
+  }
+  return tl_arg_count(call) > 1 && tl_is_pointwise(call->row);
+}
+
 static void drop(void *user, tl_op op) {
   dropper *self = user;
   tl_module *module = self->module;
   if (!tl_row_of(module, op) || !tl_has_plain_types(module, op)) return;
   tl_call call = tl_call_of(module, op);
+  if (combines_unknowns(&call)) return;
   bool is_candidate = false;
   for (size_t i = 0; i < tl_arg_count(&call) && !is_candidate; i++) {
     is_candidate = has_type(module, tl_arg_value(&call, i), tl_out(&call));

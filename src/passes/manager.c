@@ -96,12 +96,43 @@ static bool check_argument(const manager *self, const tl_pass *pass, const char 
   return tl_fail(context, "pass '%s' takes %s, not '%s'", pass->name, pass->arguments, argument);
 }
 
+/* A hash of the program's outline, in which values are numbered in order. Unlike the structural
+ * hash it reads no weights. */
+typedef struct {
+  tl_module *module;
+  uint32_t *numbers, count;
+  uint64_t hash;
+} outliner;
+
+static void note(outliner *self, uint64_t word) { self->hash = tl_hash_word(self->hash, word); }
+
+static void note_value(outliner *self, tl_value value) {
+  if (!self->numbers[value.index]) self->numbers[value.index] = ++self->count;
+  note(self, self->numbers[value.index]);
+}
+
+static void note_region(outliner *self, tl_region region) {
+  tl_module *module = self->module;
+  for (size_t i = 0; i < tl_param_count(module, region); i++)
+    note_value(self, tl_param(module, region, i));
+  TL_EACH_OP (module, region, op) {
+    tl_op_parts parts = tl_parts(module, op);
+    note(self, tl_pair_key(parts.code, (uint32_t)parts.variant));
+    for (size_t i = 0; i < parts.operand_count; i++) note_value(self, tl_operand(module, op, i));
+    for (size_t i = 0; i < parts.expr_count; i++) note(self, parts.exprs[i].index);
+    for (size_t i = 0; i < parts.region_count; i++) note_region(self, parts.regions[i]);
+    for (size_t i = 0; i < parts.result_count; i++) note_value(self, tl_result(module, op, i));
+  }
+  for (size_t i = 0; i < tl_yield_count(module, region); i++)
+    note_value(self, tl_yield(module, region, i));
+}
+
 static uint64_t fingerprint(tl_module *module) {
-  tl_text text = {.context = module->context};
-  tl_print_with(&text, module, &(tl_print_options){.types = true, .constants = TL_PRINT_DOTS});
-  uint64_t hash = tl_hash_bytes(0, text.items, text.count);
-  tl_text_free(&text);
-  return hash;
+  outliner self = {module,
+                   .numbers = tl_alloc(module->context, module->values.count, sizeof(uint32_t))};
+  note_region(&self, module->top);
+  tl_free(module->context, self.numbers);
+  return self.hash;
 }
 
 static bool run_list(manager self, const char **at, char end);

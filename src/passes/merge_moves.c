@@ -300,14 +300,16 @@ static tl_value merge_reshape(tl_rewrite *rewrite) {
   } else if (tl_sole_producer(rewrite, call, 0).row && inner.row->fusion == TL_REDUCTION) {
     merged = reshape_reduced(rewrite, &inner);
   }
-  if (merged.index || !tl_calls(call, TL_Reshape) ||
-      tl_constant_of(call->module, tl_arg_value(call, 1))) {
-    return merged;
-  }
-  merged = reshape_from(rewrite, call);
-  if (merged.index || !reshapes(&inner) || tl_target_opset(rewrite) < ALLOWZERO_OPSET ||
-      tl_get_fact(call->module, &tl_given_target_fact, call->op.index)) {
-    return merged;
+  if (merged.index || !tl_calls(call, TL_Reshape)) return merged;
+  bool is_computed = !tl_constant_of(call->module, tl_arg_value(call, 1));
+  if (is_computed) merged = reshape_from(rewrite, call);
+  if (merged.index || !reshapes(&inner)) return merged;
+  /* The sizes themselves are a target too, unless they would take more nodes than this one. */
+  int64_t shape[TL_MAX_RANK], count;
+  if (tl_target_opset(rewrite) < ALLOWZERO_OPSET ||
+      tl_get_fact(call->module, &tl_given_target_fact, call->op.index) ||
+      (!is_computed && !tl_fixed_shape(call->module, tl_out(call), shape, &count))) {
+    return none;
   }
   return tl_emit_reshape(call, tl_arg_value(&inner, 0), tl_out(call)->dims, tl_out(call)->rank);
 }
