@@ -2,6 +2,7 @@
  * read from that tensor rather than computed, and no node or constant is written twice.
  *
  * Each function returns the name of an i64 or bool tensor: a scalar, or a list if `as_list`. */
+#include "ir/ints.h"
 #include "onnx/writer.h"
 
 #include <string.h>
