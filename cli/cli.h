@@ -18,6 +18,8 @@ typedef enum {
   CPU,
   INPUT,
   INPUTS,
+  SAMPLES,
+  LEAST_SQUARES,
   THREADS,
   INTERPRET,
   SECONDS,
@@ -79,8 +81,8 @@ typedef struct command {
   const flag *positional; /* if set, those whose values may follow the model, up to FLAG_COUNT */
 } command;
 
-extern const command analyze_command, diff_command, bench_command, check_command, compile_command,
-    opt_command, run_command, shapes_command;
+extern const command analyze_command, diff_command, bench_command, calibrate_command, check_command,
+    compile_command, opt_command, run_command, shapes_command;
 
 /* It takes no model, and parses its own arguments. Returns the exit status. */
 int arith_command(int argc, char **argv);
@@ -112,6 +114,7 @@ typedef struct {
 } feed;
 
 void add_arrays(feed *inputs, const tl_array *arrays, size_t count);
+tl_session_options session_options(const invocation *call);
 bool read_feed(invocation *call, feed *inputs);
 /* Checks the inputs first, so that a mistake does not wait for the compiler. */
 bool start_session(invocation *call, const feed *inputs, tl_session **out_session);

@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command,     &bench_command,  &compile_command,
-                                          &opt_command,     &shapes_command, &check_command,
-                                          &analyze_command, &diff_command,   NULL};
+static const command *const commands[] = {
+    &run_command,    &bench_command, &compile_command, &opt_command,  &calibrate_command,
+    &shapes_command, &check_command, &analyze_command, &diff_command, NULL};
 
 static void print_usage(FILE *stream) {
   fputs("usage: tenlo COMMAND [ARGUMENT...]\n\n"
         "Compiles ONNX models with symbolic dimensions to C.\n\n",
         stream);
   for (const command *const *each = commands; *each; each++) {
-    fprintf(stream, "  %-9s%s\n", (*each)->name, (*each)->summary);
+    fprintf(stream, "  %-11s%s\n", (*each)->name, (*each)->summary);
   }
-  fprintf(stream, "  %-9s%s\n", "arith", "Simplify, prove and bound integer expressions");
+  fprintf(stream, "  %-11s%s\n", "arith", "Simplify, prove and bound integer expressions");
   fputs(
       "\n'tenlo COMMAND --help' lists a command's options. 'tenlo --version' gives the version.\n",
       stream);

@@ -122,14 +122,17 @@ bool read_feed(invocation *call, feed *inputs) {
   return succeeds(call, status);
 }
 
-bool start_session(invocation *call, const feed *inputs, tl_session **out_session) {
+tl_session_options session_options(const invocation *call) {
   const char *threads = value_of(call, THREADS);
+  return (tl_session_options){sizeof(tl_session_options), &call->compile,
+                              .threads = threads ? (int)strtol(threads, NULL, 10) : 0,
+                              .interpret = value_of(call, INTERPRET) != NULL};
+}
+
+bool start_session(invocation *call, const feed *inputs, tl_session **out_session) {
   static const tl_array none;
-  tl_session_options options = {sizeof options,
-                                &call->compile,
-                                .threads = threads ? (int)strtol(threads, NULL, 10) : 0,
-                                .interpret = value_of(call, INTERPRET) != NULL,
-                                .first_inputs = inputs->count ? inputs->arrays : &none,
-                                .first_input_count = inputs->count};
+  tl_session_options options = session_options(call);
+  options.first_inputs = inputs->count ? inputs->arrays : &none;
+  options.first_input_count = inputs->count;
   return succeeds(call, tl_session_create(call->model, &options, out_session));
 }

@@ -2,50 +2,11 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, build
-from onnx.helper import make_node, np_dtype_to_tensor_dtype
+from batches import Batch, integers, steps_of
+from harness import assert_same, noise
+from onnx.helper import np_dtype_to_tensor_dtype
 
 TYPES = [np.int8, np.uint8, np.int16, np.uint16, np.int32]
-
-
-def integers(dtype, *shape, seed=0):
-    limits = np.iinfo(dtype)
-    rng = np.random.default_rng([seed, *shape])
-    return np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
-
-
-class Batch:
-    """Many independent cases in one model, since each compilation takes seconds."""
-
-    def __init__(self):
-        self.nodes, self.weights, self.feed, self.outputs = [], {}, {}, []
-
-    def input(self, array):
-        self.feed[name := f"x{len(self.feed)}"] = array
-        return name
-
-    def step(self, operator, *inputs, **attributes):
-        names = []
-        for given in inputs:
-            if not isinstance(given, str):
-                self.weights[f"w{len(self.weights)}"] = given
-            names.append(given if isinstance(given, str) else f"w{len(self.weights) - 1}")
-        self.nodes.append(
-            make_node(operator, names, [f"{operator}{len(self.nodes)}"], **attributes)
-        )
-        return self.nodes[-1].output[0]
-
-    def case(self, *arguments, **attributes):
-        self.outputs.append(self.step(*arguments, **attributes))
-        return self.outputs[-1]
-
-    def model(self):
-        inputs = {name: (array.dtype, array.shape) for name, array in self.feed.items()}
-        return build(self.nodes, inputs, self.outputs, self.weights, opset=21)
-
-
-def steps_of(tenlo, model, feed):
-    return tenlo("bench", model, "--inputs", feed, "--profile", "--seconds", "0.001").stdout
 
 
 def test_vector_arithmetic_wraps_as_numpy_does(tenlo):
@@ -120,4 +81,32 @@ def test_quantised_operators_match_onnx_runtime(tenlo):
     batch.case("QLinearMatMul", line, scale, zero, *right, np.float32(0.5), zero)
     tenlo.agrees(model := batch.model(), batch.feed)
     steps = steps_of(tenlo, model, batch.feed)
-    assert steps.count("ByteConv") == 5 and "ByteMatMul" in steps
+    assert steps.count("by bytes") == 6
+
+
+def test_dequantised_operands_are_multiplied_as_bytes(tenlo):
+    batch = Batch()
+
+    def real(data, axis=None, zero=True):
+        shape = () if axis is None else (data.shape[axis],)
+        scale = np.asarray((1 + integers("u1", *shape).astype("f4")) / 9000, "f4")
+        given = [scale, integers(data.dtype, *shape, seed=1)] if zero else [scale]
+        source = batch.input(data) if data.shape[0] == 2 else data
+        return batch.step("DequantizeLinear", source, *given, axis=axis or 0)
+
+    rows, image = real(integers("i1", 2, 40)), real(integers("u1", 2, 4, 6, 7), zero=False)
+    batch.case("MatMul", rows, real(integers("i1", 40, 11), 1))
+    batch.case("MatMul", rows, batch.step("Transpose", real(integers("u1", 12, 40), 0)))
+    bias = np.arange(13, dtype="f4")
+    batch.case("Gemm", rows, real(integers("i1", 13, 40), 0), bias, transB=1, alpha=0.5, beta=2.0)
+    batch.case("Conv", image, real(integers("i1", 13, 4, 3, 3), 0), bias, pads=[1, 1, 1, 1])
+    # As training leaves them: weights in f32 that are quantised in the graph.
+    levels = [np.full(14, 2**-7, "f4"), np.zeros(14, "i1")]
+    trained = batch.step("QuantizeLinear", noise(14, 4, 1, 1), *levels, axis=0)
+    batch.case("Conv", image, batch.step("DequantizeLinear", trained, *levels, axis=0))
+    # Scales along the sum cannot be taken out of it.
+    batch.case("MatMul", rows, real(integers("i1", 40, 15), 0))
+    batch.case("MatMul", real(integers("i1", 2, 40), 1), real(integers("i1", 40, 16)))
+    batch.case("Conv", image, real(integers("i1", 17, 4, 3, 3), 1))
+    tenlo.agrees(model := batch.model(), batch.feed, atol=1e-4)
+    assert steps_of(tenlo, model, batch.feed).count("by bytes") == 5

@@ -42,9 +42,30 @@ typedef struct {
 } tl_optimize_options;
 
 /* Writes what the passes make of the model, which stays as it is. The path's extension picks the
- * format. The summary is a table of operator counts. */
+ * format. The summary is what the passes report, and a table of operator counts. */
 TL_API tl_status tl_model_optimize(tl_model *model, const char *path,
                                    const tl_optimize_options *options, const char **out_summary);
+
+/* One set of a model's inputs. */
+typedef struct {
+  const char *name; /* for messages, or NULL */
+  const tl_array *inputs;
+  size_t input_count;
+} tl_sample;
+
+/* Start from `{sizeof(tl_calibrate_options)}`, which has the defaults, as has a NULL pointer. */
+typedef struct {
+  size_t size;
+  const tl_session_options *session;
+  /* Record the range in which bytes have the least squared error, in place of any earlier one. By
+   * default it runs from the least value to the greatest, and covers any earlier one. */
+  bool least_squares;
+} tl_calibrate_options;
+
+/* Runs an ONNX model on the samples, and writes it with the fact `observed` on each f32 tensor of
+ * its main graph, for the pass `quantize`. See docs/quantising.md. */
+TL_API tl_status tl_model_calibrate(tl_model *model, const tl_sample *samples, size_t sample_count,
+                                    const char *path, const tl_calibrate_options *options);
 
 /* Runs two models of one context on `count` random feeds, of several sizes. The difference is NULL
  * if `other` gave the results of `original` on each feed that this accepted, reals to about three

@@ -46,12 +46,11 @@ static void print_tally(tl_text *text, tally row) {
   tl_text_format(text, "%-26s %8zu %8zu\n", row.name, row.counts[BEFORE], row.counts[AFTER]);
 }
 
-static const char *summarise(tl_model *model, tally *tallies) {
+static const char *summarise(tl_model *model, tl_text text, tally *tallies) {
   for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
     tallies[id].name = tl_operator_row(id)->name;
   }
   qsort(tallies, TL_OPERATOR_COUNT, sizeof *tallies, by_name);
-  tl_text text = {.context = model->context};
   tally total = {.name = "total"};
   tl_text_format(&text, "%-26s %8s %8s\n", "operator", "before", "after");
   for (const tally *row = tallies; row < tallies + TL_OPERATOR_COUNT; row++) {
@@ -131,6 +130,7 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   options.most_growth = given.most_growth;
   tl_spill spill = {model->context, path, FOLDED_IN_MEMORY};
   options.spill = &spill;
+  options.report = &(tl_text){.context = model->context};
   options.skipped = skipped_passes(model, &given);
   if (!options.skipped) return false;
   const char *passes = given.passes;
@@ -160,7 +160,7 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
     count_operators(module, module->top, tallies, AFTER);
     if (!tl_save_text(module, path)) return false;
   }
-  *out_summary = summarise(model, tallies);
+  *out_summary = summarise(model, *options.report, tallies);
   return true;
 }
 

@@ -19,9 +19,13 @@ tl_value tl_place_and_infer(tl_call *call, tl_op op) {
 }
 
 tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts) {
+  return tl_emit_in(call, TL_NEWEST_OPSET, id, parts);
+}
+
+tl_value tl_emit_in(tl_call *call, int opset, tl_operator_id id, tl_op_parts parts) {
   parts.code = TL_OP_OPERATOR;
   parts.variant = id;
-  parts.version = TL_NEWEST_OPSET;
+  parts.version = opset;
   parts.result_count = 1;
   return tl_place_and_infer(call, tl_new_op(call->module, &parts));
 }

@@ -9,6 +9,8 @@
 tl_value tl_place_and_infer(tl_call *call, tl_op op);
 /* `parts` needs no code, version or result count. */
 tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts);
+/* The same in another opset, for an operator that will be written to a file of that. */
+tl_value tl_emit_in(tl_call *call, int opset, tl_operator_id id, tl_op_parts parts);
 
 #define TL_OPERANDS(...)                                                                           \
   .operand_count = TL_COUNT(((tl_value[]){__VA_ARGS__})), .operands = (tl_value[]) { __VA_ARGS__ }

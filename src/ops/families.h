@@ -23,6 +23,9 @@ int tl_gathered_nd_shape(tl_call *call, tl_expr *out_dims);
 /* Pad: what comes before each axis, and then what comes after each. */
 void tl_pad_amounts(tl_call *call, tl_expr *out_amounts);
 
+/* The operators on quantised tensors: whether a scale or a zero point is one for the whole. */
+bool tl_is_single(tl_call *call, size_t input);
+
 /* MatMul, Conv and their forms for bytes. The first checks the element types and the zero points
  * for so many output columns, and returns the type of the sums. The second is one term of a sum. */
 tl_dtype tl_product_dtype(tl_call *call, tl_expr columns);

@@ -1,12 +1,13 @@
 /* Tensors of small integers that stand for reals, as scale * (integer - zero point). */
+#include "ir/regions.h"
 #include "ops/compose.h"
 #include "ops/families.h"
 #include "runtime/bytes.h"
 
 /* Products of bytes are summed exactly in f32 up to this many terms, as 256 * 255^2 < 2^24. */
-enum { EXACT_TERMS = 256, MOST_PIECES = 64, MOST_FOLDED_OPS = 16 };
+enum { EXACT_TERMS = 256, MOST_PIECES = 64, MOST_FOLDED_OPS = 32 };
 
-static bool is_single(tl_call *call, size_t input) {
+bool tl_is_single(tl_call *call, size_t input) {
   const tl_type *type = tl_in(call, input);
   return !type->rank || (type->rank == 1 && tl_is_int(call->analyzer, type->dims[0], 1));
 }
@@ -16,7 +17,7 @@ static bool is_single(tl_call *call, size_t input) {
 static tl_value per_axis(tl_call *call, size_t input, tl_dtype dtype, size_t owner, int64_t axis,
                          int after) {
   tl_value value = tl_emit_cast(call, tl_arg_value(call, input), dtype);
-  if (is_single(call, input))
+  if (tl_is_single(call, input))
     return tl_in(call, input)->rank ? tl_emit_reshape(call, value, NULL, 0) : value;
   const tl_type *type = tl_in(call, owner);
   int found = tl_axis(call, axis, type->rank);
@@ -153,11 +154,16 @@ tl_value tl_product_term(tl_call *call, tl_value input, tl_value weight, tl_expr
 static bool comes_from_constants(tl_module *module, tl_value value, int *budget) {
   if (!value.index || tl_constant_of(module, value)) return true;
   tl_op op = tl_definer(module, value);
-  if (--*budget < 0 || !tl_row_of(module, op) || tl_parts(module, op).expr_count) return false;
+  if (--*budget < 0 || !tl_row_of(module, op)) return false;
+  for (size_t i = 0; i < tl_parts(module, op).expr_count; i++) {
+    if (tl_kind_of(module->analyzer, tl_expr_of(module, op, i)) != TL_EXPR_INT) return false;
+  }
   for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
     if (!comes_from_constants(module, tl_operand(module, op, i), budget)) return false;
   }
-  return !tl_is_operator(module, op, TL_Expand) && !tl_is_operator(module, op, TL_Tile);
+  /* Folding does not grow the weights, nor draw random numbers. */
+  return !tl_is_operator(module, op, TL_Expand) && !tl_is_operator(module, op, TL_Tile) &&
+         !tl_is_operator(module, op, TL_ConstantOfShape) && !tl_effects(module, op);
 }
 
 bool tl_is_weight(tl_module *module, tl_value value) {
@@ -203,7 +209,7 @@ static tl_value centred_matrix(tl_call *call, operand of, tl_dtype dtype) {
 /* Whether the kernel for bytes can take the operands. */
 static bool suit_kernel(tl_call *call, operand input, operand weights) {
   return tl_is_weight(call->module, tl_arg_value(call, weights.data)) &&
-         (!tl_has_arg(call, input.zero_point) || is_single(call, input.zero_point)) &&
+         (!tl_has_arg(call, input.zero_point) || tl_is_single(call, input.zero_point)) &&
          (!tl_has_arg(call, weights.zero_point) || tl_in(call, weights.zero_point)->rank <= 1);
 }
 
@@ -322,7 +328,7 @@ static tl_value requantised(tl_call *call, tl_value sum, tl_value left_scale,
 void tl_qlinear_matmul_composition(tl_call *call, tl_value *out_results) {
   tl_value sum = integer_matmul(call, qlinear_left, qlinear_right);
   if (tl_in(call, qlinear_left.data)->rank == 1 || tl_in(call, qlinear_right.data)->rank == 1) {
-    if (!is_single(call, qlinear_left.scale) || !is_single(call, qlinear_right.scale)) {
+    if (!tl_is_single(call, qlinear_left.scale) || !tl_is_single(call, qlinear_right.scale)) {
       tl_reject(call, "unsupported: a product with a vector, and more than one scale");
     }
   }

@@ -35,12 +35,14 @@ static const tl_pass table[] = {
     {"infer-type", .run_module = infer_again},
     {"inline", .run_module = tl_inline},
     {"invert-divisors", .run_module = tl_invert_divisors, .rounds = true},
+    {"integer-products", .run_module = tl_integer_products, .rounds = true},
     {"merge-layers", .run_module = tl_merge_layers, .rounds = true},
     {"merge-moves", .run_module = tl_merge_moves},
     {"merge-pads", .run_module = tl_merge_pads},
     {"merge-projections", .run_module = tl_merge_projections},
     {"merge-slices", .run_module = tl_merge_slices},
     {"partial-eval", .run_module = tl_partial_eval},
+    {"quantize", .run_module = tl_quantize, .arguments = "*"},
     {"sccp", .run_module = tl_sccp},
     {"sink-moves", .run_module = tl_sink_moves},
     {"widen-products", .run_module = tl_widen_products},
@@ -56,7 +58,7 @@ static const tl_pass table[] = {
                           "merge-moves,merge-pads,dce,merge-layers,fold-constant=file,dce,"
                           "fold-scale=file,fold-constant=file,dce,cse,dce)"},
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups", .steps = "flatten,expand,fold-constant,drop-clamps,dce,"
+    {"to-groups", .steps = "flatten,integer-products,expand,fold-constant,drop-clamps,dce,"
                            "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"
                            "sink-moves,convert-layout,"
                            "fold-constant,cse,dce,merge-projections,fold-constant,dce,group-ops"},

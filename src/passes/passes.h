@@ -22,6 +22,8 @@ typedef struct {
   size_t most_growth;  /* the bytes that folding one op may add to the file, or 0 for 4,096 */
   struct tl_spill *spill; /* where folding keeps its results, or NULL */
 
+  tl_text *report; /* if set, passes add what a user should know of their choices */
+
   /* The caller's own passes, which are looked up before the table's. */
   const struct tl_pass *own;
   size_t own_count;
@@ -63,7 +65,8 @@ tl_module_pass tl_anf, tl_convert_layout, tl_cse, tl_dce, tl_dedup, tl_expand, t
     tl_merge_slices, tl_sink_moves, tl_widen_products;
 tl_module_pass tl_invert_divisors, tl_merge_projections;
 tl_module_pass tl_fold_constant, tl_inline, tl_partial_eval; /* evaluate.c */
-tl_module_pass tl_fuse_ops;                                  /* outline.c */
+tl_module_pass tl_integer_products, tl_quantize;
+tl_module_pass tl_fuse_ops; /* outline.c */
 tl_module_pass tl_dead_stores, tl_dead_values, tl_direct_calls, tl_drop_clamps, tl_sccp;
 
 #endif

@@ -1,0 +1,104 @@
+#include "passes/round_weights.h"
+
+#include "runtime/pack.h"
+
+#include <float.h>
+#include <math.h>
+
+/* One channel, in the order in which the kernels add its products: by tap of the filter, and then
+ * by input. */
+typedef struct {
+  int64_t length, inputs;
+  double *exact, *levels;
+} line;
+
+/* Neighbours in a sum get no more together than keeps their products within 16 bits. That costs a
+ * third of a bit, and makes the products quicker, and exact in any runtime, on x86 without VNNI. */
+static float scale_for(const line *weights, bool is_summed) {
+  double single = 0, pair = 0;
+  for (int64_t i = 0; i < weights->length; i++) {
+    double own = fabs(weights->exact[i]);
+    double both = is_summed && i % 2 ? fabs(weights->exact[i] + weights->exact[i - 1]) : 0;
+    single = own > single ? own : single;
+    pair = both > pair ? both : pair;
+  }
+  /* Rounding may add 1 to each. */
+  return (float)fmax(fmax(single / INT8_MAX, pair / (TL_RT_SHORT_WEIGHT - 2)), FLT_MIN);
+}
+
+/* Rounds some of the weights from `first` on, `step` apart, the other way, so that their errors add
+ * up to half a level at most. Inputs that are alike, as neighbouring pixels are, then see little of
+ * those errors. It takes the weights that were nearest to a tie. */
+static void balance(const line *weights, int64_t first, int64_t step) {
+  double excess = 0;
+  for (int64_t i = first; i < weights->length; i += step)
+    excess += weights->levels[i] - weights->exact[i];
+  double sign = excess < 0 ? -1 : 1;
+  for (int64_t turns = llrint(fabs(excess)); turns > 0; turns--) {
+    int64_t worst = first;
+    double most = 0;
+    for (int64_t i = first; i < weights->length; i += step) {
+      double error = sign * (weights->levels[i] - weights->exact[i]);
+      if (error > most && sign * weights->levels[i] > -INT8_MAX) most = error, worst = i;
+    }
+    if (most > 0) weights->levels[worst] -= sign;
+  }
+}
+
+/* Leaves `exact` in units of the scale, which it returns. That is NaN if a weight is not finite. */
+static float round_line(const line *weights, bool is_summed) {
+  float scale = scale_for(weights, is_summed);
+  for (int64_t i = 0; i < weights->length; i++) {
+    weights->exact[i] /= scale;
+    weights->levels[i] = rint(weights->exact[i]);
+    if (!isfinite(weights->exact[i])) return NAN;
+  }
+  for (int64_t i = 0; weights->inputs < weights->length && i < weights->inputs; i++)
+    balance(weights, i, weights->inputs);
+  if (is_summed) balance(weights, 0, 1);
+  return scale;
+}
+
+static int64_t position_of(const line *weights, const tl_tensor *source, int axis, int64_t channel,
+                           int64_t i) {
+  if (axis) return i * source->shape[1] + channel;
+  if (weights->inputs < weights->length)
+    i = i % weights->inputs * (weights->length / weights->inputs) + i / weights->inputs;
+  return channel * weights->length + i;
+}
+
+tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, int axis,
+                            bool is_summed) {
+  const int64_t *count = &source->shape[axis], length = tl_element_count(source) / *count;
+  int8_t *bytes = tl_alloc(context, (size_t)(*count * length), 1);
+  float *scales = tl_alloc(context, (size_t)*count, sizeof *scales);
+  float *sums = tl_alloc(context, (size_t)*count, sizeof *sums);
+  double *both = tl_alloc(context, 2 * (size_t)length, sizeof *both), errors = 0, squares = 0;
+  const line weights = {length, source->shape[!axis], both, both + length};
+  for (int64_t j = 0; j < *count && !isnan(errors); j++) {
+    for (int64_t i = 0; i < length; i++)
+      weights.exact[i] =
+          tl_load_number(TL_F32, source->data, position_of(&weights, source, axis, j, i)).real;
+    double scale = scales[j] = round_line(&weights, is_summed);
+    if (isnan(scale)) errors = NAN;
+    for (int64_t i = 0; i < length && !isnan(scale); i++) {
+      double weight = weights.exact[i] * scale, error = weights.levels[i] * scale - weight;
+      bytes[position_of(&weights, source, axis, j, i)] = (int8_t)weights.levels[i];
+      sums[j] += (float)weights.levels[i];
+      errors += error * error;
+      squares += weight * weight;
+    }
+  }
+  tl_free(context, both);
+  return (tl_rounded){axis,
+                      {TL_I8, source->rank, source->shape, bytes},
+                      {TL_F32, 1, count, scales},
+                      {TL_F32, 1, count, sums},
+                      errors == 0 ? 0 : sqrt(errors / squares)};
+}
+
+void tl_free_rounded(tl_context *context, const tl_rounded *rounded) {
+  tl_free(context, (void *)rounded->bytes.data);
+  tl_free(context, (void *)rounded->scales.data);
+  tl_free(context, (void *)rounded->sums.data);
+}

@@ -1,0 +1,19 @@
+/* From f32 weights to i8, with a scale for each channel and no zero point. */
+#ifndef TL_PASSES_ROUND_WEIGHTS_H
+#define TL_PASSES_ROUND_WEIGHTS_H
+
+#include "base/tensor.h"
+
+typedef struct {
+  int axis; /* that counts the channels */
+  tl_tensor bytes, scales;
+  tl_tensor sums; /* of each channel's bytes, in f32 */
+  double error;   /* relative, and NaN if a weight is not finite */
+} tl_rounded;
+
+/* `source` is a matrix, or a filter with `axis` 0, and is not empty. `is_summed` says that a
+ * channel's weights are the factors of one sum, unlike the rows of a table. */
+tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, int axis, bool is_summed);
+void tl_free_rounded(tl_context *context, const tl_rounded *rounded);
+
+#endif
