@@ -79,19 +79,19 @@ static tl_expr *meant_sizes(tl_call *call, tl_ints target) {
   return sizes;
 }
 
-/* Whether a computed entry may be -1, or a 0 that copies, while the input has elements. */
+/* Whether a computed entry may be -1, or a 0 that copies a size other than 0. */
 static bool may_mean_other_sizes(tl_call *call, tl_ints target) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);
-  tl_expr zero = tl_int(analyzer, 0), is_empty = tl_bool(analyzer, false);
-  for (int axis = 0; axis < in->rank; axis++) {
-    is_empty = tl_or(analyzer, is_empty, tl_eq(analyzer, in->dims[axis], zero));
-  }
+  tl_expr zero = tl_int(analyzer, 0);
   for (size_t i = 0; i < target.count; i++) {
-    bool copies = i < (size_t)in->rank && !tl_attr_int(call, "allowzero", 0);
-    tl_expr is_plain = tl_le(analyzer, tl_int(analyzer, copies), target.items[i]);
-    if (tl_kind_of(analyzer, target.items[i]) == TL_EXPR_INT) continue;
-    if (!tl_proves(analyzer, tl_or(analyzer, is_plain, is_empty))) return true;
+    tl_expr entry = target.items[i], is_plain = tl_le(analyzer, zero, entry);
+    if (tl_kind_of(analyzer, entry) == TL_EXPR_INT) continue;
+    if (i < (size_t)in->rank && !tl_attr_int(call, "allowzero", 0)) {
+      tl_expr copies_zero = tl_and(analyzer, is_plain, tl_eq(analyzer, in->dims[i], zero));
+      is_plain = tl_or(analyzer, tl_lt(analyzer, zero, entry), copies_zero);
+    }
+    if (!tl_proves(analyzer, is_plain)) return true;
   }
   return false;
 }
