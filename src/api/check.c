@@ -1,6 +1,6 @@
 /* tl_model_compare: whether two models give the same results on random inputs. */
 #include "api/arrays.h"
-#include "api/model.h"
+#include "api/example.h"
 #include "base/hash.h"
 #include "tenlo/passes.h"
 
@@ -15,8 +15,8 @@ typedef struct {
 
 /* Integers are 0 or 1, which nearly any index or mask may be. Reals are negative only in every
  * other round, since a model that takes their roots would give nothing but NaN. */
-static void *random_elements(tl_arena *arena, const tl_tensor *like, int round, size_t input) {
-  void *data = tl_arena_alloc(arena, tl_byte_count(like), 1);
+static void randomise(const tl_tensor *like, int round, size_t input) {
+  void *data = (void *)like->data;
   uint64_t seed = tl_hash_word(tl_hash_word(0, (uint64_t)round), input);
   for (int64_t i = 0, count = tl_element_count(like); i < count; i++) {
     double unit = (double)(tl_hash_word(seed, (uint64_t)i) >> 11) * 0x1p-53;
@@ -26,16 +26,11 @@ static void *random_elements(tl_arena *arena, const tl_tensor *like, int round, 
     tl_store_number(like->dtype, data, i,
                     tl_cast_number(TL_F64, like->dtype, (tl_number){.real = number}));
   }
-  return data;
 }
 
 static bool make_feed(tl_model *model, int round, tl_arena *arena, arrays *out_feed) {
-  if (tl_model_example_inputs(model, &out_feed->items, &out_feed->count)) return false;
-  tl_array *inputs = TL_COPY(arena, out_feed->items, out_feed->count);
-  for (size_t i = 0; i < out_feed->count; i++) {
-    inputs[i].tensor.data = random_elements(arena, &inputs[i].tensor, round, i);
-  }
-  out_feed->items = inputs;
+  if (!tl_make_up_inputs(model, round, arena, &out_feed->items, &out_feed->count)) return false;
+  for (size_t i = 0; i < out_feed->count; i++) randomise(&out_feed->items[i].tensor, round, i);
   return true;
 }
 

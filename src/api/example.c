@@ -38,13 +38,18 @@ typedef struct {
   tl_expr_list conditions; /* those in which this is the last dimension */
 } choice;
 
-static void note_usual_sizes(const tl_sizing *sizing, tl_op def, choice *choices) {
-  for (size_t i = 0; i < tl_dim_count(sizing->module, def); i++) choices[i].usual = USUAL_BATCH;
+static void note_usual_sizes(const tl_sizing *sizing, tl_op def, int variant, choice *choices) {
+  for (size_t i = 0; i < tl_dim_count(sizing->module, def); i++)
+    choices[i].usual = USUAL_BATCH + variant % 3;
   for (size_t i = 0; i < tl_input_count(sizing->module, def); i++) {
     const tl_type *type = tl_type_of(sizing->module, tl_input(sizing->module, def, i));
     for (int axis = 1; axis < type->rank; axis++) {
       ptrdiff_t position = position_of(sizing, type->dims[axis]);
-      if (position >= 0) choices[position].usual = USUAL_EXTENT;
+      if (position < 0) continue;
+      /* Every other variant tells the dimensions apart. The rest suit models that need them equal,
+       * or that halve them many times. */
+      int64_t apart = (5 * (int64_t)variant + 11 * position) % (2 * (int64_t)USUAL_EXTENT) + 1;
+      choices[position].usual = variant % 2 ? apart : USUAL_EXTENT * (int64_t)(1 + variant / 2 % 3);
     }
   }
 }
@@ -118,14 +123,14 @@ static bool search(tl_sizing *sizing, tl_op def, choice *choices) {
   return true;
 }
 
-const int64_t *tl_pick_dims(tl_module *module) {
+const int64_t *tl_pick_dims(tl_module *module, int variant) {
   tl_op def = tl_main_function(module);
   size_t count = tl_dim_count(module, def);
   int64_t *dims = TL_NEW(&module->arena, int64_t, count + 1);
   if (!count) return dims;
   tl_sizing sizing = {module, tl_dim_positions(module), dims};
   choice *choices = tl_alloc(module->context, count, sizeof *choices);
-  note_usual_sizes(&sizing, def, choices);
+  note_usual_sizes(&sizing, def, variant, choices);
   note_conditions(&sizing, def, choices);
   tl_enter_region(module, tl_body(module, def));
   bool found = search(&sizing, def, choices);
@@ -136,10 +141,10 @@ const int64_t *tl_pick_dims(tl_module *module) {
   return found ? dims : NULL;
 }
 
-static bool make_input(tl_model *model, const tl_model_port *port, const int64_t *dims,
-                       tl_array *out) {
+static bool make_input(tl_model *model, tl_arena *arena, const tl_model_port *port,
+                       const int64_t *dims, tl_array *out) {
   tl_dtype dtype = (tl_dtype)port->element_type;
-  int64_t *shape = TL_NEW(&model->arena, int64_t, (size_t)port->rank);
+  int64_t *shape = TL_NEW(arena, int64_t, (size_t)port->rank);
   for (int i = 0; i < port->rank; i++) {
     shape[i] = port->axes[i].dim < 0 ? port->axes[i].size : dims[port->axes[i].dim];
   }
@@ -147,7 +152,7 @@ static bool make_input(tl_model *model, const tl_model_port *port, const int64_t
   if (!tl_checked_size(dtype, port->rank, shape, &bytes) || bytes > INT32_MAX) {
     return tl_fail(model->context, "input '%s' is too large to make up", port->name);
   }
-  void *data = tl_arena_alloc(&model->arena, bytes, 1);
+  void *data = tl_arena_alloc(arena, bytes, 1);
   *out = (tl_array){port->name, {dtype, port->rank, shape, data}};
   int64_t reals = tl_is_real(dtype) ? tl_element_count(&out->tensor) : 0;
   for (int64_t i = 0; i < reals; i++) {
@@ -156,16 +161,18 @@ static bool make_input(tl_model *model, const tl_model_port *port, const int64_t
   return true;
 }
 
-static bool make_inputs(tl_model *model, const tl_array **out_inputs, size_t *out_count) {
+bool tl_make_up_inputs(tl_model *model, int variant, tl_arena *arena, const tl_array **out_inputs,
+                       size_t *out_count) {
   const tl_rt_interface *interface = tl_model_interface(model);
   if (!interface) return false;
   const tl_model_info *info = interface->info;
-  const int64_t *dims = model->library ? info->example_dims : tl_pick_dims(model->runnable);
-  tl_array *inputs = TL_NEW(&model->arena, tl_array, info->input_count);
+  const int64_t *dims =
+      model->library ? info->example_dims : tl_pick_dims(model->runnable, variant);
+  tl_array *inputs = TL_NEW(arena, tl_array, info->input_count);
   bool ok = dims != NULL;
   if (!ok) tl_fail(model->context, "found no sizes that satisfy the input contract");
   for (size_t i = 0; ok && i < info->input_count; i++) {
-    ok = make_input(model, &info->inputs[i], dims, &inputs[i]);
+    ok = make_input(model, arena, &info->inputs[i], dims, &inputs[i]);
   }
   *out_inputs = inputs;
   *out_count = ok ? info->input_count : 0;
@@ -174,5 +181,6 @@ static bool make_inputs(tl_model *model, const tl_array **out_inputs, size_t *ou
 
 tl_status tl_model_example_inputs(tl_model *model, const tl_array **out_inputs, size_t *out_count) {
   TL_ENTER(model->context);
-  return TL_LEAVE(model->context, make_inputs(model, out_inputs, out_count));
+  return TL_LEAVE(model->context,
+                  tl_make_up_inputs(model, 0, &model->arena, out_inputs, out_count));
 }

@@ -17,7 +17,10 @@ typedef struct {
 bool tl_holds_at(tl_sizing *sizing, tl_expr condition);
 
 /* Small sizes that satisfy the contract, or NULL if a short search finds none. They last as long as
- * the module. */
-const int64_t *tl_pick_dims(tl_module *module);
+ * the module. Each `variant` from 0 up starts from other sizes. */
+const int64_t *tl_pick_dims(tl_module *module, int variant);
+/* As tl_model_example_inputs, but in `arena`. */
+bool tl_make_up_inputs(tl_model *model, int variant, tl_arena *arena, const tl_array **out_inputs,
+                       size_t *out_count);
 
 #endif

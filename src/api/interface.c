@@ -105,6 +105,6 @@ const tl_rt_interface *tl_model_interface(tl_model *model) {
 
 void tl_add_example_dims(tl_rt_interface *interface, tl_module *module) {
   tl_model_info *info = TL_COPY(&module->arena, interface->info, 1);
-  info->example_dims = tl_pick_dims(module);
+  info->example_dims = tl_pick_dims(module, 0);
   interface->info = info;
 }

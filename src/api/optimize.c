@@ -17,25 +17,40 @@ typedef struct {
   size_t counts[2];
 } tally;
 
-static void count_operators(const tl_module *module, tl_region region, tally *tallies, int when) {
-  TL_EACH_OP (module, region, op) {
-    tl_op_parts parts = tl_parts(module, op);
-    if (parts.code == TL_OP_OPERATOR) tallies[parts.variant].counts[when]++;
-    for (size_t i = 0; i < parts.region_count; i++) {
-      count_operators(module, parts.regions[i], tallies, when);
-    }
+typedef struct {
+  tl_context *context;
+  TL_LIST(tally) rows;
+  tl_dict row_by_name; /* from 1 */
+} table;
+
+static void count(table *self, const char *name, int when) {
+  uint32_t row = tl_dict_get(&self->row_by_name, name, strlen(name));
+  if (!row) {
+    TL_PUSH(self->context, &self->rows, (tally){.name = name});
+    row = (uint32_t)self->rows.count;
+    tl_dict_put(self->context, &self->row_by_name, name, strlen(name), row);
   }
+  self->rows.items[row - 1].counts[when]++;
 }
 
-/* Index expressions have become nodes again, so the file itself is counted. */
-static bool count_nodes(tl_context *context, const char *path, tally *tallies) {
-  const tl_onnx_file *file = tl_open_onnx(context, path);
-  for (size_t i = 0; file && i < file->model.graph.nodes.count; i++) {
-    tl_operator_id id;
-    if (tl_find_operator(file->model.graph.nodes.items[i].op_type, &id))
-      tallies[id].counts[AFTER]++;
+static void count_operators(table *self, const tl_module *module, int when) {
+  tl_op_list ops = {0};
+  tl_nested_ops(module, module->top, &ops);
+  for (size_t i = 0; i < ops.count; i++) {
+    if (tl_row_of(module, ops.items[i])) count(self, tl_row_of(module, ops.items[i])->name, when);
   }
-  return file;
+  TL_LIST_FREE(self->context, &ops);
+}
+
+/* A Constant is no more work than an initializer, so it does not count. */
+static void count_nodes(table *self, const tl_onnx_graph *graph, int when) {
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tl_onnx_node *node = &graph->nodes.items[i];
+    if (strcmp(node->op_type, "Constant") != 0) count(self, node->op_type, when);
+    for (size_t k = 0; k < node->attributes.count; k++) {
+      if (node->attributes.items[k].g) count_nodes(self, node->attributes.items[k].g, when);
+    }
+  }
 }
 
 static int by_name(const void *a, const void *b) {
@@ -46,17 +61,14 @@ static void print_tally(tl_text *text, tally row) {
   tl_text_format(text, "%-26s %8zu %8zu\n", row.name, row.counts[BEFORE], row.counts[AFTER]);
 }
 
-static const char *summarise(tl_model *model, tl_text text, tally *tallies) {
-  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
-    tallies[id].name = tl_operator_row(id)->name;
-  }
-  qsort(tallies, TL_OPERATOR_COUNT, sizeof *tallies, by_name);
-  tally total = {.name = "total"};
+static const char *summarise(tl_model *model, tl_text text, table *counted) {
+  tally *rows = counted->rows.items, total = {.name = "total"};
+  if (rows) qsort(rows, counted->rows.count, sizeof *rows, by_name);
   tl_text_format(&text, "%-26s %8s %8s\n", "operator", "before", "after");
-  for (const tally *row = tallies; row < tallies + TL_OPERATOR_COUNT; row++) {
-    if (row->counts[BEFORE] || row->counts[AFTER]) print_tally(&text, *row);
-    total.counts[BEFORE] += row->counts[BEFORE];
-    total.counts[AFTER] += row->counts[AFTER];
+  for (size_t i = 0; rows && i < counted->rows.count; i++) {
+    print_tally(&text, rows[i]);
+    total.counts[BEFORE] += rows[i].counts[BEFORE];
+    total.counts[AFTER] += rows[i].counts[AFTER];
   }
   print_tally(&text, total);
   return tl_text_finish(&text, &model->arena);
@@ -117,6 +129,29 @@ static const char *default_passes(const tl_optimize_options *given, bool as_onnx
   return as_onnx ? "flatten,repeat(fold-constant=file,dce)" : "fold-constant,dce";
 }
 
+/* Nodes that no output needs are left out at once, or what they require would narrow the inputs. */
+static tl_module *module_to_optimize(tl_model *model, const tl_optimize_options *given,
+                                     bool as_onnx) {
+  tl_import_options chosen = model->options;
+  model->options.keep_defaults = !given->constant_defaults;
+  model->options.only_needed = as_onnx && !given->passes;
+  tl_module *module =
+      tl_module_of(model, (tl_infer_options){closing_in(given->passes), .must_run = as_onnx,
+                                             .loosely = as_onnx});
+  model->options = chosen;
+  return module;
+}
+
+/* Index expressions become nodes again, so the files themselves are counted. */
+static bool write_onnx(tl_model *model, tl_module *module, const char *path, bool external,
+                       table *counted) {
+  if (!tl_export_onnx(module, model->file, path, external)) return false;
+  const tl_onnx_file *written = tl_open_onnx(model->context, path);
+  count_nodes(counted, &model->file->model.graph, BEFORE);
+  if (written) count_nodes(counted, &written->model.graph, AFTER);
+  return written;
+}
+
 static bool optimize(tl_model *model, const char *path, const tl_optimize_options *user,
                      const char **out_summary) {
   tl_optimize_options given = {0};
@@ -133,35 +168,26 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   options.report = &(tl_text){.context = model->context};
   options.skipped = skipped_passes(model, &given);
   if (!options.skipped) return false;
-  const char *passes = given.passes;
   bool as_onnx = has_extension(path, ".onnx");
   if (!as_onnx && !has_extension(path, ".tl")) {
     return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl",
                    path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
-  bool kept_defaults = model->options.keep_defaults;
-  model->options.keep_defaults = !given.constant_defaults;
-  tl_module *module = tl_module_of(
-      model, (tl_infer_options){closing_in(passes), .must_run = as_onnx, .loosely = as_onnx});
-  model->options.keep_defaults = kept_defaults;
+  tl_module *module = module_to_optimize(model, &given, as_onnx);
   if (!module) return false;
-  tally tallies[TL_OPERATOR_COUNT] = {0};
-  count_operators(module, module->top, tallies, BEFORE);
-  if (!passes) passes = default_passes(&given, as_onnx);
-  if (!tl_run_with_own(module, passes, given.own, given.own_count, options)) return false;
-  if (as_onnx) {
-    if (!tl_flatten_blocks(module, &options) ||
-        !tl_export_onnx(module, model->file, path, given.external_data) ||
-        !count_nodes(model->context, path, tallies)) {
-      return false;
-    }
-  } else {
-    count_operators(module, module->top, tallies, AFTER);
-    if (!tl_save_text(module, path)) return false;
-  }
-  *out_summary = summarise(model, *options.report, tallies);
-  return true;
+  table counted = {.context = model->context};
+  if (!as_onnx) count_operators(&counted, module, BEFORE);
+  const char *passes = given.passes ? given.passes : default_passes(&given, as_onnx);
+  bool ok = tl_run_with_own(module, passes, given.own, given.own_count, options) &&
+            (as_onnx ? tl_flatten_blocks(module, &options) &&
+                           write_onnx(model, module, path, given.external_data, &counted)
+                     : tl_save_text(module, path));
+  if (!as_onnx) count_operators(&counted, module, AFTER);
+  if (ok) *out_summary = summarise(model, *options.report, &counted);
+  TL_LIST_FREE(model->context, &counted.rows);
+  tl_dict_free(model->context, &counted.row_by_name);
+  return ok;
 }
 
 tl_status tl_model_optimize(tl_model *model, const char *path, const tl_optimize_options *options,

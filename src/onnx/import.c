@@ -259,6 +259,7 @@ bool tl_import_onnx(tl_module *module, tl_onnx_file *file, const tl_import_optio
   tl_importer im = {
       module->context, module, file, {.context = module->context}, .body = tl_new_region(module)};
   tl_onnx_inputs inputs = {module, file, &im.plan, .options = options};
+  im.plan.only_needed = options->only_needed;
   bool ok = tl_plan_graph(&im.plan, &file->model.graph, &options->outputs) &&
             check_operators(&im) && check_opset(&im) && tl_add_parameters(&inputs, im.body) &&
             import_body(&im) &&

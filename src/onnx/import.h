@@ -17,6 +17,7 @@ typedef struct {
   tl_string_list assumptions;
   TL_LIST(tl_array) constants; /* values for inputs, which must last as long as the module */
   tl_string_list outputs;      /* if any, only what they need is imported */
+  bool only_needed;            /* the same for the graph's own outputs, but all inputs stay */
   /* An input with a default is a constant, unless it is named here or all are kept. */
   tl_string_list overridden;
   bool keep_defaults;

@@ -117,6 +117,31 @@ static bool add_output(search *s, const char *name) {
   return place(s, symbol->producer);
 }
 
+static void need(const tl_onnx_plan *plan, const tl_string_list *names, bool *is_needed) {
+  for (size_t i = 0; i < names->count; i++) {
+    const tl_onnx_symbol *symbol = tl_find_symbol(plan, names->items[i]);
+    if (symbol && symbol->producer) is_needed[symbol->producer - plan->graph->nodes.items] = true;
+  }
+}
+
+/* The others keep their order. */
+static void drop_unneeded(tl_onnx_plan *plan) {
+  const tl_onnx_node *first = plan->graph->nodes.items, **nodes = plan->nodes.items;
+  bool *is_needed = tl_alloc(plan->context, plan->graph->nodes.count, sizeof(bool));
+  need(plan, &plan->outputs, is_needed);
+  for (size_t i = plan->nodes.count; i--;) {
+    if (!is_needed[nodes[i] - first]) continue;
+    need(plan, &nodes[i]->inputs, is_needed);
+    need(plan, &nodes[i]->captures, is_needed);
+  }
+  size_t kept = 0;
+  for (size_t i = 0; i < plan->nodes.count; i++) {
+    if (is_needed[nodes[i] - first]) nodes[kept++] = nodes[i];
+  }
+  plan->nodes.count = kept;
+  tl_free(plan->context, is_needed);
+}
+
 bool tl_plan_graph(tl_onnx_plan *plan, const tl_onnx_graph *graph, const tl_string_list *outputs) {
   plan->graph = graph;
   if (!define_names(plan, graph)) return false;
@@ -129,6 +154,7 @@ bool tl_plan_graph(tl_onnx_plan *plan, const tl_onnx_graph *graph, const tl_stri
     for (size_t i = 0; ok && i < graph->outputs.count; i++) {
       ok = add_output(&s, graph->outputs.items[i].name);
     }
+    if (ok && plan->only_needed) drop_unneeded(plan);
   }
   tl_free(plan->context, s.marks);
   TL_LIST_FREE(plan->context, &s.stack);

@@ -21,6 +21,7 @@ typedef struct {
   tl_context *context;
   bool is_inner; /* it is a node's graph, and what it does not define is defined around it */
   const tl_onnx_graph *graph;
+  bool only_needed; /* it leaves out the nodes that the graph's own outputs do not need */
   tl_dict symbol_by_name;
   TL_LIST(tl_onnx_symbol) symbols;
   TL_LIST(const tl_onnx_node *) nodes; /* each after those that it needs */
