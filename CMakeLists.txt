@@ -4,6 +4,7 @@ project(tenlo VERSION 0.1.0 LANGUAGES C
 
 option(TENLO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TENLO_TESTS "Build the unit tests, which need cmocka" OFF)
+option(TENLO_FUZZ "Build the libFuzzer target, which needs clang" OFF)
 option(TENLO_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -26,6 +27,9 @@ if(TENLO_SANITIZE)
   set(CMAKE_C_FLAGS_RELEASE "-O1 -g")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(TENLO_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)
@@ -70,6 +74,13 @@ if(SKBUILD)
   include(cmake/wheel.cmake)
 else()
   include(cmake/install.cmake)
+endif()
+
+if(TENLO_FUZZ OR TENLO_TESTS)
+  add_executable(fuzz EXCLUDE_FROM_ALL tests/fuzz/fuzz.c)
+  target_include_directories(fuzz PRIVATE src .)
+  target_compile_definitions(fuzz PRIVATE TL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(fuzz PRIVATE tenlo -fsanitize=fuzzer)
 endif()
 
 if(TENLO_TESTS)

@@ -1,56 +1,13 @@
-/* Every truncation, and seeded mutations, of a model and of NumPy's files. Each copy is a heap
- * block of its exact size, so the sanitizer sees a read past its end, which it would not in a
- * mapping. */
-#include "analysis/infer.h"
-#include "analysis/verify.h"
-#include "base/hash.h"
-#include "npy/npz.h"
-#include "onnx/import.h"
+/* Every truncation, and seeded mutations, of a model and of NumPy's files; and all that fuzzing has
+ * found. */
+#include "tests/fuzz/readers.h"
 
+#include <glob.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include <cmocka.h>
 
 enum { MUTATIONS = 4000 };
-
-typedef bool reader(tl_arena *arena, tl_bytes file);
-
-static bool touch(const tl_tensor *tensor) {
-  volatile uint64_t hash = tl_hash_bytes(0, tensor->data, tl_byte_count(tensor));
-  (void)hash;
-  return true;
-}
-
-static bool read_npy(tl_arena *arena, tl_bytes file) {
-  tl_tensor tensor;
-  return tl_parse_npy(arena, file, &tensor) && touch(&tensor);
-}
-
-static bool read_npz(tl_arena *arena, tl_bytes file) {
-  tl_array_list arrays = {0};
-  if (!tl_parse_npz(arena, file, &arrays)) return false;
-  for (size_t i = 0; i < arrays.count; i++) touch(&arrays.items[i].tensor);
-  return true;
-}
-
-static bool read_model(tl_arena *arena, tl_bytes bytes) {
-  tl_onnx_file file = {*arena, .path = "model.onnx"};
-  if (!tl_decode_onnx(&file.arena, bytes, &file.model)) return false;
-  tl_module *module = tl_new_module(arena->context);
-  if (!tl_import_onnx(module, &file, &(tl_import_options){0}) ||
-      !tl_infer(module, &(tl_infer_options){0})) {
-    return false;
-  }
-  assert_true(tl_verify(module));
-  return true;
-}
-
-static tl_status enter_and_read(tl_context *context, reader *read, tl_bytes file) {
-  TL_ENTER(context);
-  return TL_LEAVE(context, read(&(tl_arena){.context = context}, file));
-}
 
 /* A seed other than 0 changes a few of the first `span` bytes. */
 static bool is_accepted(reader *read, const void *data, size_t size, size_t span, uint64_t seed) {
@@ -59,12 +16,9 @@ static bool is_accepted(reader *read, const void *data, size_t size, size_t span
     uint64_t random = tl_hash_word(seed, i << 32);
     copy[(random >> 16) % span] ^= random & 0x100 ? (uint8_t)random : 1 << random % 8;
   }
-  tl_context *context = tl_context_create();
-  tl_status status = enter_and_read(context, read, (tl_bytes){copy, size});
-  assert_true(status == TL_OK || (status == TL_ERROR && *tl_context_error(context)));
-  tl_context_destroy(context);
+  bool ok = accepts(read, (tl_bytes){copy, size});
   free(copy);
-  return status == TL_OK;
+  return ok;
 }
 
 static void damage(reader *read, const void *data, size_t size, size_t span) {
@@ -75,14 +29,38 @@ static void damage(reader *read, const void *data, size_t size, size_t span) {
   for (uint64_t seed = 1; seed <= MUTATIONS; seed++) is_accepted(read, data, size, span, seed);
 }
 
+static uint8_t contents[1 << 15];
+
+static size_t load(const char *path) {
+  FILE *file = fopen(path, "rb");
+  assert_non_null(file);
+  size_t size = fread(contents, 1, sizeof contents, file);
+  assert_true(feof(file));
+  fclose(file);
+  return size;
+}
+
+static void test_what_fuzzing_found(void **state) {
+  (void)state;
+  size_t count = 0;
+  for (size_t i = 0; i < TL_COUNT(readers); i++) {
+    char pattern[sizeof TL_SOURCE_DIR + 64];
+    snprintf(pattern, sizeof pattern, "%s/tests/fuzz/found/%s/*", TL_SOURCE_DIR, readers[i].name);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t k = 0; k < found.gl_pathc; k++, count++) {
+      print_message("%s\n", found.gl_pathv[k]);
+      is_accepted(readers[i].read, contents, load(found.gl_pathv[k]), 1, 0);
+    }
+    globfree(&found);
+  }
+  assert_true(count > 0);
+}
+
 static void test_model(void **state) {
   (void)state;
-  static uint8_t data[1 << 14];
-  FILE *file = fopen(TL_SOURCE_DIR "/examples/classifier.onnx", "rb");
-  assert_non_null(file);
-  size_t size = fread(data, 1, sizeof data, file);
-  fclose(file);
-  damage(read_model, data, size, 800); /* the nodes come before the weights */
+  size_t size = load(TL_SOURCE_DIR "/examples/classifier.onnx");
+  damage(read_model, contents, size, 800); /* the nodes come before the weights */
 }
 
 static void test_npy(void **state) {
@@ -115,6 +93,7 @@ static void test_npz(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(test_model), cmocka_unit_test(test_npy),
-                                     cmocka_unit_test(test_npz)};
+                                     cmocka_unit_test(test_npz),
+                                     cmocka_unit_test(test_what_fuzzing_found)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
