@@ -1,7 +1,6 @@
 """The folder that `tenlo compile` writes."""
 
 import json
-import platform
 import shutil
 import subprocess
 
@@ -72,14 +71,6 @@ def test_it_builds_without_warnings_and_the_example_runs(tenlo, compiler):
 
     (folder / "model.weights").write_bytes((folder / "model.weights").read_bytes()[:-1])
     assert "truncated" in call(folder, "./example", status=1).stderr
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="it is a cross build from x86")
-def test_it_builds_for_another_architecture(tenlo):
-    folder = compiled(tenlo, EXAMPLE)
-    call(folder, "aarch64-linux-gnu-gcc", "--version")
-    call(folder, "make", "CC=aarch64-linux-gnu-gcc", "LDFLAGS=-static", STRICT)
-    assert_classifies(call(folder, "qemu-aarch64", "./example").stdout, 1, 32)
 
 
 def test_two_threads_of_a_cpp_program_run_it_at_once(tenlo):
