@@ -28,12 +28,63 @@ TL_API tl_status tl_session_create(tl_model *model, const tl_session_options *op
 /* Stops its threads, and frees its code, weights and buffers. NULL is allowed. */
 TL_API void tl_session_destroy(tl_session *session);
 
+/* A session in another context, with which another thread can run the model at the same time. It
+ * shares the code, the weights and the threads of `session`, and must not be used once that has
+ * ended. This may be called while `session` runs. An interpreter cannot be cloned. */
+TL_API tl_status tl_session_clone(const tl_session *session, tl_context *context,
+                                  tl_session **out_clone);
+
+/* Describing. What these give lasts as long as the session, and is NULL past the last position.
+ * Later versions may add members at the end of both structs. */
+
+typedef struct {
+  const char *name;
+  tl_dtype dtype;
+  int rank;
+  const int64_t *shape;     /* -1 for each size that is not fixed */
+  const char *const *sizes; /* as in "3", "batch" or "past + 1"; NULL where that cannot be said */
+} tl_port;
+
+typedef struct {
+  const char *key;
+  const char *value; /* it has a NUL after its `size` bytes, and may have some among them */
+  size_t size;
+} tl_property;
+
 TL_API int tl_session_threads(const tl_session *session);
+TL_API const tl_port *tl_session_input(const tl_session *session, size_t position);
+TL_API const tl_port *tl_session_output(const tl_session *session, size_t position);
+/* The names of the inputs whose defaults it has as constants; see tl_model_expect_input. */
+TL_API const char *tl_session_default(const tl_session *session, size_t position);
+/* ONNX's metadata_props. */
+TL_API const tl_property *tl_session_metadata(const tl_session *session, size_t position);
+/* Those that the model has of producer_name, producer_version, domain, model_version, doc_string,
+ * graph_name and graph_doc_string. */
+TL_API const tl_property *tl_session_about(const tl_session *session, size_t position);
+
+/* Running. */
 
 /* The inputs may come in any order. The outputs are in the model's, and last until the session next
  * runs or ends; they may be inputs of that next run. */
 TL_API tl_status tl_session_run(tl_session *session, const tl_array *inputs, size_t input_count,
                                 const tl_array **out_outputs, size_t *out_count);
+
+/* Checks the inputs, and gives the outputs that a run would, with no data, and with -1 for each
+ * size that is not known before the run. They last until the next plan. */
+TL_API tl_status tl_session_plan(tl_session *session, const tl_array *inputs, size_t input_count,
+                                 const tl_array **out_outputs, size_t *out_count);
+
+typedef struct {
+  void *data;
+  size_t size; /* in bytes */
+} tl_buffer;
+
+/* As tl_session_run, with a buffer for each output, into which that goes unless its data is NULL.
+ * Compiled code writes straight into an aligned one, if the plan has the output's size. Fails if
+ * one is too small. They must overlap neither the inputs nor each other. */
+TL_API tl_status tl_session_run_into(tl_session *session, const tl_array *inputs,
+                                     size_t input_count, const tl_buffer *buffers,
+                                     const tl_array **out_outputs, size_t *out_count);
 
 /* The last run's outputs as `tenlo run` prints them: a program's result as one value, and a model's
  * outputs one on each line. The text lasts as long as the context. */

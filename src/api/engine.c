@@ -14,6 +14,8 @@ struct tl_engine {
   tl_context *context;
   tl_arena arena;
   const tl_rt_interface *interface;
+  const tl_library *library;
+  bool owns_threads;
   tl_model_call call;
   size_t output_count;
   tl_model_tensor *planned;
@@ -71,20 +73,19 @@ static void free_late(tl_engine *engine, tl_model_value *values) {
 static void release(void *block) {
   tl_engine *engine = block;
   free_late(engine, engine->late);
-  if (engine->call.parallel.self) engine->interface->pool_stop(engine->call.parallel);
+  if (engine->owns_threads) engine->interface->pool_stop(engine->call.parallel);
   free(engine->workspace.data);
   free(engine->results.data);
   free(engine->copies.data);
   tl_empty_recycler(&engine->blocks);
 }
 
-tl_engine *tl_start_engine(const tl_library *library, int threads) {
-  tl_context *context = library->context;
+static tl_engine *new_engine(tl_context *context, const tl_library *library) {
   const tl_rt_interface *interface = library->interface;
   /* A context releases its newest blocks first, so the threads stop before their code goes. */
   size_t outputs = interface->info->output_count;
   tl_engine *engine = tl_alloc(context, 1, sizeof *engine + 2 * outputs * sizeof(tl_model_value));
-  *engine = (tl_engine){context, {.context = context}, interface, .call = library->call};
+  *engine = (tl_engine){context, {.context = context}, interface, library, .call = library->call};
   engine->output_count = outputs;
   engine->late = (tl_model_value *)(engine + 1);
   engine->earlier = engine->late + outputs;
@@ -96,9 +97,21 @@ tl_engine *tl_start_engine(const tl_library *library, int threads) {
   engine->call.allocate = allocate_block;
   engine->call.free = free_block;
   engine->call.user = engine;
-  void *pool = tl_arena_alloc(&engine->arena, interface->pool_size(threads), 1);
-  engine->call.parallel = interface->pool_start(pool, threads);
   return engine;
+}
+
+tl_engine *tl_start_engine(const tl_library *library, int threads) {
+  tl_engine *engine = new_engine(library->context, library);
+  void *pool = tl_arena_alloc(&engine->arena, library->interface->pool_size(threads), 1);
+  engine->call.parallel = library->interface->pool_start(pool, threads);
+  engine->owns_threads = engine->call.parallel.self;
+  return engine;
+}
+
+tl_engine *tl_clone_engine(tl_context *context, const tl_engine *engine) {
+  tl_engine *clone = new_engine(context, engine->library);
+  clone->call.parallel = engine->call.parallel;
+  return clone;
 }
 
 void tl_stop_engine(tl_engine *engine) {
@@ -142,16 +155,27 @@ static bool place_inputs(tl_engine *engine, const tl_binding *binding) {
   return true;
 }
 
-static bool place_outputs(tl_engine *engine, tl_tensor *out_outputs) {
+static bool can_hold(const tl_buffer *place, const tl_model_tensor *output) {
+  return place->data && place->size >= output->bytes &&
+         (uintptr_t)place->data % tl_dtype_of(output->element_type)->size == 0;
+}
+
+static bool place_outputs(tl_engine *engine, const tl_buffer *buffers, tl_tensor *out_outputs) {
   size_t size = 0;
-  for (size_t i = 0; i < engine->output_count; i++) size = after(size, engine->planned[i].bytes);
+  for (size_t i = 0; i < engine->output_count; i++) {
+    const tl_model_tensor *planned = &engine->planned[i];
+    engine->outputs[i] = buffers && can_hold(&buffers[i], planned) ? buffers[i].data : NULL;
+    if (!engine->outputs[i]) size = after(size, planned->bytes);
+  }
   if (!reserve(engine, &engine->results, size)) return false;
   for (size_t i = 0, offset = 0; i < engine->output_count; i++) {
     const tl_model_tensor *planned = &engine->planned[i];
-    engine->outputs[i] = engine->results.data + offset;
+    if (!engine->outputs[i]) {
+      engine->outputs[i] = engine->results.data + offset;
+      offset = after(offset, planned->bytes);
+    }
     out_outputs[i] = (tl_tensor){(tl_dtype)planned->element_type, planned->rank, planned->shape,
                                  engine->outputs[i]};
-    offset = after(offset, planned->bytes);
   }
   return true;
 }
@@ -173,16 +197,20 @@ static bool run_planned(tl_engine *engine, tl_tensor *out_outputs) {
   return true;
 }
 
-bool tl_run_engine(tl_engine *engine, const tl_binding *binding, tl_tensor *out_outputs) {
-  tl_model_call *call = &engine->call;
+bool tl_plan_engine(tl_engine *engine, const tl_binding *binding, tl_model_tensor *out_outputs) {
   tl_model_error error;
+  return !engine->interface->entries.plan(binding->dims, tl_engine_threads(engine), NULL,
+                                          out_outputs, &engine->call.workspace_size, &error) ||
+         tl_fail(engine->context, "%s", error.message);
+}
+
+bool tl_run_engine(tl_engine *engine, const tl_binding *binding, const tl_buffer *buffers,
+                   tl_tensor *out_outputs) {
+  tl_model_call *call = &engine->call;
   /* First, since planning changes the last outputs' shapes, which inputs may share. */
   if (!place_inputs(engine, binding)) return false;
-  if (engine->interface->entries.plan(binding->dims, tl_engine_threads(engine), NULL,
-                                      engine->planned, &call->workspace_size, &error)) {
-    return tl_fail(engine->context, "%s", error.message);
-  }
-  if (!place_outputs(engine, out_outputs)) return false;
+  if (!tl_plan_engine(engine, binding, engine->planned)) return false;
+  if (!place_outputs(engine, buffers, out_outputs)) return false;
   if (!reserve(engine, &engine->workspace, call->workspace_size)) return false;
   call->dims = binding->dims;
   call->workspace = engine->workspace.data;

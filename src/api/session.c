@@ -5,6 +5,7 @@
 #include "api/arrays.h"
 #include "api/cache.h"
 #include "api/cpu.h"
+#include "api/description.h"
 #include "api/engine.h"
 #include "api/interface.h"
 #include "interp/interp.h"
@@ -16,13 +17,16 @@ struct tl_session {
   tl_arena arena;
   const tl_model *model;
   tl_binding binding;
-  tl_library *library;
+  tl_description description;
+  tl_library *library;  /* NULL in a clone */
   tl_engine *engine;    /* NULL if it interprets */
   tl_module *module;    /* what it then interprets */
   tl_arena interpreted; /* holds the interpreter's last outputs */
   size_t output_count;
   tl_tensor *tensors;
   tl_array *outputs;
+  tl_model_tensor *planned_types;
+  tl_array *planned;
   void (*report)(void *user, const char *label, int64_t flops, int64_t bytes);
   void *user;
   void (*print)(void *user, const char *text);
@@ -32,19 +36,22 @@ struct tl_session {
   bool has_outputs;
 };
 
-static tl_session *new_session(const tl_model *model, const tl_rt_interface *interface) {
-  tl_context *context = model->context;
+static tl_session *new_session(tl_context *context, const tl_model *model,
+                               const tl_rt_interface *interface) {
   tl_session *session = tl_alloc(context, 1, sizeof *session);
   session->context = session->arena.context = session->interpreted.context = context;
   session->model = model;
   session->binding = tl_new_binding(&session->arena, interface);
+  session->description = tl_describe(&session->arena, interface);
   session->output_count = interface->info->output_count;
   session->tensors = TL_NEW(&session->arena, tl_tensor, session->output_count);
   session->outputs = TL_NEW(&session->arena, tl_array, session->output_count);
+  session->planned_types = TL_NEW(&session->arena, tl_model_tensor, session->output_count);
+  session->planned = TL_NEW(&session->arena, tl_array, session->output_count);
   session->callbacks.user = session;
   session->layout = interface->layout;
   for (size_t i = 0; i < session->output_count; i++) {
-    session->outputs[i].name = interface->info->outputs[i].name;
+    session->outputs[i].name = session->planned[i].name = interface->info->outputs[i].name;
   }
   return session;
 }
@@ -59,7 +66,7 @@ static tl_module *take_module(tl_model *model, const tl_pass_options *passes) {
 static tl_session *start_interpreter(tl_model *model, const tl_pass_options *passes) {
   tl_module *module = take_module(model, passes);
   if (!module) return NULL;
-  tl_session *session = new_session(model, tl_interface_of(model, module));
+  tl_session *session = new_session(model->context, model, tl_interface_of(model, module));
   session->module = module;
   return session;
 }
@@ -94,7 +101,7 @@ static tl_session *start_compiled(tl_model *model, const tl_session_options *opt
                                   const tl_pass_options *passes) {
   tl_library *library = find_library(model, options, passes);
   if (!library) return NULL;
-  tl_session *session = new_session(model, library->interface);
+  tl_session *session = new_session(model->context, model, library->interface);
   session->library = library;
   session->engine =
       tl_start_engine(library, options->threads ? options->threads : tl_usable_cores());
@@ -122,6 +129,18 @@ tl_status tl_session_create(tl_model *model, const tl_session_options *options,
   return TL_LEAVE(model->context, create(model, options, out_session));
 }
 
+tl_status tl_session_clone(const tl_session *session, tl_context *context, tl_session **out_clone) {
+  *out_clone = NULL;
+  TL_ENTER(context);
+  bool ok = session->engine || tl_fail(context, "a session that interprets cannot be cloned");
+  if (ok) {
+    tl_session *clone = new_session(context, session->model, session->binding.interface);
+    clone->engine = tl_clone_engine(context, session->engine);
+    *out_clone = clone;
+  }
+  return TL_LEAVE(context, ok);
+}
+
 void tl_session_destroy(tl_session *session) {
   if (!session) return;
   if (session->engine) tl_stop_engine(session->engine);
@@ -136,6 +155,58 @@ int tl_session_threads(const tl_session *session) {
   return session->engine ? tl_engine_threads(session->engine) : 1;
 }
 
+const tl_port *tl_session_input(const tl_session *session, size_t position) {
+  bool exists = position < session->binding.interface->info->input_count;
+  return exists ? &session->description.inputs[position] : NULL;
+}
+
+const tl_port *tl_session_output(const tl_session *session, size_t position) {
+  return position < session->output_count ? &session->description.outputs[position] : NULL;
+}
+
+const char *tl_session_default(const tl_session *session, size_t position) {
+  const tl_description *description = &session->description;
+  return position < description->default_count ? description->defaults[position] : NULL;
+}
+
+const tl_property *tl_session_metadata(const tl_session *session, size_t position) {
+  bool exists = position < session->binding.interface->info->metadata_count;
+  return exists ? &session->description.metadata[position] : NULL;
+}
+
+const tl_property *tl_session_about(const tl_session *session, size_t position) {
+  bool exists = position < session->binding.interface->about_count;
+  return exists ? &session->description.about[position] : NULL;
+}
+
+/* Not tl_fail_in_model, since a clone's context is not its model's. */
+static bool fail_in_session(const tl_session *session) {
+  tl_context *context = session->context;
+  return tl_fail(context, "%s: %s", session->model->path, tl_context_error(context));
+}
+
+static bool plan(tl_session *session, const tl_array *inputs, size_t count) {
+  tl_binding *binding = &session->binding;
+  bool ok = tl_bind(binding, inputs, count) &&
+            (session->engine ? tl_plan_engine(session->engine, binding, session->planned_types)
+                             : tl_check_contract(binding, session->module));
+  for (size_t i = 0; ok && i < session->output_count; i++) {
+    const tl_port *port = &session->description.outputs[i];
+    const int64_t *shape = session->engine ? session->planned_types[i].shape : port->shape;
+    session->planned[i].tensor = (tl_tensor){port->dtype, port->rank, shape, NULL};
+  }
+  return ok || fail_in_session(session);
+}
+
+tl_status tl_session_plan(tl_session *session, const tl_array *inputs, size_t input_count,
+                          const tl_array **out_outputs, size_t *out_count) {
+  TL_ENTER(session->context);
+  bool ok = plan(session, inputs, input_count);
+  *out_outputs = session->planned;
+  *out_count = ok ? session->output_count : 0;
+  return TL_LEAVE(session->context, ok);
+}
+
 static bool interpret(tl_session *session) {
   const tl_binding *b = &session->binding;
   if (!tl_check_contract(b, session->module)) return false;
@@ -147,26 +218,46 @@ static bool interpret(tl_session *session) {
   return ok;
 }
 
-static bool run(tl_session *session, const tl_array *inputs, size_t count) {
+/* Copies an output that the run has not put in its buffer. */
+static bool deliver(tl_context *context, tl_array *output, tl_buffer place) {
+  if (!place.data || output->tensor.data == place.data) return true;
+  size_t bytes = tl_byte_count(&output->tensor);
+  if (bytes > place.size) {
+    return tl_fail(context, "output '%s' has %zu bytes, but its buffer has %zu", output->name,
+                   bytes, place.size);
+  }
+  if (bytes) memcpy(place.data, output->tensor.data, bytes);
+  output->tensor.data = place.data;
+  return true;
+}
+
+static bool run(tl_session *session, const tl_array *inputs, size_t count,
+                const tl_buffer *buffers) {
   tl_binding *binding = &session->binding;
   bool ok = tl_bind(binding, inputs, count) &&
-            (session->engine ? tl_run_engine(session->engine, binding, session->tensors)
+            (session->engine ? tl_run_engine(session->engine, binding, buffers, session->tensors)
                              : interpret(session));
-  session->has_outputs = ok;
-  if (!ok) return tl_fail_in_model(session->model);
-  for (size_t i = 0; i < session->output_count; i++) {
+  for (size_t i = 0; ok && i < session->output_count; i++) {
     session->outputs[i].tensor = session->tensors[i];
+    ok = !buffers || deliver(session->context, &session->outputs[i], buffers[i]);
   }
-  return true;
+  session->has_outputs = ok;
+  return ok || fail_in_session(session);
+}
+
+tl_status tl_session_run_into(tl_session *session, const tl_array *inputs, size_t input_count,
+                              const tl_buffer *buffers, const tl_array **out_outputs,
+                              size_t *out_count) {
+  TL_ENTER(session->context);
+  bool ok = run(session, inputs, input_count, buffers);
+  *out_outputs = session->outputs;
+  *out_count = ok ? session->output_count : 0;
+  return TL_LEAVE(session->context, ok);
 }
 
 tl_status tl_session_run(tl_session *session, const tl_array *inputs, size_t input_count,
                          const tl_array **out_outputs, size_t *out_count) {
-  TL_ENTER(session->context);
-  bool ok = run(session, inputs, input_count);
-  *out_outputs = session->outputs;
-  *out_count = ok ? session->output_count : 0;
-  return TL_LEAVE(session->context, ok);
+  return tl_session_run_into(session, inputs, input_count, NULL, out_outputs, out_count);
 }
 
 static void forward_step(void *user, const tl_model_step *step) {

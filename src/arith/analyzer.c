@@ -61,6 +61,7 @@ static tl_truth plugins_decide(tl_analyzer *analyzer, tl_expr condition) {
   tl_truth truth = TL_UNKNOWN;
   if (analyzer->in_view) return truth;
   analyzer->in_view = true;
+  analyzer->question = condition;
   for (size_t i = 0; i < analyzer->views.count && truth != TL_TRUE && truth != TL_FALSE; i++) {
     tl_view view = analyzer->views.items[i];
     if (view.prove) truth = view.prove(view.user, analyzer, condition);
@@ -72,6 +73,7 @@ static tl_truth plugins_decide(tl_analyzer *analyzer, tl_expr condition) {
 static void plugins_narrow(tl_analyzer *analyzer, tl_expr expr, tl_range *range) {
   if (analyzer->in_view) return;
   analyzer->in_view = true;
+  analyzer->question = expr;
   for (size_t i = 0; i < analyzer->views.count && range->step; i++) {
     tl_view view = analyzer->views.items[i];
     if (!view.bounds) continue;

@@ -93,25 +93,32 @@ static const char *variable_name(void *user, tl_expr var) {
   return name ? name : tl_var_name(analyzer, var);
 }
 
-/* The owner's variables are in scope while something is assumed of them, as it is of every
- * dimension and counter. None if no such variable has the name. */
-static tl_expr assumed_variable(tl_analyzer *analyzer, const char *name) {
+static tl_expr variable_in(tl_analyzer *analyzer, tl_expr expr, const char *name) {
   tl_expr found = {0};
   tl_expr_list vars = {0};
-  for (size_t i = analyzer->assumptions.count; i-- && !found.index; vars.count = 0) {
-    tl_variables(analyzer, analyzer->assumptions.items[i], &vars);
-    for (size_t k = 0; k < vars.count; k++) {
-      if (!strcmp(variable_name(analyzer, vars.items[k]), name)) found = vars.items[k];
-    }
+  tl_variables(analyzer, expr, &vars);
+  for (size_t i = 0; i < vars.count; i++) {
+    if (!strcmp(variable_name(analyzer, vars.items[i]), name)) found = vars.items[i];
   }
   TL_LIST_FREE(analyzer->context, &vars);
   return found;
 }
 
+/* A variable of the owner's is in scope while a view is asked about it, or something is assumed of
+ * it, as it is of every dimension and counter. None if no such variable has the name. */
+static tl_expr variable_in_scope(tl_analyzer *analyzer, const char *name) {
+  tl_expr found =
+      analyzer->in_view ? variable_in(analyzer, analyzer->question, name) : (tl_expr){0};
+  for (size_t i = analyzer->assumptions.count; i-- && !found.index;) {
+    found = variable_in(analyzer, analyzer->assumptions.items[i], name);
+  }
+  return found;
+}
+
 static tl_expr named_variable(void *user, const char *name) {
   tl_analyzer *analyzer = user;
-  tl_expr assumed = analyzer->owner ? assumed_variable(analyzer, name) : (tl_expr){0};
-  if (assumed.index) return assumed;
+  tl_expr owners = analyzer->owner ? variable_in_scope(analyzer, name) : (tl_expr){0};
+  if (owners.index) return owners;
   uint64_t hash = tl_hash_bytes(0, name, strlen(name));
   struct tl_slot *slot = tl_interner_find(&analyzer->names, hash, has_name, name);
   if (slot->item) return ((const tl_node *)slot->item)->self;

@@ -119,6 +119,7 @@ struct tl_analyzer {
 
   TL_LIST(tl_view) views;
   bool in_view;
+  tl_expr question;   /* that the view is asked */
   tl_interner names;  /* the variables that the public API has named */
   size_t user_scopes; /* those that it has entered */
   tl_text printed;
