@@ -65,7 +65,6 @@ lint: all $(VENV)/ready
 	$(VENV)/bin/python tools/layers.py
 
 bench: all $(VENV)/ready
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
 	$(VENV)/bin/python bench/models.py $(MODELS)
 
 symbols: all

@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD, ENGINES, Tenlo, succeed
+from harness import BUILD, ENGINES, Tenlo, python_package, succeed
 
 
 def pytest_addoption(parser):
@@ -35,6 +35,7 @@ def installed(tmp_path_factory):
         "CMAKE_PREFIX_PATH": str(prefix),
         "LD_LIBRARY_PATH": str(libraries),
         "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
+        "PYTHONPATH": str(python_package(BUILD, prefix / "python")),
         "TENLO_CACHE": str(tmp_path_factory.mktemp("cache")),
     }
 

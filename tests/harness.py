@@ -2,7 +2,9 @@
 
 import itertools
 import os
+import shutil
 import subprocess
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +32,14 @@ def succeed(*words, **options):
     done = subprocess.run(words, capture_output=True, errors="replace", **options)
     assert done.returncode == 0, f"{words}\n{done.stdout}{done.stderr}"
     return done.stdout
+
+
+def python_package(build, folder):
+    """Lays the package out in `folder` as a wheel does, but with the library of `build`."""
+    shutil.copytree(ROOT / "python/tenlo", folder / "tenlo")
+    (folder / "tenlo/libtenlo.so").symlink_to(build / "libtenlo.so")
+    succeed(sys.executable, ROOT / "tools/declarations.py", folder / "tenlo/_declarations.py")
+    return folder
 
 
 def parse(graph, opset=18, ir_version=9):

@@ -1,0 +1,191 @@
+"""Typed programs: reading them, running passes on them, and printing them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from ._library import Context, callback, ffi, from_c_or_none, lib, sized, to_c, to_c_or_null
+from .arith import Analyzer
+from .ir import Facts, Op, Region, Transfer, Value
+from .rewrite import Rule, _rewrite
+
+__all__ = ["Module", "Pass", "parse"]
+
+Pass: TypeAlias = Callable[..., object]
+"""It gets the module and, if it is named as in "mine=2", the text after the sign."""
+
+
+class Module:
+    """A typed program, from tenlo.parse or tenlo.load. `str` gives its text."""
+
+    def __init__(self, context: Context, pointer: Any) -> None:
+        self._context, self._pointer = context, pointer
+
+    def _call(self, function: Any, *arguments: Any) -> None:
+        self._context.call(function, self._pointer, *arguments)
+
+    def _get(self, result: str, function: Any, *arguments: Any) -> Any:
+        return self._context.get(result, function, self._pointer, *arguments)
+
+    def _text(self, function: Any, *arguments: Any) -> str:
+        return self._context.text(function, self._pointer, *arguments)
+
+    def _id(self, part: Value | Op) -> list[int]:
+        if not isinstance(part, Value | Op):
+            raise TypeError(f"expected a value or an op, not {type(part).__name__}")
+        if part.module is not self:
+            raise ValueError(f"{part} belongs to another module")
+        return [part.index]
+
+    # Reading.
+
+    def __str__(self) -> str:
+        return self._text(lib.tl_module_print)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.tl` file, and large constants to PATH.weights."""
+        if os.fspath(path).lower().endswith(".onnx"):
+            raise ValueError("a module is saved as .tl; to write ONNX give your pass to optimize")
+        self._call(lib.tl_module_save, to_c(path))
+
+    def type(self, function: str | None = None) -> str:
+        """Of a definition, or else of the whole module."""
+        return self._text(lib.tl_module_type, to_c_or_null(function))
+
+    def type_of(self, expression: str) -> str:
+        """The expression may name the module's definitions."""
+        return self._text(lib.tl_module_type_of, to_c(expression))
+
+    def structural_hash(self) -> int:
+        """It is equal for alpha-equal modules, within one version of tenlo."""
+        return int(self._get("uint64_t", lib.tl_module_hash))
+
+    def difference(self, other: Module) -> str | None:
+        """Where two modules first differ, or None if they are alpha-equal."""
+        context = Context()
+        a, b = (_parse(context, str(each), None) for each in (self, other))
+        return from_c_or_none(a._get("const char *", lib.tl_module_compare, b._pointer))
+
+    @property
+    def functions(self) -> dict[str, Op]:
+        """The definitions by name. The body of each is its one region."""
+        top = Region(self, self._context.read(lib.tl_ir_top, self._pointer).index)
+        return {op.attributes["name"]: op for op in top.ops}
+
+    def ops(self) -> Iterator[Op]:
+        """Every op, each before those inside it."""
+        found: list[Op] = []
+        self.walk(found.append)
+        return iter(found)
+
+    def value(self, name: str, function: str = "main") -> Value:
+        pending = [self.functions[function]]
+        for op in pending:
+            for value in op.results + [each for region in op.regions for each in region.params]:
+                if value.name == name:
+                    return value
+            pending += [each for region in op.regions for each in region.ops]
+        raise KeyError(name)
+
+    @cached_property
+    def analyzer(self) -> Analyzer:
+        """Its own. In a walk or a rewrite it assumes what holds at the op."""
+        pointer = self._context.read(lib.tl_ir_analyzer, self._pointer)
+        return Analyzer.__new__(Analyzer)._adopt(self._context, pointer)
+
+    # Facts.
+
+    def facts(self, name: str, transfer: Transfer | None = None) -> Facts:
+        """Those under any key. `transfer` gives a key of your own its policy."""
+        if transfer is not None:
+            self._call(lib.tl_fact_declare, to_c(name), transfer)
+        return Facts(self, name)
+
+    def solve(self, name: str) -> Facts:
+        """Works out anew one of range, live, callees, points_to and readable."""
+        self._call(lib.tl_facts_solve, to_c(name))
+        return Facts(self, name)
+
+    def explain(self, value: str, facts: Iterable[str] = ("range",)) -> str:
+        """What leads to those facts about "NAME" or "FUNCTION.NAME"."""
+        return self._text(lib.tl_facts_explain, to_c(",".join(facts)), to_c(value))
+
+    # Changing.
+
+    def add(self, definitions: str) -> None:
+        self._call(lib.tl_module_add, to_c(definitions))
+
+    def walk(self, visit: Callable[[Op], object]) -> None:
+        """Visits every op, each before those inside it, and not what is added before it."""
+
+        def run(_module: Any, op: Any, _user: Any) -> Any:
+            with self.analyzer._restored():
+                visit(Op(self, op.index))
+            return lib.TL_OK
+
+        c_visit = callback("tl_status(tl_module *, tl_op, void *)", run, lib.TL_ERROR)
+        self._call(lib.tl_ir_walk, c_visit, ffi.NULL)
+
+    def rewrite(self, rules: Mapping[str, Rule]) -> None:
+        """Offers each operator to the rule under its name, operands before users."""
+        _rewrite(self, rules)
+
+    def consult(self, analyzer: Analyzer) -> None:
+        """Hands an Analyzer to all later passes.
+
+        What it now assumes joins the input contract of main, and its views are asked.
+        """
+        self._context.kept += [analyzer, self.analyzer]
+        with analyzer._context.lock:
+            self._call(lib.tl_module_consult, analyzer._pointer)
+
+    def run_passes(
+        self,
+        passes: str,
+        own: Mapping[str, Pass] | None = None,
+        *,
+        analyzer: Analyzer | None = None,
+        exact: bool = False,
+        verify_each: bool = False,
+    ) -> None:
+        """Runs a list such as "inline,repeat(cse,dce)", which may name those in `own`.
+
+        `analyzer` is consulted, by later passes too.
+        """
+        if analyzer:
+            self.consult(analyzer)
+        rows = _pass_rows(own or {}, lambda _pointer: self)
+        options = sized("tl_compile_options", exact=exact, verify_each=verify_each)
+        self._call(lib.tl_module_run_passes, to_c(passes), rows, len(rows), options)
+
+
+def _pass_rows(own: Mapping[str, Pass], module_at: Callable[[Any], Module]) -> list[dict[str, Any]]:
+    """The members of a tl_user_pass for each."""
+
+    def wrapped(function: Pass) -> Any:
+        def run(pointer: Any, argument: Any, _user: Any) -> Any:
+            module = module_at(pointer)
+            with module.analyzer._restored():
+                function(module, *([from_c_or_none(argument)] if argument else []))
+            return lib.TL_OK
+
+        return callback("tl_status(tl_module *, char *, void *)", run, lib.TL_ERROR)
+
+    return [{"name": to_c(name), "run": wrapped(function)} for name, function in own.items()]
+
+
+def _parse(context: Context, text: str, path: str | os.PathLike[str] | None) -> Module:
+    data, name = text.encode(errors="surrogateescape"), to_c(path) if path else ffi.NULL
+    pointer = context.get(
+        "tl_module *", lib.tl_module_parse, context.pointer, name, data, len(data)
+    )
+    context.call(lib.tl_module_infer, pointer, lib.TL_CLOSE_FOLD)
+    return Module(context, pointer)
+
+
+def parse(text: str, path: str | os.PathLike[str] | None = None) -> Module:
+    """Reads a program and infers its types. `path` is for messages, and for finding weights."""
+    return _parse(Context(), text, path)

@@ -1,0 +1,179 @@
+"""Modules from Python: reading, facts, passes and rewrite rules."""
+
+import gc
+
+import numpy as np
+import pytest
+import tenlo
+from harness import EXAMPLE, noise
+from tenlo import Pending, Transfer
+
+SIGNS = """
+def scaled(v: f32[k], by: f32[k]) { -v * by }
+def main(x: f32[n], y: f32[n]) { let p = scaled(x, y); (y + p, p * -x, Relu(p)) }
+"""
+
+
+def kinds(module):
+    return [op.kind for op in module.ops() if op.kind[0].isupper()]
+
+
+def results(module, **feed):
+    return tenlo.Session(module, interpret=True).run(None, feed)
+
+
+def test_a_module_prints_and_parses_back(tmp_path):
+    module = tenlo.load(EXAMPLE, dims={"batch": 2})
+    assert module.value("classes").type == "f32[2, 3]"
+    module.save(tmp_path / "saved.tl")
+    for again in tenlo.parse(str(module)), tenlo.load(tmp_path / "saved.tl"):
+        assert module.difference(again) is None
+        assert module.structural_hash() == again.structural_hash()
+    assert "differs" in module.difference(tenlo.load(EXAMPLE.read_bytes()))
+
+
+def test_definitions_can_be_added_and_typed():
+    module = tenlo.parse("def twice(x: f32[n]) { Concat(x, x, axis=0) }")
+    module.add("def main(x: f32[3]) { twice(twice(x)) }")
+    assert list(module.functions) == ["twice", "main"]
+    assert module.type() == module.type("main") == "fn(f32[3]) -> f32[12]"
+    assert module.type_of("twice([1.0])") == "f32[2]"
+
+
+def test_ops_and_values_can_be_read():
+    module = tenlo.parse("""def main(x: f32[n, 3]) {
+        let t = Transpose(x, perm=[1, 0]);
+        let c = Clip(LeakyRelu(t, alpha=0.5), _, 6.0);
+        let k = n + 1;
+        (c, k) }""")
+    t, clip = module.value("t"), module.value("c").definer
+    assert (t.dtype, [str(size) for size in t.shape]) == (np.float32, ["3", "n"])
+    assert t.definer.attributes == {"perm": [1, 0]} and t.definer.results == [t]
+    leaky, low, high = clip.operands
+    assert leaky.definer.attributes == {"alpha": 0.5}
+    assert (low, high.constant, t.constant) == (None, 6, None)
+    (body,) = module.functions["main"].regions
+    assert [param.name for param in body.params] == ["n", "x"] and body.params[1].definer is None
+    assert body.yields[0].definer == body.ops[-1]
+    assert str(module.value("k").expr) == "n + 1"
+    with pytest.raises(tenlo.Error, match="no tensor"):
+        module.value("k").shape  # noqa: B018
+
+
+def test_a_value_keeps_its_module():
+    value = tenlo.parse("def main(x: f32[n]) { x }").value("x")
+    gc.collect()
+    assert value.type == "f32[n]"
+
+
+def test_errors_name_their_place(tmp_path):
+    with pytest.raises(tenlo.Error, match=r"mine.tl:2:\d+"):
+        tenlo.parse("def main(x: f32[2]) {\n x + [1.0, 2.0, 3.0] }", "mine.tl")
+    with pytest.raises(tenlo.Error, match="absent.onnx"):
+        tenlo.load(tmp_path / "absent.onnx")
+    with pytest.raises(TypeError, match="'dim'"):
+        tenlo.load(EXAMPLE, dim={"batch": 1})
+    module, other = tenlo.parse(SIGNS), tenlo.parse(SIGNS)
+    with pytest.raises(tenlo.Error, match="nonesuch"):
+        module.run_passes("dce,nonesuch")
+    with pytest.raises(ValueError, match="another module"):
+        module.value("x").replace_with(other.value("y"))
+    with pytest.raises(tenlo.Error, match="nonesuch"):
+        module.solve("nonesuch")
+
+
+@pytest.mark.parametrize(
+    "transfer, copies", [(Transfer.ANNOTATION, 2), (Transfer.GUARDED, 2), (Transfer.CONTEXTUAL, 0)]
+)
+def test_facts_follow_their_policy_through_passes(transfer, copies):
+    module = tenlo.parse("def f(v: f32[k]) { let e = Exp(v); e } def main(x: f32[n]) { f(f(x)) }")
+    fact = {"why": 'a ")" # é\n', "sizes": [1, -2.5e-7, None, True]}
+    module.facts("note", transfer)[module.value("e", "f")] = fact
+    module.run_passes("inline,dce")
+    for each in module, tenlo.parse(str(module)):
+        notes = each.facts("note")
+        assert [notes[v] for op in each.ops() for v in op.results if v in notes] == [fact] * copies
+
+
+def test_facts_behave_as_a_mapping():
+    module = tenlo.parse("def main(x: f32[n]) { let r = Clip(x, 0.0, 6.0); let m = n % 4; (r, m) }")
+    notes, r = module.facts("note"), module.value("r")
+    notes[r], notes[r.definer] = 1, "op"
+    del notes[r]
+    assert (notes.get(r), notes[r.definer]) == (None, "op")
+    with pytest.raises(KeyError):
+        notes[r]
+    ranges = module.solve("range")
+    assert (ranges[r], ranges[module.value("m")]) == ([0, 6, "nan"], [0, 3])
+    assert "n" in module.explain("m")
+    with pytest.raises(tenlo.Error, match="only tenlo"):
+        ranges[r] = [0, 1]
+
+
+def negate(op, pending):
+    return op.add("Neg", pending.value)
+
+
+def neg_rule(op, x):
+    return x.value if x.realise else Pending(x.value, negate)
+
+
+def mul_rule(op, a, b):
+    if a.realise or b.realise:
+        return Pending(op.add("Mul", a.value, b.value), None if a.realise and b.realise else negate)
+
+
+def add_rule(op, a, b):
+    if b.realise and not a.realise:
+        return op.add("Sub", a.value, b.value)
+
+
+def test_rules_pass_pending_work_on():
+    module, x, y = tenlo.parse(SIGNS), noise(5), noise(5, seed=1)
+    rules = {"Neg": neg_rule, "Mul": mul_rule, "Add": add_rule}
+    module.run_passes("inline,signs,dce", {"signs": lambda m: m.rewrite(rules)}, verify_each=True)
+    assert kinds(module) == ["Mul", "Neg", "Sub", "Mul", "Relu"]
+    want = [y - x * y, x * y * x, np.maximum(-x * y, 0)]
+    np.testing.assert_allclose(results(module, x=x, y=y), want, rtol=1e-6)
+    module.rewrite({"Relu": lambda op, x: None})  # the earlier rules are gone
+    assert kinds(module) == ["Mul", "Neg", "Sub", "Mul", "Relu"]
+
+
+def test_a_pass_builds_ops_with_attributes_and_constants():
+    module = tenlo.parse("def main(x: f32[n, 2]) { Relu(x) }")
+
+    def swap(module, slope):
+        for op in module.ops():
+            if op.kind == "Relu":
+                x = op.add("Transpose", op.operands[0], perm=(1, 0))
+                x = op.add("Gelu", op.add("LeakyRelu", x, alpha=float(slope)), approximate="tanh")
+                ones = op.add("ConstantOfShape", op.add("Shape", x), value=np.ones(1, np.float32))
+                x = op.add("Clip", op.add("Add", x, ones), None, np.float32(2))
+                op.results[0].replace_with(op.add("Einsum", x, equation="ij->ji"))
+
+    module.run_passes("swap=0.5,dce", {"swap": swap})
+    x = np.array([[-2, 3]], np.float32)
+    np.testing.assert_allclose(results(module, x=x)[0], [[0.841192, 2]], rtol=1e-5)
+
+
+def test_an_exception_in_a_callback_reaches_the_caller():
+    module, calls = tenlo.parse(SIGNS), []
+
+    def fail(*arguments):
+        calls.append(arguments)
+        raise KeyboardInterrupt
+
+    for start in [
+        lambda: module.walk(fail),
+        lambda: module.rewrite({"Neg": fail}),
+        lambda: module.rewrite({"Neg": lambda op, x: Pending(x.value, fail)}),
+        lambda: module.run_passes("outer", {"outer": lambda m: m.rewrite({"Mul": fail})}),
+    ]:
+        with pytest.raises(KeyboardInterrupt):
+            start()
+    assert len(calls) == 4
+    with pytest.raises(TypeError, match="expected a value"):
+        module.rewrite({"Neg": lambda op, x: 3})
+    with pytest.raises(tenlo.Error, match="Nonesuch"):
+        module.rewrite({"Neg": neg_rule, "Nonesuch": neg_rule})
+    assert module.difference(tenlo.parse(SIGNS)) is None
