@@ -2,8 +2,9 @@
 
 #include "base/map.h"
 #include "ir/require.h"
+#include "ops/fractions.h"
 
-enum { MOST_ELEMENTS = 64 };
+enum { MOST_ELEMENTS = 64, MOST_REALS = 96 };
 
 /* Each function here returns none when it cannot say. */
 typedef struct {
@@ -11,6 +12,9 @@ typedef struct {
   tl_module *module;
   tl_analyzer *analyzer;
   tl_map known; /* a value of the formula to its expression */
+  tl_map below; /* a real to the number by which that is divided */
+  tl_fractions fractions;
+  int reals; /* how many elements of real tensors have been followed */
 } evaluator;
 
 static const tl_expr unknown = {0};
@@ -176,6 +180,91 @@ static tl_expr reduce(evaluator *self, tl_op op, tl_dtype dtype) {
   return total;
 }
 
+/* Reals have no fact. They are followed back from the conversion that makes an integer of one. */
+
+static tl_fraction fraction_of(const evaluator *self, tl_value value) {
+  return (tl_fraction){known(self, value), tl_map_get(&self->below, value.index)};
+}
+
+/* The element of a formula's region at a position in row-major order. */
+static tl_expr run_at(evaluator *self, tl_region region, const int64_t *shape, int rank,
+                      int64_t position) {
+  for (int axis = rank - 1; axis >= 0; position /= shape[axis--])
+    learn(self, tl_param(self->module, region, (size_t)axis),
+          tl_int(self->analyzer, position % shape[axis]));
+  return run_region(self, region);
+}
+
+static tl_fraction load_real(evaluator *self, tl_op op) {
+  tl_module *module = self->module;
+  tl_value tensor = tl_operand(module, op, 0);
+  const tl_type *type = tl_type_of(module, tensor);
+  int64_t shape[TL_MAX_RANK], count, offset;
+  if (!tl_fixed_shape(module, type, shape, &count) || count > MOST_ELEMENTS ||
+      !tl_as_int(self->analyzer, index_of(self, op, 0), &offset) || offset < 0 || offset >= count) {
+    return (tl_fraction){0};
+  }
+  const tl_tensor *constant = tl_constant_of(module, tensor);
+  if (constant && constant->data)
+    return tl_fraction_of_number(&self->fractions,
+                                 tl_load_number(type->dtype, constant->data, offset).real);
+  tl_op definer = tl_definer(module, tensor);
+  const tl_operator *row = tl_row_of(module, definer);
+  if (!row || !row->formula || !tl_has_plain_types(module, definer) || self->reals++ == MOST_REALS)
+    return (tl_fraction){0};
+  tl_region region = tl_formula_region(module, definer);
+  bool is_known = run_at(self, region, shape, type->rank, offset).index;
+  tl_fraction element =
+      is_known ? fraction_of(self, tl_yield(module, region, 0)) : (tl_fraction){0};
+  tl_erase_region(module, region);
+  return element;
+}
+
+static tl_fraction run_real(evaluator *self, tl_op op) {
+  tl_module *module = self->module;
+  tl_value operand = tl_operand(module, op, 0);
+  tl_fraction a = fraction_of(self, operand), none = {0};
+  tl_number number;
+  if (tl_as_literal(module, tl_result(module, op, 0), &number))
+    return tl_fraction_of_number(&self->fractions, number.real);
+  switch (tl_code(module, op)) {
+  case TL_OP_LOAD: return load_real(self, op);
+  case TL_OP_IF:
+    if (!branch(self, op).index) return none;
+    return fraction_of(
+        self,
+        tl_yield(module,
+                 tl_region_of(module, op, tl_is_int(self->analyzer, index_of(self, op, 0), 0)), 0));
+  case TL_OP_CONVERT:
+    if (!a.below)
+      return tl_fraction_of_int(&self->fractions, convert(self->analyzer, a.above, TL_I64));
+    return a;
+  case TL_OP_PRIMITIVE:
+    return tl_apply_to_fractions(&self->fractions, (tl_primitive_id)tl_parts(module, op).variant, a,
+                                 fraction_of(self, tl_operand(module, op, 1)));
+  default: return none;
+  }
+}
+
+static tl_expr learn_real(evaluator *self, tl_op op, tl_dtype dtype) {
+  tl_fraction real = dtype == TL_F32 || dtype == TL_F64 ? run_real(self, op) : (tl_fraction){0};
+  tl_map_put(self->module->context, &self->below, tl_result(self->module, op, 0).index,
+             (uint32_t)real.below);
+  return real.above;
+}
+
+/* A loose contract cannot say that no real was rounded. */
+static tl_expr truncated(evaluator *self, tl_fraction real) {
+  tl_truth truth = tl_decide(self->analyzer, self->fractions.exact);
+  if (truth != TL_TRUE) {
+    if (truth == TL_FALSE || !self->call->def.index || tl_has_loose_contracts(self->module))
+      return unknown;
+    tl_require(self->call, self->fractions.exact,
+               "a size that is computed with reals must be at most 2^23");
+  }
+  return tl_truncate_fraction(&self->fractions, real);
+}
+
 static tl_expr run_op(evaluator *self, tl_op op) {
   tl_module *module = self->module;
   tl_op_parts parts = tl_parts(module, op);
@@ -183,7 +272,12 @@ static tl_expr run_op(evaluator *self, tl_op op) {
   if (parts.code == TL_OP_TO_INDEX)
     return to_index(self, op, known(self, tl_operand(module, op, 0)));
   tl_dtype dtype = tl_dtype_in(module, result);
-  if (tl_is_real(dtype)) return unknown;
+  if (tl_is_real(dtype)) return learn_real(self, op, dtype);
+  tl_fraction real = fraction_of(self, tl_operand(module, op, 0));
+  if (real.below) {
+    bool truncates = parts.code == TL_OP_CONVERT && dtype != TL_BOOL;
+    return truncates ? fitted(self, truncated(self, real), dtype) : unknown;
+  }
   tl_expr operands[3] = {0};
   for (size_t i = 0; i < parts.operand_count; i++)
     operands[i] = known(self, tl_operand(module, op, i));
@@ -229,15 +323,14 @@ static bool run_elements(tl_call *call, const tl_tensor *shape, tl_expr *out_ele
   tl_region region = tl_formula_region(module, call->op);
   bool all_known = true;
   for (int64_t i = 0; i < tl_element_count(shape) && all_known; i++) {
-    for (int64_t axis = shape->rank - 1, rest = i; axis >= 0; rest /= shape->shape[axis--]) {
-      learn(&self, tl_param(module, region, (size_t)axis),
-            tl_int(call->analyzer, rest % shape->shape[axis]));
-    }
-    out_elements[i] = run_region(&self, region);
+    self.fractions = (tl_fractions){call->analyzer, tl_bool(call->analyzer, true)};
+    self.reals = 0;
+    out_elements[i] = run_at(&self, region, shape->shape, shape->rank, i);
     all_known = out_elements[i].index;
   }
   tl_erase_region(module, region);
   tl_map_free(module->context, &self.known);
+  tl_map_free(module->context, &self.below);
   return all_known;
 }
 
