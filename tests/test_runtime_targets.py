@@ -102,7 +102,7 @@ def test_kernels_are_right_with_wide_vectors(tmp_path, compiler, target):
     if not cpu_has(*FEATURES[target]):
         pytest.skip(f"this CPU lacks {target}")
     flags = [f"-m{feature}" for feature in FEATURES[target]]
-    check(tmp_path, [*compiler, *flags], ["vector", "gemm", "conv", "attention", "bytes"])
+    check(tmp_path, [*compiler, *flags], ["vector", "gemm", "conv", "attention", "bytes", "bits"])
 
 
 def test_kernels_are_right_with_neon(tmp_path):
@@ -111,7 +111,7 @@ def test_kernels_are_right_with_neon(tmp_path):
     check(
         tmp_path,
         compiler,
-        ["vector", "gemm", "conv", "attention", "bytes", "pool"],
+        ["vector", "gemm", "conv", "attention", "bytes", "bits", "pool"],
         emulator=["qemu-aarch64"],
     )
 

@@ -39,7 +39,7 @@ TL_API tl_status tl_fact_get_on_op(tl_module *module, tl_op op, const char *name
                                    const char **out_text);
 
 /* Works out anew, in a typed module, a list such as "range,live" of the facts range,
- * live, callees, points_to and readable. */
+ * live, callees, points_to, readable and layout. */
 TL_API tl_status tl_facts_solve(tl_module *module, const char *names);
 /* The ops that lead to those facts about a value, which is "NAME" or "FUNCTION.NAME". For a
  * dimension it also shows what puts each condition in the contract. */

@@ -69,6 +69,8 @@ bool tl_may_be(const tl_flow *flow, uint32_t slot, bool value);
 
 void tl_add_element_ranges(tl_flow *flow);
 tl_span tl_elements_of(const tl_flow *flow, tl_value tensor);
+/* Whether the op has a formula that is typed in full, and worth following. */
+bool tl_has_usable_formula(tl_module *module, tl_op op);
 /* Of an op's first result. If each of its elements is one of an operand's, that is `out_operand`.
  */
 tl_span tl_span_by_formula(const tl_flow *flow, tl_op op, tl_value *out_operand);

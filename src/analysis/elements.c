@@ -39,7 +39,7 @@ static bool is_plain(const tl_module *module, tl_value value) {
   return !value.index || (type && tl_is_plain_tensor(type));
 }
 
-static bool has_formula(tl_module *module, tl_op op) {
+bool tl_has_usable_formula(tl_module *module, tl_op op) {
   const tl_operator *row = tl_row_of(module, op);
   if (!row || !row->formula || !is_plain(module, tl_result(module, op, 0))) return false;
   for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
@@ -54,7 +54,7 @@ static bool has_formula(tl_module *module, tl_op op) {
 tl_span tl_span_by_formula(const tl_flow *flow, tl_op op, tl_value *out_operand) {
   tl_module *module = flow->module;
   *out_operand = (tl_value){0};
-  if (!has_formula(module, op)) return tl_span_of_dtype(TL_F64);
+  if (!tl_has_usable_formula(module, op)) return tl_span_of_dtype(TL_F64);
   for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
     tl_value operand = tl_operand(module, op, i);
     if (operand.index && !tl_elements_of(flow, operand).occurs) return (tl_span){0};

@@ -111,6 +111,7 @@ tl_flow *tl_new_flow(tl_module *module, uint64_t shuffle) {
                     .solver = tl_new_solver(context, shuffle, flow),
                     .op_count = module->ops.count,
                     .value_count = module->values.count,
+                    .region_count = module->regions.count,
                     .arena = {.context = context},
                     .ops = tl_alloc(context, module->ops.count, sizeof *flow->ops),
                     .slot_of = tl_alloc(context, module->values.count, sizeof(uint32_t)),

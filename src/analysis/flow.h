@@ -47,8 +47,8 @@ typedef struct tl_flow {
   tl_arena arena;
   TL_LIST(tl_point) points;
   TL_LIST(tl_slot_info) slots;
-  unsigned kinds;               /* bit k: some slot's type is of kind k */
-  size_t op_count, value_count; /* of the module, when the flow was made */
+  unsigned kinds;                             /* bit k: some slot's type is of kind k */
+  size_t op_count, value_count, region_count; /* of the module, when the flow was made */
   tl_op_place *ops;
   uint32_t *slot_of; /* by value */
   uint32_t *end_of;  /* by region */

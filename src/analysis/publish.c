@@ -1,6 +1,7 @@
 #include "analysis/publish.h"
 
 #include "analysis/analyses.h"
+#include "analysis/layout.h"
 #include "ir/source.h"
 
 #include <inttypes.h>
@@ -53,6 +54,7 @@ const tl_fact_key tl_readable_fact = {"readable", TL_ON_VALUES, TL_USE_DEPENDENT
 typedef struct {
   tl_flow *flow;
   tl_analysis *live, *readable;
+  tl_layouts layouts;
 } solution;
 
 static const void *range_of(const solution *solved, tl_value value) {
@@ -120,13 +122,17 @@ static const void *points_to_of(const solution *solved, tl_value value) {
   return names_of(solved->flow, solved->flow->points_to, value, TL_TYPE_REF);
 }
 
+static const void *layout_of(const solution *solved, tl_value value) {
+  return tl_layout_of(&solved->layouts, value);
+}
+
 static const struct {
   const tl_fact_key *key;
   const void *(*fact_of)(const solution *solved, tl_value value);
 } table[] = {
     {&tl_range_fact, range_of},       {&tl_live_fact, live_of},
     {&tl_callees_fact, callees_of},   {&tl_points_to_fact, points_to_of},
-    {&tl_readable_fact, readable_of},
+    {&tl_readable_fact, readable_of}, {&tl_layout_fact, layout_of},
 };
 
 const tl_fact_key *tl_solved_fact(const char *name) {
@@ -152,6 +158,7 @@ void tl_publish_facts(tl_module *module, const tl_fact_key *const *keys, size_t 
   if (is_among(&tl_readable_fact, keys, count)) solved.readable = tl_add_readable(solved.flow);
   if (is_among(&tl_range_fact, keys, count)) tl_add_element_ranges(solved.flow);
   tl_solve(solved.flow->solver);
+  if (is_among(&tl_layout_fact, keys, count)) solved.layouts = tl_solve_layouts(solved.flow);
   for (size_t i = 0; i < TL_COUNT(table); i++) {
     if (!is_among(table[i].key, keys, count)) continue;
     for (tl_value value = {1}; value.index < values; value.index++) {

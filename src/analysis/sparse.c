@@ -40,7 +40,7 @@ static void run_walk(void *user, tl_analysis *analysis, uint32_t task) {
 
 tl_analysis *tl_add_walk(tl_flow *flow, const tl_walk *walk) {
   walker *self = TL_NEW(&flow->arena, walker, 1);
-  *self = (walker){*walk, flow, (uint32_t)flow->module->regions.count};
+  *self = (walker){*walk, flow, (uint32_t)flow->region_count};
   return tl_add_analysis(flow->solver, &(tl_analysis_parts){
                                            .lattice = walk->lattice,
                                            .anchor_count = walk->anchor_count,

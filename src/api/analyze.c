@@ -37,7 +37,7 @@ static bool read_keys(tl_module *module, const char *names, key_list *out_keys) 
     if (!key) {
       return tl_fail(module->context,
                      "unknown fact '%s'; there are type, symbolic, group, range, live, callees, "
-                     "points_to, readable, and the annotations that the program has",
+                     "points_to, readable, layout, and the annotations that the program has",
                      name);
     }
     if (!lists(out_keys, key)) TL_PUSH(module->context, out_keys, key);

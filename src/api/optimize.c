@@ -160,6 +160,7 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
       !tl_read_compile_options(model->context, given.compile, &options)) {
     return false;
   }
+
   options.opset = model->file ? (int)model->file->model.opset : 0;
   options.folds_only_new = given.skip_constant_folding;
   options.most_growth = given.most_growth;
@@ -168,7 +169,7 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   options.report = &(tl_text){.context = model->context};
   options.skipped = skipped_passes(model, &given);
   if (!options.skipped) return false;
-  bool as_onnx = has_extension(path, ".onnx");
+  bool as_onnx = options.writes_onnx = has_extension(path, ".onnx");
   if (!as_onnx && !has_extension(path, ".tl")) {
     return tl_fail(model->context, "%s: unsupported format; the name must end in .onnx or .tl",
                    path);

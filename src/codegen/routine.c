@@ -7,7 +7,7 @@
 #include "ir/storage.h"
 #include "ops/families.h"
 #include "passes/fuse_ops.h"
-#include "runtime/gemm.h"
+#include "runtime/bits.h"
 
 enum { MOST_POINTERS = 4, MOST_NUMBERS = 40, MOST_EPILOGUES = 2 };
 
@@ -266,7 +266,8 @@ static bool lower_matmul(routine *self, tl_call *call, const tl_strided *destina
   set_matrix(self, "a", call, 0, batch_rank);
   tl_strided view;
   tl_layout layout;
-  bool packed = can_pack(self, call, &view, &layout);
+  bool of_bits = tl_is_operator(self->module, call->op, TL_BitMatMul);
+  bool packed = !of_bits && can_pack(self, call, &view, &layout);
   if (packed) {
     set_packed(self, view.memory, &layout);
   } else {
@@ -275,8 +276,12 @@ static bool lower_matmul(routine *self, tl_call *call, const tl_strided *destina
   add_epilogue(self, (epilogue){"epilogue", tl_result(self->module, call->op, 0),
                                 .batch_rank = batch_rank, .result = self->group->root,
                                 .destination = destination, .walks_down = true});
-  finish(self, "gemm", "tl_rt_gemm", tl_rt_gemm_scratch(packed),
-         times_elements(self, out, a->dims[a->rank - 1]));
+  tl_expr products = times_elements(self, out, a->dims[a->rank - 1]);
+  if (of_bits) {
+    finish(self, "bits", "tl_rt_bits", sizeof(tl_rt_bits_scratch), products);
+  } else {
+    finish(self, "gemm", "tl_rt_gemm", tl_rt_gemm_scratch(packed), products);
+  }
   return true;
 }
 
@@ -455,6 +460,8 @@ bool tl_lower_to_routine(tl_lowering *self, const tl_group *group, const tl_stri
   if (tl_is_operator(module, anchors[0].op, TL_ByteConv) ||
       tl_is_operator(module, anchors[0].op, TL_ByteMatMul))
     return lower_bytes(&made, &anchors[0], destination);
+  if (tl_is_operator(module, anchors[0].op, TL_BitMatMul))
+    return lower_matmul(&made, &anchors[0], destination);
   if (tl_out(&anchors[0])->dtype != TL_F32) return false;
   if (count == 2) {
     lower_attention(&made, &anchors[0], &anchors[1], destination);

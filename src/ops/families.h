@@ -66,4 +66,9 @@ typedef struct {
 } tl_given_target;
 extern const tl_fact_key tl_given_target_fact;
 
+/* bits.c */
+
+/* The number of bits in which two elements of i32 differ. */
+tl_value tl_differing_bits(tl_builder *at, tl_value a, tl_value b);
+
 #endif

@@ -30,7 +30,10 @@ tl_value tl_matmul_formula(tl_call *call, const tl_expr *index) {
   in_a[a->rank - 1] = in_b[batch_rank(b)] =
       tl_begin_loop(call->at, "k", tl_int(call->analyzer, 0), a->dims[a->rank - 1]);
   tl_value left = tl_read(call, 0, in_a), right = tl_read(call, 1, in_b);
-  return tl_end_reduce(call->at, TL_P_add, tl_product_term(call, left, right, in_b[b->rank - 1]));
+  tl_value term = call->row == tl_operator_row(TL_BitMatMul)
+                      ? tl_differing_bits(call->at, left, right)
+                      : tl_product_term(call, left, right, in_b[b->rank - 1]);
+  return tl_end_reduce(call->at, TL_P_add, term);
 }
 
 static tl_value gemm_operand(tl_call *call, size_t input, const char *transposed) {

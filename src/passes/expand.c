@@ -1,4 +1,5 @@
-/* expand: replaces each operator that is a composition by what it is composed of. */
+/* expand: replaces each operator that is a composition by what it is composed of, or with the
+ * argument `Gemm` only those. */
 #include "ir/regions.h"
 #include "ops/compose.h"
 #include "passes/passes.h"
@@ -18,8 +19,11 @@ static void expand(void *user, tl_op op) {
   tl_erase(module, op);
 }
 
+static void expand_gemm(void *user, tl_op op) {
+  if (tl_is_operator(user, op, TL_Gemm)) expand(user, op);
+}
+
 bool tl_expand(tl_module *module, const tl_pass_options *options) {
-  (void)options;
-  tl_walk_in_context(module, module->top, expand, module);
+  tl_walk_in_context(module, module->top, options->argument ? expand_gemm : expand, module);
   return true;
 }

@@ -21,6 +21,9 @@ static tl_folded replaced_by(tl_module *module, tl_op op, tl_value value) {
 
 /* Folding must not grow the weights, as an Expand or a Tile would. */
 static int64_t most_elements(tl_module *module, tl_op op) {
+  /* Weights stay packed, unless that was only for the file. */
+  if (tl_is_operator(module, op, TL_UnpackBits))
+    return tl_find_attr(module, op, "early") ? INT64_MAX : 0;
   /* A transposed matrix is read through its strides when it is packed, which saves a copy. */
   bool is_matrix = tl_type_of(module, tl_result(module, op, 0))->rank == 2;
   if (is_matrix && tl_is_operator(module, op, TL_Transpose)) return SMALL;

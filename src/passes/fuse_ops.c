@@ -64,7 +64,8 @@ bool tl_is_inline(const tl_module *module, tl_op op) {
     return !tl_is_real(tl_type_of(module, tl_result(module, op, 0))->dtype);
   }
   return tl_is_operator(module, op, TL_IndexTensor) ||
-         tl_is_operator(module, op, TL_ConstantOfShape);
+         tl_is_operator(module, op, TL_ConstantOfShape) ||
+         tl_is_operator(module, op, TL_UnpackBits);
 }
 
 static const tl_type *type_of(const graph *self, const node *of) {

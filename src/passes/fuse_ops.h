@@ -9,7 +9,8 @@ extern const tl_fact_key tl_group_fact;
 /* None for a value that is in no group. */
 tl_value tl_group_of(const tl_module *module, tl_value value);
 
-/* An op with no tensor to read. It is in no group, and is computed wherever it is needed. */
+/* An op with no tensor to read, or only packed words. It is in no group, and is computed wherever
+ * it is needed. */
 bool tl_is_inline(const tl_module *module, tl_op op);
 
 /* The input, if `value` is its softmax along the last axis and all its steps are spelled out.

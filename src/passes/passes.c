@@ -16,6 +16,7 @@ static bool infer_again(tl_module *module, const tl_pass_options *options) {
 
 static const tl_pass table[] = {
     {"anf", .run_module = tl_anf},
+    {"bitpack", .run_module = tl_bitpack},
     {"close-scopes", .run_module = infer_again, .arguments = "fold|export|strict"},
     {"convert-layout", .run_module = tl_convert_layout},
     {"cse", .run_module = tl_cse},
@@ -26,7 +27,7 @@ static const tl_pass table[] = {
     {"direct-calls", .run_module = tl_direct_calls, .only_with = TL_CODE(APPLY)},
     {"drop-no-ops", .run_module = tl_drop_no_ops},
     {"drop-clamps", .run_module = tl_drop_clamps, .only_with = TL_CODE(OPERATOR)},
-    {"expand", .run_module = tl_expand},
+    {"expand", .run_module = tl_expand, .arguments = "Gemm"},
     {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant, .arguments = "file"},
     {"fold-scale", .run_module = tl_fold_scale, .arguments = "file", .rounds = true},

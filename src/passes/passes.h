@@ -17,6 +17,7 @@ typedef struct {
   const char *skipped; /* passes that do not run, with commas between; may be NULL */
 
   /* For a program that is written as ONNX. */
+  bool writes_onnx;
   int opset;           /* which new ops must suit; 0 if that is the opset of the op they replace */
   bool folds_only_new; /* of the operators on constants, those of the user stay */
   size_t most_growth;  /* the bytes that folding one op may add to the file, or 0 for 4,096 */
@@ -67,6 +68,6 @@ tl_module_pass tl_invert_divisors, tl_merge_projections;
 tl_module_pass tl_fold_constant, tl_inline, tl_partial_eval; /* evaluate.c */
 tl_module_pass tl_integer_products, tl_quantize;
 tl_module_pass tl_fuse_ops; /* outline.c */
-tl_module_pass tl_dead_stores, tl_dead_values, tl_direct_calls, tl_drop_clamps, tl_sccp;
+tl_module_pass tl_bitpack, tl_dead_stores, tl_dead_values, tl_direct_calls, tl_drop_clamps, tl_sccp;
 
 #endif
