@@ -37,7 +37,7 @@ install: all
 
 $(VENV)/ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@
 
 # The docs and the installed files are tested with the plain build, as users have it.
@@ -47,7 +47,7 @@ test: $(VENV)/ready
 	@cmake --build $(CHECKED) --parallel $(JOBS)
 	cd $(CHECKED) && ctest --output-on-failure --parallel $(JOBS)
 	TENLO=$(CHECKED)/tenlo TENLO_CC="'$(CURDIR)/tests/sanitized-cc'" \
-	  $(VENV)/bin/pytest --numprocesses $(JOBS) $(PYTEST)
+	  $(VENV)/bin/pytest --numprocesses $(JOBS) --dist worksteal $(PYTEST)
 
 # Some tests include the header of a compiled model.
 TIDY = clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-I$(CURDIR) \

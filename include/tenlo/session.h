@@ -69,6 +69,10 @@ TL_API const tl_property *tl_session_about(const tl_session *session, size_t pos
 TL_API tl_status tl_session_run(tl_session *session, const tl_array *inputs, size_t input_count,
                                 const tl_array **out_outputs, size_t *out_count);
 
+/* Sets the seed of the next run's random operators; each run adds 1 to it. It starts at 0, in a
+ * clone too. */
+TL_API void tl_session_seed(tl_session *session, uint64_t seed);
+
 /* Checks the inputs, and gives the outputs that a run would, with no data, and with -1 for each
  * size that is not known before the run. They last until the next plan. */
 TL_API tl_status tl_session_plan(tl_session *session, const tl_array *inputs, size_t input_count,

@@ -1,5 +1,6 @@
 """The path of a call from Session.run into C, on which each microsecond counts."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,7 +23,7 @@ _print = ffi.callback("void(void *, char *)", _print_line)
 class _Runner:
     """A tl_session, for one thread at a time. Each call reuses the arguments of the last."""
 
-    def __init__(self, context: Context, pointer: Any) -> None:
+    def __init__(self, context: Context, pointer: Any, seed: int) -> None:
         self._context, self._pointer = context, pointer
         self._outputs, self._count = ffi.new("tl_array **"), ffi.new("size_t *")
         ports = list(context.each(lib.tl_session_output, pointer))
@@ -33,6 +34,7 @@ class _Runner:
         ]
         self._kinds: list[Any] | None = None  # the name, element type and rank of each input
         self._planned_sizes: list[int] | None = None  # of all their axes
+        lib.tl_session_seed(pointer, seed % 2**64)
         lib.tl_session_on_print(pointer, _print, ffi.NULL)
 
     def _as_array(self, name: str, value: Any) -> Array:
@@ -107,14 +109,15 @@ class _Runner:
 class Runners:
     """A session, with a clone for each further thread that has run it at the same time."""
 
-    def __init__(self, context: Context, pointer: Any, can_clone: bool) -> None:
+    def __init__(self, context: Context, pointer: Any, seed: int, can_clone: bool) -> None:
         self.context, self.pointer, self._can_clone = context, pointer, can_clone
-        self._idle = [_Runner(context, pointer)]
+        self._seeds = itertools.count(seed, 2**48)  # so that no two draw the same numbers
+        self._idle = [_Runner(context, pointer, next(self._seeds))]
 
     def _clone(self) -> _Runner:
         context = Context()
         clone = context.get("tl_session *", lib.tl_session_clone, self.pointer, context.pointer)
-        return _Runner(context, clone)
+        return _Runner(context, clone, next(self._seeds))
 
     def run(self, feed: Mapping[str, Any]) -> list[Array]:
         if not self._can_clone:

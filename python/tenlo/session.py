@@ -70,7 +70,8 @@ class Session:
 
     The model is a path, bytes, a ModelProto, a Module, or a folder from `tenlo compile --shared`.
     `threads` is 0 for as many as the process has CPUs. `exact` turns off rewrites that change
-    rounding. `interpret` uses the slow reference interpreter, which needs no C compiler.
+    rounding. `interpret` uses the slow reference interpreter, which needs no C compiler. `seed`
+    is for random operators, which draw anew in each run.
     """
 
     def __init__(
@@ -83,6 +84,7 @@ class Session:
         threads: int | None = None,
         exact: bool = False,
         interpret: bool = False,
+        seed: int = 0,
         **choices: Unpack[Choices],
     ) -> None:
         _warn_unless_cpu(providers)
@@ -98,7 +100,7 @@ class Session:
                 for name in overridden:
                     model.call(lib.tl_model_expect_input, to_c(name))
                 pointer = model.get("tl_session *", lib.tl_session_create, options)
-            return Runners(model.context, pointer, can_clone=not interpret)
+            return Runners(model.context, pointer, seed, can_clone=not interpret)
 
         self._runners = start(frozenset())
         self._positions = {output.name: i for i, output in enumerate(self.get_outputs())}

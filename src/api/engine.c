@@ -126,6 +126,7 @@ int tl_engine_threads(const tl_engine *engine) {
 
 void tl_engine_listen(tl_engine *engine, const tl_model_call *callbacks) {
   engine->listener = *callbacks;
+  engine->call.seed = callbacks->seed;
   engine->call.after_step = callbacks->after_step ? relay_step : NULL;
   engine->call.print = callbacks->print ? relay_print : NULL;
 }

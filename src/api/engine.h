@@ -16,7 +16,7 @@ void tl_stop_engine(tl_engine *engine);
 
 /* As many as the system granted. */
 int tl_engine_threads(const tl_engine *engine);
-/* Takes `after_step`, `print` and `user`. */
+/* Takes `after_step`, `print`, `user` and `seed`. */
 void tl_engine_listen(tl_engine *engine, const tl_model_call *callbacks);
 /* The types of the outputs for what has been bound. */
 bool tl_plan_engine(tl_engine *engine, const tl_binding *binding, tl_model_tensor *out_outputs);

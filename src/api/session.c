@@ -218,6 +218,11 @@ static bool interpret(tl_session *session) {
   return ok;
 }
 
+void tl_session_seed(tl_session *session, uint64_t seed) {
+  session->callbacks.seed = seed;
+  if (session->engine) tl_engine_listen(session->engine, &session->callbacks);
+}
+
 /* Copies an output that the run has not put in its buffer. */
 static bool deliver(tl_context *context, tl_array *output, tl_buffer place) {
   if (!place.data || output->tensor.data == place.data) return true;
@@ -241,6 +246,7 @@ static bool run(tl_session *session, const tl_array *inputs, size_t count,
     session->outputs[i].tensor = session->tensors[i];
     ok = !buffers || deliver(session->context, &session->outputs[i], buffers[i]);
   }
+  tl_session_seed(session, session->callbacks.seed + 1);
   session->has_outputs = ok;
   return ok || fail_in_session(session);
 }

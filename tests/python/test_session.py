@@ -172,6 +172,18 @@ def test_it_takes_the_arguments_of_onnx_runtime(tmp_path):
     assert_right(session, feed_of(3))
 
 
+def test_each_run_draws_anew_from_the_seed():
+    model = parse("g () => (y) { y = RandomUniform<shape = [8]>() }")
+
+    def draws(**options):
+        session = tenlo.Session(model, **options)
+        return [tuple(session.run(None, {})[0]) for _ in range(2)]
+
+    first = draws()
+    assert first == draws(interpret=True)
+    assert len({*first, *draws(seed=7)}) == 4
+
+
 def test_it_can_be_specialised():
     k = np.array([0, 5])
     session = tenlo.Session(MODEL, interpret=True, constants={"k": k}, outputs=["total", "y"])

@@ -54,6 +54,53 @@ static void test_a_session_outlives_errors_and_later_choices(void **state) {
   }
 }
 
+static void test_outputs_go_into_buffers_that_can_hold_them(void **state) {
+  (void)state;
+  static const int64_t tokens[] = {3, 1, 4};
+  tl_array input = {"tokens", {TL_I64, 2, (int64_t[]){1, 3}, tokens}};
+  for (int interpret = 0; interpret < 2; interpret++) {
+    tl_context *context = tl_context_create();
+    tl_session *session = start(load(context), interpret);
+    float want[3];
+    memcpy(want, run(session, 3, tokens)->data, sizeof want);
+    const tl_array *outputs;
+    size_t count;
+    assert_int_equal(tl_session_plan(session, &input, 1, &outputs, &count), TL_OK);
+    assert_int_equal(outputs->tensor.shape[0], interpret ? -1 : 1);
+    assert_int_equal(outputs->tensor.shape[1], 3);
+    for (size_t offset = 0; offset < 2; offset++) {
+      _Alignas(float) char memory[1 + sizeof want] = {0};
+      tl_buffer buffer = {memory + offset, sizeof want};
+      assert_int_equal(tl_session_run_into(session, &input, 1, &buffer, &outputs, &count), TL_OK);
+      assert_ptr_equal(outputs->tensor.data, buffer.data);
+      assert_memory_equal(buffer.data, want, sizeof want);
+      buffer.size--;
+      assert_int_equal(tl_session_run_into(session, &input, 1, &buffer, &outputs, &count),
+                       TL_ERROR);
+    }
+    tl_context_destroy(context);
+  }
+}
+
+static void test_a_clone_has_its_own_outputs_and_errors(void **state) {
+  (void)state;
+  static const int64_t tokens[] = {3, 1, 4, 99};
+  tl_context *context = tl_context_create(), *other = tl_context_create();
+  tl_model *model = load(context);
+  tl_session *session = start(model, false), *clone;
+  assert_int_equal(tl_session_clone(start(model, true), other, &clone), TL_ERROR);
+  assert_int_equal(tl_session_clone(session, other, &clone), TL_OK);
+  const void *first = run(session, 3, tokens)->data;
+  assert_memory_equal(run(clone, 3, tokens)->data, first, 3 * sizeof(float));
+  assert_memory_not_equal(run(clone, 2, tokens)->data, first, 3 * sizeof(float));
+  assert_null(run(clone, 4, tokens));
+  assert_non_null(strstr(tl_context_error(other), "classifier.onnx"));
+  tl_session_destroy(clone);
+  assert_non_null(run(session, 3, tokens));
+  tl_context_destroy(context);
+  tl_context_destroy(other);
+}
+
 static void test_an_output_may_be_the_next_input(void **state) {
   (void)state;
   static const int64_t tokens[] = {3, 1, 4};
@@ -89,6 +136,8 @@ int main(void) {
   setenv("TENLO_CACHE", "cache", 1);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_a_session_outlives_errors_and_later_choices),
+      cmocka_unit_test(test_outputs_go_into_buffers_that_can_hold_them),
+      cmocka_unit_test(test_a_clone_has_its_own_outputs_and_errors),
       cmocka_unit_test(test_an_output_may_be_the_next_input),
       cmocka_unit_test(test_options_may_be_larger_if_the_rest_is_zero),
   };
