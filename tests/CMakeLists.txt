@@ -19,6 +19,8 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE tenlo cmocka)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_options(test_out_of_memory PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free)
 
 # The worked example of a pass, which sees only the public headers. Of two negations one is left.
 add_executable(absorb_signs ../examples/absorb_signs.c)

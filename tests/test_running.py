@@ -60,6 +60,27 @@ def test_a_failure_says_where_and_why_and_keeps_what_was_printed(tenlo, engine):
     assert "which >= 0" in run(-1, 0, 1).stderr.replace("0 <= which", "which >= 0")
 
 
+def test_the_inputs_of_a_program_can_be_fixed(tenlo):
+    source = program(
+        tenlo,
+        """def main(rate: int, on: bool, bias: f32[2], x: f32[?, 2]) {
+             if on and rate == 16 { x + bias } else { Exp(x) } }""",
+    )
+    flags = ["--const", "rate=16", "--const", "on=true", "--const", "bias=[1, 2]", "--dim", "x:0=1"]
+    feed = inputs(x=[[3, 4]], rate=16)
+    assert tenlo("run", source, *flags, *feed).stdout == "[[4.0, 6.0]]\n"
+    assert "fixed to another" in tenlo.refusal("run", source, *flags, *inputs(x=[[3, 4]], rate=8))
+    assert "== 1" in tenlo.refusal("run", source, *flags, *inputs(x=[[3, 4], [5, 6]]))
+    tenlo("opt", source, *flags, "-o", "small.tl", "--verify-each")
+    small = (tenlo.folder / "small.tl").read_text()
+    assert "Add" in small and "Exp" not in small and "rate" not in small
+    for flag, cause in [("bias=[1]", "of that type"), ("x=[[1, 2]]", "sizes that are numbers")]:
+        assert cause in tenlo.refusal("check", source, "--const", flag)
+    assert "no input has an axis" in tenlo.refusal("check", source, "--dim", "x:2=1")
+    source = program(tenlo, "def main(n: int) -> int where n > 0 { n }")
+    assert "unsupported" in tenlo.refusal("check", source, "--const", "n=1")
+
+
 def test_main_takes_tuples_and_sizes_that_are_expressions(tenlo, engine):
     source = program(
         tenlo,

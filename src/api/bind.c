@@ -31,6 +31,14 @@ void tl_free_binding(tl_binding *binding) {
   tl_dict_free(binding->context, &binding->input_by_name);
 }
 
+bool tl_bound_position(const tl_binding *binding, const char *name, size_t *out_position) {
+  const tl_rt_interface *interface = binding->interface;
+  uint32_t number = tl_dict_get(&binding->input_by_name, name, strlen(name));
+  *out_position = number - 1;
+  return number || tl_fail_on_unknown_input(binding->context, name, binding->names,
+                                            interface->info->input_count + interface->absent_count);
+}
+
 static bool check_absent(tl_context *context, const tl_rt_absent_input *input,
                          const tl_tensor *given) {
   switch (input->why) {
@@ -122,12 +130,9 @@ bool tl_bind(tl_binding *binding, const tl_array *arrays, size_t count) {
   for (size_t i = 0; i < info->input_count; i++) binding->inputs[i] = (tl_tensor){0};
   for (size_t i = 0; i < count; i++) {
     const char *name = arrays[i].name;
-    uint32_t number = tl_dict_get(&binding->input_by_name, name, strlen(name));
-    if (!number) {
-      return tl_fail_on_unknown_input(context, name, binding->names,
-                                      info->input_count + binding->interface->absent_count);
-    }
-    if (!assign(binding, number - 1, &arrays[i].tensor)) {
+    size_t position;
+    if (!tl_bound_position(binding, name, &position)) return false;
+    if (!assign(binding, position, &arrays[i].tensor)) {
       return tl_fail(context, "input '%s': %s", name, tl_context_error(context));
     }
   }

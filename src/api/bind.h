@@ -18,6 +18,8 @@ typedef struct {
 tl_binding tl_new_binding(tl_arena *arena, const tl_rt_interface *interface);
 void tl_free_binding(tl_binding *binding);
 
+/* In `names`. Fails, listing the inputs, if there is none of that name. */
+bool tl_bound_position(const tl_binding *binding, const char *name, size_t *out_position);
 /* Checks all that a run assumes of its inputs, but for the contract. */
 bool tl_bind(tl_binding *binding, const tl_array *arrays, size_t count);
 /* Compiled code does this for itself, and in the same words. */

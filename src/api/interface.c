@@ -53,6 +53,18 @@ static tl_model_info *info_of(tl_module *module) {
   return TL_COPY(arena, &info, 1);
 }
 
+static tl_rt_absent_input fixed_input(const tl_array *fixed) {
+  return (tl_rt_absent_input){fixed->name, TL_RT_FIXED, (int)fixed->tensor.dtype,
+                              tl_digest_of(&fixed->tensor)};
+}
+
+static void add_fixed_inputs(const tl_model *model, tl_arena *arena, tl_rt_interface *interface) {
+  size_t count = interface->absent_count = model->options.constants.count;
+  tl_rt_absent_input *inputs = TL_NEW(arena, tl_rt_absent_input, count);
+  for (size_t i = 0; i < count; i++) inputs[i] = fixed_input(&model->options.constants.items[i]);
+  interface->absent = inputs;
+}
+
 static void add_absent_inputs(const tl_model *model, tl_arena *arena, tl_rt_interface *interface) {
   const tl_onnx_model *onnx = &model->file->model;
   /* By their numbers in `input_by_name`, so that the first takes what is no input. */
@@ -66,8 +78,7 @@ static void add_absent_inputs(const tl_model *model, tl_arena *arena, tl_rt_inte
   }
   for (size_t i = 0; i < model->options.constants.count; i++) {
     const tl_array *fixed = &model->options.constants.items[i];
-    INPUT_CALLED(fixed->name) = (tl_rt_absent_input){
-        fixed->name, TL_RT_FIXED, (int)fixed->tensor.dtype, tl_digest_of(&fixed->tensor)};
+    INPUT_CALLED(fixed->name) = fixed_input(fixed);
   }
   for (size_t i = 0; i < interface->info->input_count; i++) {
     INPUT_CALLED(interface->info->inputs[i].name).name = NULL;
@@ -86,8 +97,8 @@ tl_rt_interface *tl_interface_of(const tl_model *model, tl_module *module) {
   interface->info = info;
   const tl_attr *layout = tl_find_attr(module, tl_main_function(module), "layout");
   interface->layout = layout ? layout->strings[0] : NULL;
+  (model->file ? add_absent_inputs : add_fixed_inputs)(model, arena, interface);
   if (!model->file) return interface;
-  add_absent_inputs(model, arena, interface);
   tl_property_list metadata = {0}, about = {0};
   tl_read_properties(model->file, &metadata, &about);
   info->metadata = metadata.items;

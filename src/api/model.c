@@ -3,6 +3,7 @@
 
 #include "analysis/shapes.h"
 #include "api/arrays.h"
+#include "api/bind.h"
 #include "api/interface.h"
 #include "api/library.h"
 #include "api/module.h"
@@ -35,15 +36,8 @@ static tl_model *new_model(tl_context *context, const char *path, tl_onnx_file *
 static bool load_library(tl_context *context, const char *path, tl_model **out_model) {
   tl_library *library = tl_open_library(context, path);
   if (!library) return false;
-  tl_model *model = *out_model = new_model(context, path, NULL, NULL);
-  model->library = library;
-  const tl_rt_interface *interface = library->interface;
-  for (size_t i = 0; i < interface->info->input_count; i++) {
-    add_input_name(model, interface->info->inputs[i].name);
-  }
-  for (size_t i = 0; i < interface->absent_count; i++) {
-    add_input_name(model, interface->absent[i].name);
-  }
+  *out_model = new_model(context, path, NULL, NULL);
+  (*out_model)->library = library;
   return true;
 }
 
@@ -92,11 +86,6 @@ tl_module *tl_runnable_module(tl_model *model) {
   if (!tl_specialise(module) || !tl_make_entry(module)) {
     tl_fail_in_model(model);
     return NULL;
-  }
-  tl_op entry = tl_main_function(module);
-  for (size_t i = model->input_names.count; !model->file && i < tl_input_count(module, entry);
-       i++) {
-    add_input_name(model, tl_name_of(module, tl_input(module, entry, i)));
   }
   return model->runnable = module;
 }
@@ -232,9 +221,7 @@ tl_status tl_model_assume(tl_model *model, const char *condition) {
 static bool fix_input(tl_model *model, const char *name, tl_tensor value) {
   size_t position;
   if (!tl_has_source(model)) return false;
-  if (!model->file)
-    return tl_fail(model->context, "fixing an input is unsupported for .tl programs");
-  if (!tl_find_input(model, name, &position)) return false;
+  if (model->file && !tl_find_input(model, name, &position)) return false;
   if (!tl_check_tensor(model->context, &value)) return fail_on_input(model, name);
   size_t bytes = tl_byte_count(&value), rank = (size_t)value.rank;
   value.data = tl_arena_copy(&model->arena, value.data, bytes, 1);
@@ -300,24 +287,31 @@ tl_status tl_model_expect_input(tl_model *model, const char *name) {
   return TL_LEAVE(model->context, expect_input(model, name));
 }
 
-static bool find_dtype(tl_model *model, size_t input, tl_dtype *out_dtype) {
-  if (model->file)
-    return tl_input_dtype(model->context, &model->file->model.graph.inputs.items[input], out_dtype);
+static bool find_dtype(tl_model *model, const char *name, tl_dtype *out_dtype) {
+  size_t position;
+  if (model->file) {
+    const tl_onnx_value *inputs = model->file->model.graph.inputs.items;
+    return tl_find_input(model, name, &position) &&
+           (tl_input_dtype(model->context, &inputs[position], out_dtype) ||
+            fail_on_input(model, name));
+  }
   const tl_rt_interface *interface = tl_model_interface(model);
+  if (!interface) return false;
+  tl_binding binding = tl_new_binding(&model->arena, interface);
+  bool found = tl_bound_position(&binding, name, &position);
+  tl_free_binding(&binding);
+  if (!found) return false;
   size_t count = interface->info->input_count;
-  *out_dtype = (tl_dtype)(input < count ? interface->info->inputs[input].element_type
-                                        : interface->absent[input - count].element_type);
-  return *out_dtype || tl_fail(model->context, "the compiled model does not take it");
+  *out_dtype = (tl_dtype)(position < count ? interface->info->inputs[position].element_type
+                                           : interface->absent[position - count].element_type);
+  return *out_dtype ||
+         tl_fail(model->context, "input '%s': the compiled model does not take it", name);
 }
 
 static bool parse_input(tl_model *model, const char *name, const char *literal, tl_tensor *out) {
-  size_t position;
   tl_dtype dtype = 0;
-  if (model->text && !tl_runnable_module(model)) return false;
-  if (!tl_find_input(model, name, &position)) return false;
-  return (find_dtype(model, position, &dtype) &&
-          tl_parse_literal(&model->arena, literal, dtype, out)) ||
-         fail_on_input(model, name);
+  return find_dtype(model, name, &dtype) &&
+         (tl_parse_literal(&model->arena, literal, dtype, out) || fail_on_input(model, name));
 }
 
 tl_status tl_model_parse_input(tl_model *model, const char *name, const char *literal,

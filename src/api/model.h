@@ -13,7 +13,7 @@ struct tl_model {
   tl_onnx_file *file;         /* or */
   const tl_bytes *text;       /* that of a .tl file, or */
   struct tl_library *library; /* one that is compiled already */
-  tl_string_list input_names; /* in the file, or of a program's entry once that has been made */
+  tl_string_list input_names; /* in the ONNX file */
   tl_dict input_by_name;      /* to its position there, plus 1 */
   tl_import_options options;
   uint64_t options_hash;

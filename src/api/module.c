@@ -7,6 +7,7 @@
 #include "arith/public.h"
 #include "ir/blocks.h"
 #include "ir/function.h"
+#include "passes/fix_input.h"
 #include "passes/keep_outputs.h"
 #include "text/parse.h"
 #include "text/print.h"
@@ -107,18 +108,27 @@ tl_status tl_module_consult(tl_module *module, tl_analyzer *analyzer) {
   return TL_LEAVE(module->context, consult(module, analyzer));
 }
 
+static bool fix_dim(tl_module *module, tl_fixed_dim dim) {
+  tl_expr axis = tl_axis_called(module, dim.name);
+  if (axis.index) {
+    add_assumption(module, tl_eq(module->analyzer, axis, tl_int(module->analyzer, dim.size)));
+    return true;
+  }
+  if (strchr(dim.name, ':')) return tl_fail(module->context, "no input has an axis '%s'", dim.name);
+  return assume(module, tl_arena_format(&module->arena, "%s == %" PRId64, dim.name, dim.size));
+}
+
 static bool specialise(tl_module *module, const tl_import_options *options) {
-  if (options->constants.count) {
-    return tl_fail(module->context, "fixing inputs is unsupported for .tl programs");
+  for (size_t i = 0; i < options->constants.count; i++) {
+    if (tl_is_lowered(module)) return tl_fail(module->context, "a lowered program is fixed");
+    if (!tl_fix_input(module, &options->constants.items[i])) return false;
   }
   if (options->outputs.count && !tl_is_lowered(module) &&
       !tl_keep_outputs(module, options->outputs.items, options->outputs.count)) {
     return false;
   }
   for (size_t i = 0; i < options->dims.count; i++) {
-    tl_fixed_dim dim = options->dims.items[i];
-    if (!assume(module, tl_arena_format(&module->arena, "%s == %" PRId64, dim.name, dim.size)))
-      return false;
+    if (!fix_dim(module, options->dims.items[i])) return false;
   }
   for (size_t i = 0; i < options->assumptions.count; i++) {
     if (!assume(module, options->assumptions.items[i])) return false;

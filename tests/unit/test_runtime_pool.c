@@ -6,7 +6,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { THREADS = 5, MOST_TASKS = 40 };
 
@@ -74,10 +76,61 @@ static void sleeping_workers_wake_for_a_job(void **state) {
   free(memory);
 }
 
+static void assert_child_can_use(tl_parallel pool) {
+  enum { PATIENCE_SECONDS = 60 };
+  pid_t child = fork();
+  if (!child) {
+    alarm(PATIENCE_SECONDS);
+    tally own = {.pool = pool};
+    run_many_jobs(&own);
+    tl_rt_pool_stop(pool);
+    _exit(own.wrong);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  assert_true(status == 0);
+}
+
+enum { WAITING, HOLDING, RELEASED };
+typedef struct {
+  tl_parallel pool;
+  atomic_int stage;
+} hold;
+
+static void hold_task(void *job, int64_t index, int thread) {
+  (void)index, (void)thread;
+  hold *held = job;
+  atomic_store(&held->stage, HOLDING);
+  while (atomic_load(&held->stage) != RELEASED) sched_yield();
+}
+
+static void *hold_pool(void *argument) {
+  hold *held = argument;
+  held->pool.run(held->pool.self, hold_task, held, 1);
+  return NULL;
+}
+
+static void a_child_uses_a_pool_that_slept_or_was_busy_at_the_fork(void **state) {
+  (void)state;
+  void *memory = malloc(tl_rt_pool_size(THREADS));
+  hold held = {.pool = tl_rt_pool_start(memory, THREADS)};
+  nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+  assert_child_can_use(held.pool);
+  pthread_t other;
+  assert_true(pthread_create(&other, NULL, hold_pool, &held) == 0);
+  while (atomic_load(&held.stage) != HOLDING) sched_yield();
+  assert_child_can_use(held.pool);
+  atomic_store(&held.stage, RELEASED);
+  pthread_join(other, NULL);
+  tl_rt_pool_stop(held.pool);
+  free(memory);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_task_runs_once_even_with_two_callers),
       cmocka_unit_test(sleeping_workers_wake_for_a_job),
+      cmocka_unit_test(a_child_uses_a_pool_that_slept_or_was_busy_at_the_fork),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
