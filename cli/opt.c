@@ -50,6 +50,7 @@ static bool optimize(invocation *call) {
                                  .most_growth = growth ? bytes_in(*growth ? growth : "1KB") : 0,
                                  .skip_constant_folding =
                                      value_of(call, SKIP_CONSTANT_FOLDING) != NULL,
+                                 .constant_defaults = value_of(call, CONSTANT_DEFAULTS) != NULL,
                                  .external_data = value_of(call, SAVE_AS_EXTERNAL_DATA) != NULL};
   char *skipped = skipped_names(call, &options.skip_optimization);
   options.skipped = skipped;
@@ -67,7 +68,8 @@ const command opt_command = {
     "Simplify a model, and count its operators before and after",
     MODEL_FLAGS | PASS_FLAGS | BIT(OUTPUT_MODEL) | BIT(PASSES) | BIT(CHECK) | BIT(INTERPRET) |
         BIT(OVERWRITE_INPUT_SHAPE) | BIT(UNUSED_OUTPUT) | BIT(SKIP_CONSTANT_FOLDING) |
-        BIT(SKIP_OPTIMIZATION) | BIT(NO_LARGE_TENSOR) | BIT(SAVE_AS_EXTERNAL_DATA),
+        BIT(SKIP_OPTIMIZATION) | BIT(NO_LARGE_TENSOR) | BIT(SAVE_AS_EXTERNAL_DATA) |
+        BIT(CONSTANT_DEFAULTS),
     BIT(OUTPUT_MODEL),
     .run = optimize,
     .positional = (const flag[]){OUTPUT_MODEL, CHECK, FLAG_COUNT},

@@ -107,6 +107,8 @@ static const struct {
                          "let a fold add at most SIZE, or 1KB, to the file (default: 4KB)", is_size,
                          true, true},
     [SAVE_AS_EXTERNAL_DATA] = {"save-as-external-data", NULL, "write the weights to FILE.data"},
+    [CONSTANT_DEFAULTS] = {"constant-defaults", NULL,
+                           "make each input that has a default that constant"},
     [CHECK] = {"check", "N", "compare with the original on N random feeds", is_count},
     [EXACT] = {"exact", NULL, "make no rewrite that changes rounding"},
     [VERIFY_EACH] = {"verify-each", NULL, "check the IR after each pass"},

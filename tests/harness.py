@@ -79,6 +79,19 @@ def oracle(model, feed):
     return dict(zip(names, session.run(names, feed), strict=True))
 
 
+def nodes_of(graph):
+    """All but the Constants, with those of subgraphs."""
+    for each in graph.node:
+        if each.op_type != "Constant":
+            yield each
+        for attribute in each.attribute:
+            yield from nodes_of(attribute.g)
+
+
+def count_nodes(model):
+    return sum(1 for graph in (model.graph, *model.functions) for _ in nodes_of(graph))
+
+
 def assert_same(got, want, rtol=1e-4, atol=1e-5):
     assert list(got) == list(want)
     for name, array in want.items():

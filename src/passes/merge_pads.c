@@ -11,11 +11,13 @@ static bool pads_with_zeros(tl_call *pad) {
 }
 
 /* A pool's own padding must count in its average as the Pad's does, and runtimes want less of it
- * than a window holds. */
-static bool pool_takes(tl_call *pool, const tl_window_axis *axis, int64_t own, int64_t added) {
+ * than a window holds, around an axis that is not empty. */
+static bool pool_takes(tl_call *pool, const tl_window_axis *axis, tl_expr unpadded, int64_t own,
+                       int64_t added) {
   tl_analyzer *analyzer = pool->analyzer;
   return (!own || tl_attr_int(pool, "count_include_pad", 0)) && axis->dilation == 1 &&
          !tl_attr_int(pool, "ceil_mode", 0) &&
+         tl_proves(analyzer, tl_lt(analyzer, tl_int(analyzer, 0), unpadded)) &&
          tl_proves(analyzer, tl_lt(analyzer, tl_int(analyzer, own + added), axis->size));
 }
 
@@ -34,7 +36,9 @@ static bool joint_pads(tl_call *call, tl_call *pad, int64_t *out_pads) {
     if (!is_spatial) continue;
     tl_expr given = side < rank ? window.axes[axis].pad_before : window.axes[axis].pad_after;
     if (!tl_as_int(call->analyzer, given, &own) || own > INT16_MAX) return false;
-    if (!tl_calls(call, TL_Conv) && !pool_takes(call, &window.axes[axis], own, added)) return false;
+    tl_expr unpadded = tl_in(pad, 0)->dims[side % rank];
+    if (!tl_calls(call, TL_Conv) && !pool_takes(call, &window.axes[axis], unpadded, own, added))
+      return false;
     out_pads[side / rank * window.count + axis] = own + added;
   }
   return true;
