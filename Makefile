@@ -5,7 +5,7 @@
 #   make install  installs the command, the libraries and the headers under PREFIX
 #   make test     runs every test under the sanitizers; PYTEST="-k cache" picks some
 #   make lint     checks format, likely faults, Python's types and the layers
-#   make bench    compares speed with ONNX Runtime; MODELS=minilm picks some
+#   make bench    compares speed with ONNX Runtime and OpenVINO; MODELS=minilm picks some
 #   make symbols  adds new public functions to the list that guards compatibility
 #
 # OPTIONS goes to CMake, as in OPTIONS=-DTENLO_ISL=ON.
@@ -16,6 +16,7 @@ PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
 VENV = build/venv
+BENCH_VENV = build/bench-venv
 CHECKED = build/sanitized
 EXAMPLE = examples/classifier.onnx
 C_FILES = $(shell find bench cli examples include runtime src tests -name '*.[ch]' -o -name '*.cpp')
@@ -64,8 +65,15 @@ lint: all $(VENV)/ready
 	$(VENV)/bin/mypy
 	$(VENV)/bin/python tools/layers.py
 
-bench: all $(VENV)/ready
-	$(VENV)/bin/python bench/models.py $(MODELS)
+# PyTorch, which exports two of the models, takes some gigabytes. OpenVINO brings a reporting tool.
+$(BENCH_VENV)/ready: bench/requirements.txt
+	$(PYTHON) -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(BENCH_VENV)/bin/pip uninstall --quiet --yes openvino-telemetry
+	touch $@
+
+bench: all $(BENCH_VENV)/ready
+	$(BENCH_VENV)/bin/python bench/models.py $(MODELS)
 
 symbols: all
 	nm -D --defined-only --format=just-symbols build/libtenlo.so | LC_ALL=C sort > tests/symbols.txt

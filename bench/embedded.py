@@ -13,8 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,42 +20,17 @@ from models import ROOT, TOLERANCE, open_peer
 
 # isort: split
 import numpy as np
-from zoo import Feed, ResNet
+from zoo import prepare
 
 PEER_FLAGS = ["-O3", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fPIC"]
-RANDOM = np.random.default_rng(0)
 
 
 def run(*words: object, folder: Path | None = None) -> str:
     return subprocess.check_output([*map(str, words)], cwd=folder, text=True)
 
 
-def from_wheel(requirement: str, member: str, path: Path) -> None:
-    run(sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", path.parent, requirement)
-    with zipfile.ZipFile(next(path.parent.glob("*.whl"))) as wheel:
-        path.write_bytes(wheel.read(member))
-
-
-def silero(path: Path) -> Feed:
-    from_wheel("silero-vad==6.3", "silero_vad/data/silero_vad.onnx", path)
-    shapes = {"input": (1, 576), "state": (2, 1, 128)}
-    return {name: RANDOM.normal(0, 0.1, shape).astype("f4") for name, shape in shapes.items()}
-
-
-def magika(path: Path) -> Feed:
-    from_wheel("magika==1.0.3", "magika/models/standard_v3_3/model.onnx", path)
-    return {"bytes": RANDOM.integers(0, 256, (1, 2048), np.int32)}
-
-
-def resnet18(path: Path) -> Feed:
-    return ResNet().write(path, [2, 2, 2, 2], bottleneck=False)["1x224x224"]
-
-
-MODELS: dict[str, tuple[Callable[[Path], Feed], list[str]]] = {
-    "silero-vad": (silero, ["--const=sr=16000"]),
-    "magika": (magika, []),
-    "resnet18": (resnet18, []),
-}
+# Each model's case in the zoo, and the inputs that become constants.
+MODELS = {"silero-vad": ("16k", ["sr"]), "magika": ("1", []), "resnet18": ("1x224x224", [])}
 
 
 def code_bytes(path: Path) -> int:
@@ -105,11 +78,12 @@ def of_peer(args: argparse.Namespace, folder: Path, wanted: list[Any]) -> tuple[
 
 
 def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
-    make, flags = MODELS[name]
-    feed = make(folder / "model.onnx")
+    (case, constants), source = MODELS[name], prepare(name, ROOT / "build/models")
+    feed = dict(np.load(source / f"{case}.npz"))
+    flags = [f"--const={constant}={feed.pop(constant)}" for constant in constants]
     np.savez(folder / "feed.npz", allow_pickle=False, **feed)
     dims = [f"--dim={k}:{axis}={n}" for k, v in feed.items() for axis, n in enumerate(v.shape)]
-    run(args.tenlo, "opt", folder / "model.onnx", "-o", folder / "fixed.onnx", *flags, *dims)
+    run(args.tenlo, "opt", source / "model.onnx", "-o", folder / "fixed.onnx", *flags, *dims)
     wanted = open_peer(folder / "fixed.onnx", 1).run(None, feed)
     (peer_ms, peer_size), (ms, size) = of_peer(args, folder, wanted), of_tenlo(args, folder, wanted)
     speeds = f"{ms:.3g} | {peer_ms:.4g} | {peer_ms / ms:.1f}"

@@ -17,9 +17,10 @@ from pydoc_data.topics import topics
 from typing import Any
 
 import numpy as np
+from feeds import Feed
 from models import ROOT, ROUNDS, open_peer, peer_ms, tenlo_ms
 from numpy.typing import NDArray
-from zoo import Feed, prepare
+from zoo import prepare
 
 Rows = NDArray[Any]
 STORE = ROOT / "build/models"

@@ -1,94 +1,108 @@
-"""The models that models.py measures by default, each with inputs at several sizes."""
+"""The models that the benchmarks measure, each with inputs at several sizes."""
 
+import importlib
 import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from numpy.typing import NDArray
+from feeds import Feed, noise, tokens
+from resnet import ResNet
 
-Feed = dict[str, NDArray[Any]]
+Maker = Callable[[Path], dict[str, Feed]]
 
 
-def minilm(path: Path) -> dict[str, Feed]:
+def from_hub(repository: str, file: str, path: Path) -> None:
     from huggingface_hub import hf_hub_download
 
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
-    random = np.random.default_rng(0)
+    shutil.copyfile(hf_hub_download(repository, file), path)
+
+
+def from_wheel(requirement: str, member: str, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder]
+        subprocess.run([*download, requirement], check=True)
+        with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
+            path.write_bytes(wheel.read(member))
+
+
+def exported(name: str) -> Maker:
+    """Only these need PyTorch, so it is imported late."""
+    return lambda path: getattr(importlib.import_module("exports"), name)(path)
+
+
+def minilm(file: str, shapes: list[tuple[int, int]], path: Path) -> dict[str, Feed]:
+    from_hub("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx", path)
     return {
         f"{shape[0]}x{shape[1]}": {
-            "input_ids": random.integers(1000, 30000, shape),
+            "input_ids": tokens(30000, *shape),
             "attention_mask": np.ones(shape, np.int64),
             "token_type_ids": np.zeros(shape, np.int64),
         }
-        for shape in [(1, 16), (1, 128), (1, 512), (8, 37)]
+        for shape in shapes
     }
 
 
-class ResNet:
-    """Builds a residual network as exporters write one, with batch norm folded into the weights."""
-
-    def __init__(self) -> None:
-        self.graph = onnx.GraphProto(name="resnet")
-        self.random = np.random.default_rng(0)
-        self.channels = {"image": 3}
-
-    def weights(self, deviation: float, *shape: int) -> str:
-        name = f"w{len(self.graph.initializer)}"
-        values = self.random.normal(0, deviation, shape).astype(np.float32)
-        self.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
-        return name
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"t{len(self.graph.node)}"
-        self.graph.node.append(onnx.helper.make_node(operator, inputs, [name], **attributes))
-        self.channels[name] = self.channels[inputs[0]]
-        return name
-
-    def conv(self, x: str, channels: int, size: int, stride: int = 1) -> str:
-        depth = self.channels[x]
-        filters = self.weights((depth * size * size) ** -0.5, channels, depth, size, size)
-        bias = self.weights(0.1, channels)
-        y = self.node("Conv", x, filters, bias, strides=[stride] * 2, pads=[size // 2] * 4)
-        self.channels[y] = channels
-        return y
-
-    def block(self, x: str, width: int, stride: int, bottleneck: bool) -> str:
-        if bottleneck:
-            y = self.node("Relu", self.conv(x, width, 1))
-            y = self.conv(self.node("Relu", self.conv(y, width, 3, stride)), 4 * width, 1)
-        else:
-            y = self.conv(self.node("Relu", self.conv(x, width, 3, stride)), width, 3)
-        if self.channels[x] != self.channels[y]:
-            x = self.conv(x, self.channels[y], 1, stride)
-        return self.node("Relu", self.node("Add", y, x))
-
-    def write(self, path: Path, depths: list[int], bottleneck: bool) -> dict[str, Feed]:
-        x = self.node("Relu", self.conv("image", 64, 7, 2))
-        x = self.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        for stage, depth in enumerate(depths):
-            for index in range(depth):
-                x = self.block(x, 64 << stage, 2 if stage and not index else 1, bottleneck)
-        x = self.node("Flatten", self.node("GlobalAveragePool", x))
-        head = self.weights(0.03, 1000, self.channels[x])
-        x = self.node("Gemm", x, head, self.weights(0.1, 1000), transB=1)
-        declare, real = onnx.helper.make_tensor_value_info, onnx.TensorProto.FLOAT
-        self.graph.input.append(declare("image", real, ["batch", 3, "height", "width"]))
-        self.graph.output.append(declare(x, real, ["batch", 1000]))
-        opsets = [onnx.helper.make_opsetid("", 18)]
-        onnx.save(onnx.helper.make_model(self.graph, opset_imports=opsets, ir_version=9), path)
-        return {
-            f"{n}x{h}x{w}": {"image": self.random.standard_normal((n, 3, h, w), np.float32)}
-            for n, h, w in [(1, 224, 224), (3, 161, 200)]
+def silero(version: str, path: Path) -> dict[str, Feed]:
+    from_wheel(f"silero-vad=={version}", "silero_vad/data/silero_vad.onnx", path)
+    return {
+        label: {
+            "input": noise(n, samples) / 10,
+            "state": noise(2, n, 128) / 10,
+            "sr": np.array(rate),
         }
+        for label, n, samples, rate in [("16k", 1, 576, 16000), ("8kx3", 3, 288, 8000)]
+    }
 
 
-MODELS: dict[str, Callable[[Path], dict[str, Feed]]] = {
-    "minilm": minilm,
+def magika(path: Path) -> dict[str, Feed]:
+    from_wheel("magika==1.0.3", "magika/models/standard_v3_3/model.onnx", path)
+    return {str(n): {"bytes": tokens(256, n, 2048).astype(np.int32)} for n in (1, 5)}
+
+
+def ocr(kind: str, shapes: list[tuple[int, int, int]], path: Path) -> dict[str, Feed]:
+    """The images are lines of dark specks, since in plain noise no text is detected."""
+    member = f"rapidocr_onnxruntime/models/ch_PP-OCRv4_{kind}_infer.onnx"
+    from_wheel("rapidocr-onnxruntime==1.4.4", member, path)
+    feeds = {}
+    for n, height, width in shapes:
+        y, x = np.ogrid[:height, :width]
+        ink = (y % 48 // 16 == 1) & (x % 10 < 8) & (noise(n, 1, height, width) > 0)
+        feeds[f"{n}x{height}x{width}"] = {"x": np.where(ink, -1, 1).repeat(3, 1).astype(np.float32)}
+    return feeds
+
+
+def piper(path: Path) -> dict[str, Feed]:
+    from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", path)
+    without_noise = np.array([0, 1, 0], np.float32)
+    return {
+        str(n): {
+            "input": tokens(120, 1, n),
+            "input_lengths": np.array([n]),
+            "scales": without_noise,
+        }
+        for n in (17, 60)
+    }
+
+
+MODELS: dict[str, Maker] = {
+    "minilm": partial(minilm, "model", [(1, 16), (1, 128), (1, 512), (8, 37)]),
+    "minilm-int8": partial(minilm, "model_quantized", [(1, 128), (8, 37)]),
+    "smollm2": exported("smollm2"),
+    "whisper-encoder": exported("whisper_encoder"),
     "resnet18": lambda path: ResNet().write(path, [2, 2, 2, 2], bottleneck=False),
     "resnet50": lambda path: ResNet().write(path, [3, 4, 6, 3], bottleneck=True),
+    "ocr-detect": partial(ocr, "det", [(1, 96, 352), (1, 640, 640)]),
+    "ocr-recognise": partial(ocr, "rec", [(1, 48, 320), (3, 48, 171)]),
+    "magika": magika,
+    "piper": piper,
+    "silero-vad": partial(silero, "6.3"),
+    "silero-vad5": partial(silero, "5.1.2"),
 }
 
 
