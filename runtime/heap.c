@@ -128,6 +128,7 @@ TL_RT bool tl_rt_finish_calls(tl_rt_run *run) {
 }
 
 TL_RT tl_model_value tl_rt_value_at(const tl_rt_slot *slots, int element_type, int rank) {
+  while (rank && slots[rank].number < 0) rank--;
   tl_model_value value = {{NULL, element_type, rank, {0}, 0}, slots[0].data};
   for (int axis = 0; axis < rank; axis++) value.type.shape[axis] = slots[1 + axis].number;
   value.type.bytes = (size_t)tl_rt_bytes_of(&value.type);

@@ -19,7 +19,7 @@ typedef struct tl_rt_frame tl_rt_frame;
 typedef void tl_rt_code(tl_rt_run *run, tl_rt_frame *frame);
 
 /* A value is a row of slots. A tensor has one for its data and then one for each axis, a tuple has
- * those of its fields, and all else has one. */
+ * those of its fields, a sequence has two, and all else has one. */
 typedef struct {
   union {
     int64_t number;
@@ -100,7 +100,7 @@ TL_RT void tl_rt_return(tl_rt_run *run);
 /* Runs frames until none is left, or the run fails. */
 TL_RT bool tl_rt_finish_calls(tl_rt_run *run);
 
-/* The tensor in these slots. */
+/* The tensor in these slots. It lacks the last axes if their sizes are -1. */
 TL_RT tl_model_value tl_rt_value_at(const tl_rt_slot *slots, int element_type, int rank);
 /* An int or a bool, which is little-endian. */
 static inline tl_model_value tl_rt_scalar_at(tl_rt_slot *slot, int element_type) {

@@ -1,5 +1,6 @@
 """Builds small models, runs them through the `tenlo` command, and compares with ONNX Runtime."""
 
+import collections
 import itertools
 import os
 import shutil
@@ -100,6 +101,26 @@ def assert_same(got, want, rtol=1e-4, atol=1e-5):
             np.testing.assert_allclose(got[name], array, rtol, atol, err_msg=name)
         else:
             np.testing.assert_array_equal(got[name], array, err_msg=name)
+
+
+def nodes_in(model):
+    """How many nodes of each operator it has, with those of subgraphs and functions."""
+    counts, graphs = collections.Counter(), [model.graph, *model.functions]
+    for graph in graphs:
+        counts.update(node.op_type for node in graph.node if node.op_type != "Constant")
+        graphs += [each.g for node in graph.node for each in node.attribute if each.HasField("g")]
+    return counts
+
+
+def rewritten(tenlo, command, model, *feeds, flags=(), checks=True, **tolerance):
+    """What `opt` or `shapes` writes, after checking it against the original in ONNX Runtime."""
+    out = tenlo.folder / "out.onnx"
+    tenlo(command, model, "-o", out, *["--verify-each"] * (command == "opt"), *flags)
+    if checks:
+        onnx.checker.check_model(out, full_check=True)
+    for feed in feeds:
+        assert_same(oracle(out, feed), oracle(model, feed), **tolerance)
+    return onnx.load(out)
 
 
 @dataclass

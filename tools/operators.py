@@ -10,7 +10,14 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/operators.md"
 MARK = "<!-- tools/operators.py writes all that follows. -->\n"
 ROW = re.compile(r'^OP\((\w+),[^A-Z]*(?:MANY[^A-Z]*)*(\w+), *(\w+)\((\w+).*"(.*)"\)$', re.MULTILINE)
-TYPES = {"ANY": "any", "NUMBER": "numbers", "REAL": "reals", "INTEGER": "integers", "BOOL": "bool"}
+TYPES = {
+    "SEQUENCE": "sequences, optionals",
+    "ANY": "any",
+    "NUMBER": "numbers",
+    "REAL": "reals",
+    "INTEGER": "integers",
+    "BOOL": "bool",
+}
 # The importer reads these itself.
 IMPORTER = re.compile(r'op_type, "(\w+)"')
 

@@ -16,7 +16,8 @@ typedef struct {
   const tl_compile_options *compile;
   int threads;    /* at most 1024; 0 for as many as the CPUs that the process may use */
   bool interpret; /* use the slow reference interpreter, which needs no C compiler */
-  /* If not NULL, these are checked before any wait for the compiler. They are not kept. */
+  /* If not NULL, these are checked before any wait for the compiler. They are not kept. An input
+   * that the model gives no shape gets the rank that it has here. */
   const tl_array *first_inputs;
   size_t first_input_count;
 } tl_session_options;

@@ -126,17 +126,22 @@ static void assume_after(tl_inference *in, tl_op op, bool is_new) {
   if (!in->errors.count) tl_assume_after(in->module, op);
 }
 
-tl_outcome tl_infer_region(tl_inference *in, tl_region region) {
-  tl_module *module = in->module;
+tl_outcome tl_infer_from(tl_inference *in, tl_op first) {
   tl_outcome outcome = TL_DONE;
-  for (tl_op op = tl_first(module, region); op.index; op = tl_next(module, op)) {
+  for (tl_op op = first, next; op.index; op = next) {
     bool is_new = !tl_is_finished(in, op);
     in->visits++;
     if (is_new && tl_visit(in, op) == TL_WAITS) outcome = TL_WAITS;
     assume_after(in, op, is_new);
     if (in->has_new_work) outcome = TL_WAITS;
+    next = tl_next(in->module, op);
+    if (op.index == in->spent.index) tl_erase(in->module, op);
   }
   return outcome;
+}
+
+tl_outcome tl_infer_region(tl_inference *in, tl_region region) {
+  return tl_infer_from(in, tl_first(in->module, region));
 }
 
 /* Definitions. */
@@ -208,6 +213,8 @@ static void visit_definition(tl_inference *in, tl_op def) {
   tl_enter_region(module, tl_body(module, def));
   tl_outcome outcome = tl_infer_region(in, tl_body(module, def));
   if (keeps_result_type(module, def)) outcome = tl_worse(outcome, return_result(in, def, outcome));
+  if (in->options.is_graph && !in->options.declared_type && !outcome && !in->errors.count)
+    tl_finish_graph_outputs(in, def);
   bool is_finished = outcome == TL_FAILED || (outcome == TL_DONE && !in->has_new_work);
   in->progress += in->has_new_work;
   tl_leave_scope(in->analyzer);

@@ -12,6 +12,12 @@ typedef struct {
   /* If set, only the definitions from `first` on. The others are typed. */
   tl_op first;
   bool loosely; /* see tl_loosen_contracts */
+  /* It is an ONNX graph. Inference then also takes the branches that are decided, and copes with
+   * ranks that vary: see infer_graph.c. */
+  bool is_graph;
+  /* If set, an operator that cannot be typed for lack of support becomes Opaque, and this gives the
+   * type of each result. It gives NULL for an op that stands for no node. */
+  const tl_type *(*declared_type)(tl_module *module, tl_op op, size_t result);
 } tl_infer_options;
 
 /* Checks kinds, gives every value its type, and gathers each function's contract and effects. A

@@ -2,6 +2,7 @@
 #include "analysis/inference.h"
 
 #include "interp/interp.h"
+#include "ir/regions.h"
 #include "ops/call.h"
 
 #include <string.h>
@@ -27,8 +28,15 @@ static tl_outcome prepare_operands(tl_inference *in, tl_op op, bool *out_generic
     tl_value operand = tl_operand(module, op, i);
     if (!operand.index) continue;
     const tl_type *type = tl_known(in, operand);
+    if (tl_is_collection(type) && !i && tl_row_of(module, op)->takes == TL_TAKES_SEQUENCE) {
+      tl_set_type(module, operand, type);
+      continue;
+    }
     if (!tl_is_hole(type) && type->kind != TL_TYPE_TENSOR && type->kind != TL_TYPE_SHAPE) {
-      return tl_type_error(in, op, "%s: input %zu must be a tensor, but is %s",
+      return tl_type_error(in, op, "%s%s: input %zu must be a tensor, but is %s",
+                           tl_is_operator(module, op, TL_Optional) || type->kind == TL_TYPE_FOREIGN
+                               ? "unsupported: "
+                               : "",
                            tl_row_of(module, op)->name, i, tl_show_type(module, type));
     }
     if (tl_has_holes(type)) return TL_WAITS;
@@ -191,13 +199,76 @@ static const tl_type *shape_of_indices(tl_inference *in, tl_op_parts parts) {
   return tl_shape_type(in->module, extents, parts.expr_count);
 }
 
+/* Operators that are only carried. */
+
+/* What a side or a body does wrong matters only if it runs. */
+static bool may_be_carried(const tl_inference *in, tl_op op) {
+  bool always_runs = tl_owner(in->module, tl_parent(in->module, op)).index == in->def.index;
+  return in->options.declared_type &&
+         (strstr(tl_context_error(in->context), "unsupported") || (!always_runs && !in->is_trial));
+}
+
+/* A call of a function comes with that one's ops, which are there only to be typed. */
+static const tl_type *meant_type(tl_inference *in, tl_op op, size_t result) {
+  tl_region meaning = tl_region_of(in->module, op, 0);
+  const tl_type *type = meaning.index ? tl_known(in, tl_yield(in->module, meaning, result)) : NULL;
+  if (type && type->kind == TL_TYPE_TENSOR) return tl_seen_from(in, type, tl_point_of(in, op));
+  return in->options.declared_type(in->module, op, result);
+}
+
+static tl_outcome carry(tl_inference *in, tl_op op, tl_op_parts parts) {
+  tl_module *module = in->module;
+  if (parts.region_count) tl_infer_side(in, op, 0);
+  for (size_t i = 0; i < parts.result_count; i++) {
+    tl_value result = tl_result(module, op, i);
+    const tl_type *type = meant_type(in, op, i);
+    if (type) parts.variant = TL_Opaque;
+    tl_forget_value(module, result);
+    tl_set_type(module, result, type ? type : tl_foreign_type(module, 0));
+  }
+  if (parts.region_count) tl_erase_region(module, parts.regions[0]);
+  module->ops.items[op.index].parts.region_count = 0;
+  tl_change_op(module, op, &parts);
+  if (parts.variant == TL_Opaque)
+    tl_set_number_fact(module, &tl_effects_fact, op.index, tl_opaque_routine.effects);
+  return TL_DONE;
+}
+
+static bool has_operand(tl_inference *in, tl_op op, tl_type_kind first, tl_type_kind last) {
+  for (size_t i = 0; i < tl_parts(in->module, op).operand_count; i++) {
+    const tl_type *type = tl_type_of(in->module, tl_operand(in->module, op, i));
+    if (type && type->kind >= first && type->kind <= last) return true;
+  }
+  return false;
+}
+
 tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
   tl_module *module = in->module;
+  tl_op_parts given = tl_parts(module, op);
+  bool is_foreign = has_operand(in, op, TL_TYPE_FOREIGN, TL_TYPE_FOREIGN);
+  bool is_collection = has_operand(in, op, TL_TYPE_SEQUENCE, TL_TYPE_OPTIONAL);
+  if (given.variant == TL_Identity && (is_foreign || is_collection) && given.operand_count == 1 &&
+      given.result_count == 1) {
+    tl_change_op(module, op,
+                 &(tl_op_parts){TL_OP_COPY, .operand_count = 1, .operands = given.operands});
+    return tl_infer_copy(in, op);
+  }
+  if (in->options.declared_type) {
+    if (is_foreign || given.variant == TL_Opaque || (is_collection && given.variant == TL_Optional))
+      return carry(in, op, given);
+    /* A rule may change them before it fails. */
+    given.operands = TL_COPY(&module->arena, given.operands, given.operand_count);
+  } else if (!in->options.is_graph &&
+             (is_foreign || (given.variant == TL_Opaque && tl_effects(module, op)))) {
+    return TL_DONE; /* it was carried when the graph was first inferred */
+  }
   bool is_generic = false, is_indices = tl_is_operator(module, op, TL_IndexTensor);
   tl_expr *written = TL_NEW(&module->arena, tl_expr, tl_parts(module, op).expr_count);
   tl_outcome outcome =
       is_indices ? prepare_indices(in, op, written) : prepare_operands(in, op, &is_generic);
   if (outcome) return outcome;
+  if (in->options.is_graph && !in->options.declared_type && tl_split_by_rank(in, op))
+    return TL_DONE;
   tl_op_parts parts = tl_parts(module, op);
   const tl_type *few[2];
   size_t count = parts.result_count;
@@ -209,7 +280,7 @@ tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
     if (!is_generic) types[i] = tl_type_of(module, tl_result(module, op, i));
     tl_set_type(module, tl_result(module, op, i), promised[i]);
   }
-  if (!ok) return report_rejection(in, op);
+  if (!ok) return may_be_carried(in, op) ? carry(in, op, given) : report_rejection(in, op);
   if (is_indices && parts.type_count) types[0] = shape_of_indices(in, parts);
   /* The facts are unfolded, but the op goes on using what it was written with. */
   if (is_indices) tl_set_exprs(module, op, written, parts.expr_count);

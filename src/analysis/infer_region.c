@@ -6,16 +6,17 @@
 /* After this many, a loop's state forgets all its dimensions at once. */
 enum { MOST_RETRIES = 1 << 10 };
 
-static void enter(tl_inference *in, tl_region region) {
+size_t tl_enter_inferred(tl_inference *in, tl_region region) {
   for (size_t i = 0; i < tl_param_count(in->module, region); i++) {
     tl_define_at(in, tl_param(in->module, region, i),
                  tl_point_of(in, tl_owner(in->module, region)).time);
   }
   tl_enter_region(in->module, region);
+  return in->casts.count;
 }
 
 /* A cast that was asked for inside may stand outside, and what it says still holds. */
-static void leave(tl_inference *in, size_t first_cast) {
+void tl_leave_inferred(tl_inference *in, size_t first_cast) {
   tl_leave_scope(in->analyzer);
   for (size_t i = first_cast; i < in->casts.count; i++) {
     if (tl_parent(in->module, in->casts.items[i]).index)
@@ -99,15 +100,13 @@ static tl_outcome join_branches(tl_inference *in, tl_op op, size_t position) {
     if (in->pressure < TL_EXPECTING) return TL_WAITS;
     for (size_t i = 0; i < 2; i++) types[i] = tl_seen_from(in, types[i], tl_point_of(in, op));
   }
-  const tl_type *joined =
-      tl_join(in, types[0], types[1], tl_unfold(module, tl_expr_of(module, op, 0)));
+  const tl_type *joined = (in->options.is_graph ? tl_join_loosely : tl_join)(
+      in, types[0], types[1], tl_unfold(module, tl_expr_of(module, op, 0)));
   if (!joined) {
-    /* ONNX allows this much. */
-    bool only_in_rank = types[0]->kind == TL_TYPE_TENSOR && types[1]->kind == TL_TYPE_TENSOR &&
-                        types[0]->dtype == types[1]->dtype && types[0]->rank != types[1]->rank;
-    return tl_type_error(in, op, "the branches differ: one is %s, and the other %s%s",
-                         tl_show_type(module, types[0]), tl_show_type(module, types[1]),
-                         only_in_rank ? "; a rank that varies is unsupported" : "");
+    return tl_type_error(in, op, "%sthe branches differ: one is %s, and the other %s",
+                         tl_is_collection(types[0]) || tl_is_collection(types[1]) ? "unsupported: "
+                                                                                  : "",
+                         tl_show_type(module, types[0]), tl_show_type(module, types[1]));
   }
   if (tl_map_get(&in->guessed, tl_result(module, op, position).index)) {
     return check_guess(in, op, position, joined);
@@ -115,15 +114,19 @@ static tl_outcome join_branches(tl_inference *in, tl_op op, size_t position) {
   return tl_give(in, op, position, tl_filled(in, joined));
 }
 
+tl_outcome tl_infer_side(tl_inference *in, tl_op branch, size_t which) {
+  size_t first_cast = tl_enter_inferred(in, tl_region_of(in->module, branch, which));
+  tl_outcome outcome = infer_ops(in, tl_region_of(in->module, branch, which));
+  tl_leave_inferred(in, first_cast);
+  return outcome;
+}
+
 tl_outcome tl_infer_if(tl_inference *in, tl_op op) {
-  tl_outcome outcome = TL_DONE;
   if (tl_check_condition(in, op)) return TL_FAILED;
-  for (size_t i = 0; i < 2; i++) {
-    size_t first_cast = in->casts.count;
-    enter(in, tl_region_of(in->module, op, i));
-    outcome = tl_worse(outcome, infer_ops(in, tl_region_of(in->module, op, i)));
-    leave(in, first_cast);
-  }
+  bool is_graph = in->options.is_graph && !in->errors.count;
+  tl_outcome outcome = is_graph ? tl_infer_graph_sides(in, op) : tl_infer_side(in, op, 0);
+  if (!is_graph) outcome = tl_worse(outcome, tl_infer_side(in, op, 1));
+  if (op.index == in->spent.index) return outcome;
   for (size_t i = 0; i < tl_parts(in->module, op).result_count && outcome != TL_FAILED; i++) {
     outcome = tl_worse(outcome, join_branches(in, op, i));
   }
@@ -209,7 +212,15 @@ static tl_outcome carry_state(tl_inference *in, const loop *self, const tl_type 
     const tl_type *next = tl_known(in, tl_yield(module, self->body, i));
     if (can_widen && tl_map_get(&in->widening, tl_pair_key(self->op.index, (uint32_t)i)) &&
         !tl_is_hole(next) && !tl_widens_to(in, next, state)) {
-      const tl_type *wider = tl_join(in, state, next, (tl_expr){0});
+      const tl_type *wider =
+          (in->options.declared_type ? tl_join_loosely : tl_join)(in, state, next, (tl_expr){0});
+      if (in->options.is_graph &&
+          (!wider || (!in->options.declared_type && wider->kind == TL_TYPE_FOREIGN))) {
+        return tl_type_error(in, self->op, "unsupported: a carried value changes from %s to %s",
+                             tl_show_type(module, state), tl_show_type(module, next));
+      }
+      /* An empty sequence takes its tensors' type from the body. */
+      if (wider) wider = tl_seen_from(in, wider, tl_point_of(in, self->op));
       if (wider && in->retries > MOST_RETRIES) wider = tl_forget_dims(in, wider, UINT32_MAX);
       if (wider && tl_widens_to(in, state, wider) && !tl_widens_to(in, wider, state))
         out_wider[i] = wider;
@@ -224,14 +235,13 @@ static tl_outcome run_loop_body(tl_inference *in, const loop *self, const tl_typ
   tl_outcome outcome = TL_DONE;
   for (size_t i = 0; i < tl_parts(in->module, self->op).region_count; i++) {
     tl_region region = tl_region_of(in->module, self->op, i);
-    size_t first_cast = in->casts.count;
-    enter(in, region);
+    size_t first_cast = tl_enter_inferred(in, region);
     outcome = tl_worse(outcome, infer_ops(in, region));
     outcome =
         tl_worse(outcome, region.index == self->body.index
                               ? carry_state(in, self, out_wider)
                               : tl_coerce_yield(in, region, 0, &tl_bool_type, "the condition"));
-    leave(in, first_cast);
+    tl_leave_inferred(in, first_cast);
   }
   return outcome;
 }
@@ -308,14 +318,13 @@ tl_outcome tl_infer_closure(tl_inference *in, tl_op op) {
   tl_region body = parts.regions[0];
   const tl_type *result =
       parts.type_count ? parts.types[0] : tl_type_of(module, tl_param(module, body, 0))->result;
-  size_t first_cast = in->casts.count;
-  enter(in, body);
+  size_t first_cast = tl_enter_inferred(in, body);
   tl_outcome outcome = infer_ops(in, body);
   if (!outcome || in->pressure >= TL_EXPECTING ||
       !tl_is_hole(tl_known(in, tl_yield(module, body, 0)))) {
     outcome = tl_worse(outcome, tl_coerce_yield(in, body, 0, result, "the closure's result"));
   }
-  leave(in, first_cast);
+  tl_leave_inferred(in, first_cast);
   return outcome;
 }
 

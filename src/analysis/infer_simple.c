@@ -1,6 +1,8 @@
 /* Types the ops that have no regions and call nothing. */
 #include "analysis/inference.h"
 
+#include "ops/call.h"
+
 /* A generic definition is instantiated where it is used. */
 static const tl_type *operand_type(tl_inference *in, tl_op op, size_t position) {
   tl_module *module = in->module;
@@ -167,6 +169,8 @@ tl_outcome tl_infer_element(tl_inference *in, tl_op op) {
   tl_analyzer *analyzer = in->analyzer;
   const tl_type *tensor = operand_type(in, op, 0);
   if (tl_has_holes(tensor)) return TL_WAITS;
+  /* The importer has said whether it is an int or a bool. */
+  if (tensor->kind == TL_TYPE_FOREIGN) return TL_DONE;
   if (!tensor->dtype || tensor->shape || tl_is_real(tensor->dtype)) {
     return tl_type_error(in, op, "element takes a tensor of integers or bools, not %s",
                          tl_show_type(module, tensor));
@@ -180,6 +184,12 @@ tl_outcome tl_infer_element(tl_inference *in, tl_op op) {
       tl_and(analyzer, tl_le(analyzer, tl_int(analyzer, 0), position),
              tl_lt(analyzer, position, tl_product(analyzer, tensor->dims, tensor->rank)));
   if (tl_demand(in, op, inside, "the position must lie inside the tensor")) return TL_FAILED;
+  /* So that a graph's branches and loops know what their conditions and limits say. */
+  const tl_symbolic *known =
+      in->options.is_graph ? tl_symbolic_of(module, tl_operand(module, op, 0)) : NULL;
+  if (known && known->count == 1)
+    tl_change_op(module, op,
+                 &(tl_op_parts){TL_OP_INDEX, .expr_count = 1, .exprs = known->elements});
   return tl_give(in, op, 0, tensor->dtype == TL_BOOL ? &tl_bool_type : &tl_int_type);
 }
 

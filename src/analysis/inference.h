@@ -64,6 +64,11 @@ typedef struct {
   tl_map guessed;                /* branches whose type is a guess */
   tl_map varying;                /* a branch's place and result to the dimensions that vary */
 
+  tl_op spent;       /* one that its rule has replaced by the ops after it */
+  bool is_trial;     /* of ops that will be erased again */
+  bool ranks_varied; /* in that trial */
+  size_t moved_ops;  /* into branches, so far */
+
   tl_value_list mentions; /* scratch */
 } tl_inference;
 
@@ -78,6 +83,8 @@ tl_outcome tl_type_error(tl_inference *in, tl_op op, const char *format, ...) TL
 tl_outcome tl_demand(tl_inference *in, tl_op op, tl_expr condition, const char *why);
 /* The caller has entered the region. A failed op does not fail it. */
 tl_outcome tl_infer_region(tl_inference *in, tl_region region);
+/* The same from one op on. */
+tl_outcome tl_infer_from(tl_inference *in, tl_op first);
 bool tl_is_finished(const tl_inference *in, tl_op op);
 void tl_finish(tl_inference *in, tl_op op);
 /* Notes where a value comes into scope. */
@@ -126,12 +133,24 @@ tl_outcome tl_give(tl_inference *in, tl_op op, size_t position, const tl_type *t
 /* The most precise type that both fit, or NULL. `a` holds under `condition`, and `b` otherwise; it
  * may be none. */
 const tl_type *tl_join(tl_inference *in, const tl_type *a, const tl_type *b, tl_expr condition);
+/* The same in a graph, where values that have no type in common are foreign. */
+const tl_type *tl_join_loosely(tl_inference *in, const tl_type *a, const tl_type *b,
+                               tl_expr condition);
 /* Whether `type` fits `wider` with no check. */
 bool tl_widens_to(tl_inference *in, const tl_type *type, const tl_type *wider);
 /* Whether some dimensions of the two are never equal. */
 bool tl_is_refuted(tl_inference *in, const tl_type *a, const tl_type *b);
 /* The value itself, or the result of a cast just after it which names its unknown dimensions. */
 tl_value tl_with_named_dims(tl_inference *in, tl_value value);
+
+/* infer_graph.c */
+
+/* Types the sides of a branch, or replaces it. */
+tl_outcome tl_infer_graph_sides(tl_inference *in, tl_op op);
+/* Replaces an operator whose rank depends on a size by a branch on that. False for any other. */
+bool tl_split_by_rank(tl_inference *in, tl_op op);
+/* Makes tensors of the outputs whose rank varies, and refuses those that no run can hand over. */
+void tl_finish_graph_outputs(tl_inference *in, tl_op def);
 
 /* settle.c */
 
@@ -151,6 +170,10 @@ tl_op_rule tl_infer_constant, tl_infer_index, tl_infer_copy, tl_infer_tuple, tl_
 tl_op_rule tl_infer_global, tl_infer_call, tl_infer_apply;
 tl_op_rule tl_infer_if, tl_infer_loop, tl_infer_closure, tl_infer_dataflow;
 
+/* Around the ops of a region. The second takes what the first returns. */
+size_t tl_enter_inferred(tl_inference *in, tl_region region);
+void tl_leave_inferred(tl_inference *in, size_t first_cast);
+tl_outcome tl_infer_side(tl_inference *in, tl_op branch, size_t which);
 /* Checks exprs[0] of a branch or a check. */
 tl_outcome tl_check_condition(tl_inference *in, tl_op op);
 /* For a generic definition used as a value: a closure that calls it, placed before `next` or else

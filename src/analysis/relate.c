@@ -71,6 +71,11 @@ static bool relate_tensors(relation *r, const tl_type *a, const tl_type *b, vari
   return a->rank == b->rank && relate_dims(r, a->dims, b->dims, (size_t)a->rank, v);
 }
 
+/* Of a tensor of any rank, and else 0. */
+static tl_dtype element_dtype(const tl_type *type) {
+  return type->element ? type->element->dtype : type->dtype;
+}
+
 static bool relate(relation *r, const tl_type *a, const tl_type *b, variance v) {
   a = tl_filled(r->in, a);
   b = tl_filled(r->in, b);
@@ -79,6 +84,8 @@ static bool relate(relation *r, const tl_type *a, const tl_type *b, variance v) 
   if (a->kind == TL_TYPE_SHAPE && b->kind == TL_TYPE_TENSOR && v != INVARIANT) {
     return relate_tensors(r, a, b, v);
   }
+  if (b->kind == TL_TYPE_FOREIGN) return !b->element || element_dtype(a) == element_dtype(b);
+  if (tl_is_collection(a) && a->kind == b->kind && !a->count) return v != INVARIANT || !b->count;
   if (a->kind != b->kind || a->count != b->count) return false;
   variance inner = v == CASTABLE ? COVARIANT : v;
   switch (a->kind) {
@@ -86,6 +93,8 @@ static bool relate(relation *r, const tl_type *a, const tl_type *b, variance v) 
   case TL_TYPE_TENSOR: return relate_tensors(r, a, b, v);
   case TL_TYPE_SHAPE: return relate_dims(r, a->extents, b->extents, a->count, v);
   case TL_TYPE_REF: return relate(r, a->items[0], b->items[0], INVARIANT);
+  case TL_TYPE_SEQUENCE:
+  case TL_TYPE_OPTIONAL: return relate(r, a->items[0], b->items[0], inner);
   case TL_TYPE_FORALL: return relate_foralls(r, a, b, inner);
   case TL_TYPE_VARIABLE: return tl_same_value(a->variable, b->variable);
   case TL_TYPE_TUPLE:
@@ -278,7 +287,7 @@ const tl_type *tl_join(tl_inference *in, const tl_type *a, const tl_type *b, tl_
     joined.dims = join_dims(in, a->dims, b->dims, (size_t)a->rank, condition);
   } else if (alike && a->kind == TL_TYPE_SHAPE) {
     joined.extents = join_dims(in, a->extents, b->extents, a->count, condition);
-  } else if (alike && a->kind == TL_TYPE_TUPLE) {
+  } else if (alike && (a->kind == TL_TYPE_TUPLE || tl_is_collection(a))) {
     const tl_type **items = TL_NEW(&in->module->arena, const tl_type *, a->count);
     for (size_t i = 0; i < a->count; i++) {
       items[i] = tl_join(in, a->items[i], b->items[i], condition);
@@ -298,6 +307,15 @@ const tl_type *tl_join(tl_inference *in, const tl_type *a, const tl_type *b, tl_
     return tl_widens_to(in, b, a) ? a : tl_widens_to(in, a, b) ? b : NULL;
   }
   return tl_new_type(in->module, joined);
+}
+
+const tl_type *tl_join_loosely(tl_inference *in, const tl_type *a, const tl_type *b,
+                               tl_expr condition) {
+  const tl_type *joined = tl_join(in, a, b, condition);
+  tl_dtype first = element_dtype(a), second = element_dtype(b);
+  if (joined) return joined;
+  if (first && second) return first == second ? tl_foreign_type(in->module, first) : NULL;
+  return in->options.declared_type ? tl_foreign_type(in->module, 0) : NULL;
 }
 
 /* Naming unknown dimensions. */

@@ -51,6 +51,7 @@ static bool check_yields(const verifier *self, tl_op op, tl_region region, bool 
     if (!check_use(self, op, yield)) return false;
     if (match_results && tl_type_of(module, yield) &&
         tl_type_of(module, tl_result(module, op, i)) &&
+        tl_type_of(module, tl_result(module, op, i))->kind != TL_TYPE_FOREIGN &&
         tl_type_of(module, yield)->dtype != tl_type_of(module, tl_result(module, op, i))->dtype) {
       return complain(self, op, "a region yields the wrong type", yield);
     }

@@ -192,6 +192,7 @@ static bool run_planned(tl_engine *engine, tl_tensor *out_outputs) {
   if (status) return tl_fail(engine->context, "%s", error.message);
   for (size_t i = 0; i < engine->output_count; i++) {
     if (!tl_model_is_late(&engine->planned[i])) continue;
+    out_outputs[i].rank = engine->late[i].type.rank;
     out_outputs[i].shape = engine->late[i].type.shape;
     out_outputs[i].data = engine->late[i].data;
   }

@@ -135,7 +135,7 @@ static bool fail_on_input(const tl_model *model, const char *name) {
 static const char *choose(tl_model *model, const char *kind, const char *text) {
   model->options_hash = tl_hash_bytes(model->options_hash, kind, strlen(kind));
   model->options_hash = tl_hash_bytes(model->options_hash, text, strlen(text));
-  model->module = model->runnable = NULL;
+  model->module = model->described = model->runnable = NULL;
   return tl_arena_string(&model->arena, text, strlen(text));
 }
 
@@ -203,6 +203,20 @@ static bool set_shape(tl_model *model, const char *name, const int64_t *shape, s
   }
   choose(model, "shape", name);
   model->options_hash = tl_hash_bytes(model->options_hash, shape, rank * sizeof *shape);
+  return true;
+}
+
+bool tl_take_ranks(tl_model *model, const tl_array *inputs, size_t count) {
+  int64_t open[TL_MAX_RANK];
+  for (size_t axis = 0; axis < TL_MAX_RANK; axis++) open[axis] = -1;
+  for (size_t i = 0; model->file && i < count; i++) {
+    const char *name = inputs[i].name;
+    uint32_t found = name ? tl_dict_get(&model->input_by_name, name, strlen(name)) : 0;
+    size_t rank = (size_t)inputs[i].tensor.rank;
+    if (!found || model->file->model.graph.inputs.items[found - 1].has_shape || rank > TL_MAX_RANK)
+      continue;
+    if (!set_shape(model, name, open, rank)) return false;
+  }
   return true;
 }
 
@@ -278,7 +292,7 @@ static bool expect_input(tl_model *model, const char *name) {
   } else {
     return false;
   }
-  model->module = model->runnable = NULL;
+  model->module = model->described = model->runnable = NULL;
   return true;
 }
 

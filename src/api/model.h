@@ -17,8 +17,9 @@ struct tl_model {
   tl_dict input_by_name;      /* to its position there, plus 1 */
   tl_import_options options;
   uint64_t options_hash;
-  tl_module *module;   /* typed and not yet lowered, or NULL */
-  tl_module *runnable; /* the same, as passes/entry.h leaves it */
+  tl_module *module;    /* typed and not yet lowered, or NULL */
+  tl_module *described; /* the same, with the nodes that cannot run */
+  tl_module *runnable;  /* the same, as passes/entry.h leaves it */
 };
 
 /* NULL on failure. The last hands the runnable one over, for a caller that lowers or keeps it. */
@@ -30,6 +31,9 @@ tl_module *tl_take_module(tl_model *model);
 bool tl_has_source(const tl_model *model);
 /* Fails unless the model came from an ONNX file, which writing one needs. */
 bool tl_is_onnx_model(const tl_model *model);
+
+/* Gives each input that has no shape the rank of its array. */
+bool tl_take_ranks(tl_model *model, const tl_array *inputs, size_t count);
 
 /* Its position in `input_names`. Fails, listing the inputs, if there is none of that name. */
 bool tl_find_input(const tl_model *model, const char *name, size_t *out_position);

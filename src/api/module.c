@@ -151,6 +151,8 @@ tl_module *tl_module_of(tl_model *model, tl_infer_options options) {
   if (!tl_has_source(model)) return NULL;
   tl_module *module = tl_new_module(model->context);
   if (model->file) {
+    options.is_graph = true;
+    if (model->options.purpose != TL_TO_RUN) options.declared_type = tl_declared_type;
     if (tl_import_onnx(module, model->file, &model->options) && tl_infer(module, &options)) {
       /* On the way to C they would only be flattened again. */
       if (!options.must_run) tl_form_blocks(module, tl_body(module, tl_main_function(module)));

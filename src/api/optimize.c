@@ -2,6 +2,7 @@
 #include "api/model.h"
 #include "api/module.h"
 #include "onnx/export.h"
+#include "onnx/importer.h"
 #include "ops/table.h"
 #include "tenlo/passes.h"
 #include "text/print.h"
@@ -51,6 +52,17 @@ static void count_nodes(table *self, const tl_onnx_graph *graph, int when) {
       if (node->attributes.items[k].g) count_nodes(self, node->attributes.items[k].g, when);
     }
   }
+}
+
+static void count_model(table *self, const tl_onnx_model *model, int when) {
+  count_nodes(self, &model->graph, when);
+  for (size_t i = 0; i < model->functions.count; i++)
+    count_nodes(self, &model->functions.items[i].body, when);
+}
+
+static void free_table(table *self) {
+  TL_LIST_FREE(self->context, &self->rows);
+  tl_dict_free(self->context, &self->row_by_name);
 }
 
 static int by_name(const void *a, const void *b) {
@@ -131,8 +143,10 @@ static const char *default_passes(const tl_optimize_options *given, bool as_onnx
 
 /* Nodes that no output needs are left out at once, or what they require would narrow the inputs. */
 static tl_module *module_to_optimize(tl_model *model, const tl_optimize_options *given,
-                                     bool as_onnx) {
+                                     bool as_onnx, bool keeps_calls) {
   tl_import_options chosen = model->options;
+  model->options.purpose = as_onnx ? TL_TO_REWRITE : TL_TO_RUN;
+  model->options.keeps_calls = keeps_calls;
   model->options.keep_defaults = !given->constant_defaults;
   model->options.only_needed = as_onnx && !given->passes;
   tl_module *module =
@@ -142,13 +156,32 @@ static tl_module *module_to_optimize(tl_model *model, const tl_optimize_options 
   return module;
 }
 
+/* A function's nodes count once in a file, however often it is called. */
+static bool has_grown_by_inlining(const tl_model *model, const tl_module *module) {
+  if (!model->file->model.functions.count) return false;
+  table original = {.context = model->context};
+  count_model(&original, &model->file->model, BEFORE);
+  tl_op_list ops = {0};
+  tl_nested_ops(module, module->top, &ops);
+  size_t before = 0, after = 0;
+  for (size_t i = 0; i < original.rows.count; i++) before += original.rows.items[i].counts[BEFORE];
+  for (size_t i = 0; i < ops.count; i++) {
+    after += tl_row_of(module, ops.items[i]) ||
+             (tl_region_of(module, ops.items[i], 0).index &&
+              tl_get_fact(module, &tl_onnx_source_fact, ops.items[i].index));
+  }
+  TL_LIST_FREE(model->context, &ops);
+  free_table(&original);
+  return after > before;
+}
+
 /* Index expressions become nodes again, so the files themselves are counted. */
 static bool write_onnx(tl_model *model, tl_module *module, const char *path, bool external,
                        table *counted) {
   if (!tl_export_onnx(module, model->file, path, external)) return false;
   const tl_onnx_file *written = tl_open_onnx(model->context, path);
-  count_nodes(counted, &model->file->model.graph, BEFORE);
-  if (written) count_nodes(counted, &written->model.graph, AFTER);
+  count_model(counted, &model->file->model, BEFORE);
+  if (written) count_model(counted, &written->model, AFTER);
   return written;
 }
 
@@ -175,19 +208,23 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
                    path);
   }
   if (as_onnx && !tl_is_onnx_model(model)) return false;
-  tl_module *module = module_to_optimize(model, &given, as_onnx);
+  tl_module *module = module_to_optimize(model, &given, as_onnx, false);
   if (!module) return false;
   table counted = {.context = model->context};
   if (!as_onnx) count_operators(&counted, module, BEFORE);
   const char *passes = given.passes ? given.passes : default_passes(&given, as_onnx);
-  bool ok = tl_run_with_own(module, passes, given.own, given.own_count, options) &&
-            (as_onnx ? tl_flatten_blocks(module, &options) &&
-                           write_onnx(model, module, path, given.external_data, &counted)
-                     : tl_save_text(module, path));
+  bool ok = tl_run_with_own(module, passes, given.own, given.own_count, options);
+  if (ok && as_onnx && has_grown_by_inlining(model, module)) {
+    tl_text_free(options.report);
+    module = module_to_optimize(model, &given, as_onnx, true);
+    ok = module && tl_run_with_own(module, passes, given.own, given.own_count, options);
+  }
+  ok = ok && (as_onnx ? tl_flatten_blocks(module, &options) &&
+                            write_onnx(model, module, path, given.external_data, &counted)
+                      : tl_save_text(module, path));
   if (!as_onnx) count_operators(&counted, module, AFTER);
   if (ok) *out_summary = summarise(model, *options.report, &counted);
-  TL_LIST_FREE(model->context, &counted.rows);
-  tl_dict_free(model->context, &counted.row_by_name);
+  free_table(&counted);
   return ok;
 }
 

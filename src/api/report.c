@@ -146,10 +146,20 @@ static void print_shapes_json(const report *r) {
   tl_text_add(r->text, "\n}");
 }
 
+/* What cannot run is described too, as far as the file declares it. */
+static tl_module *described_module(tl_model *model) {
+  if (!model->file) return tl_typed_module(model);
+  model->options.purpose = TL_TO_DESCRIBE;
+  if (!model->described)
+    model->described = tl_module_of(model, (tl_infer_options){.must_run = true});
+  model->options.purpose = TL_TO_RUN;
+  return model->described;
+}
+
 static bool print_report(tl_model *model, tl_report kind, const char **out_text) {
   bool is_of_main = kind == TL_REPORT_SHAPES || kind == TL_REPORT_SHAPES_JSON;
   tl_module *module =
-      is_of_main ? tl_typed_module(model) : tl_module_of(model, (tl_infer_options){0});
+      is_of_main ? described_module(model) : tl_module_of(model, (tl_infer_options){0});
   if (!module) return false;
   tl_text text = {.context = model->context};
   report r = {&text, module, tl_main_function(module)};
@@ -173,6 +183,6 @@ tl_status tl_model_report(tl_model *model, tl_report kind, const char **out_text
 
 tl_status tl_model_annotate(tl_model *model, const char *path) {
   TL_ENTER(model->context);
-  tl_module *module = tl_is_onnx_model(model) ? tl_typed_module(model) : NULL;
+  tl_module *module = tl_is_onnx_model(model) ? described_module(model) : NULL;
   return TL_LEAVE(model->context, module && tl_annotate_onnx(module, model->file, path));
 }

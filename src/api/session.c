@@ -117,6 +117,7 @@ static bool create(tl_model *model, const tl_session_options *given, tl_session 
     return tl_fail(model->context, "%d threads; the limit is %d", options.threads, TL_MOST_THREADS);
   }
   if (passes.exact && !tl_has_source(model)) return false;
+  if (!tl_take_ranks(model, options.first_inputs, options.first_input_count)) return false;
   *out_session = options.interpret ? start_interpreter(model, &passes)
                                    : start_compiled(model, &options, &passes);
   return *out_session != NULL;

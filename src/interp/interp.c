@@ -288,9 +288,9 @@ static void end_machine(tl_machine *machine) {
 
 /* Copies its shape into the arena, but not its elements. */
 static tl_tensor tensor_at(const tl_rt_slot *slots, const tl_type *type, tl_arena *arena) {
-  int64_t *shape = TL_NEW(arena, int64_t, TL_MAX_RANK);
-  for (int axis = 0; axis < type->rank; axis++) shape[axis] = slots[1 + axis].number;
-  return (tl_tensor){type->dtype, type->rank, shape, slots->data};
+  tl_model_tensor found = tl_rt_value_at(slots, (int)type->dtype, type->rank).type;
+  return (tl_tensor){type->dtype, found.rank, TL_COPY(arena, found.shape, TL_MAX_RANK),
+                     slots->data};
 }
 
 bool tl_interpret(tl_module *module, tl_op def, const int64_t *dims, const tl_tensor *inputs,
@@ -315,9 +315,11 @@ bool tl_observe(tl_module *module, tl_op def, const int64_t *dims, const tl_tens
   }
   bool ok =
       tl_rt_finish_calls(&machine.run) || tl_fail(module->context, "%s", machine.error.message);
-  for (size_t i = 0; i < outputs && ok; results += 1 + out_outputs[i++].rank) {
+  for (size_t i = 0; i < outputs && ok; i++) {
+    const tl_type *type = tl_type_of(module, tl_output(module, def, i));
     tl_tensor *out = &out_outputs[i];
-    *out = tensor_at(results, tl_type_of(module, tl_output(module, def, i)), arena);
+    *out = tensor_at(results, type, arena);
+    results += tl_slots_for(type);
     out->data = tl_arena_copy(arena, out->data, tl_byte_count(out), 1);
   }
   tl_rt_close_heap(&machine.run, 0);

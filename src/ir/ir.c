@@ -82,7 +82,7 @@ void tl_swap_regions(tl_module *module, tl_op a, tl_op b) {
 
 void tl_refresh_op(const tl_module *module, tl_op op) {
   tl_cloner follower = {.module = (tl_module *)module};
-  tl_op_node *node = op_node(module, op);
+  tl_op_node *node = &module->ops.items[op.index]; /* none has parts too, all empty */
   node->epoch = module->epoch;
   node->parts.exprs = tl_clone_exprs(&follower, node->parts.exprs, node->parts.expr_count);
   node->parts.types = tl_clone_types(&follower, node->parts.types, node->parts.type_count);

@@ -28,7 +28,8 @@ void tl_type_mentions(tl_module *module, const tl_type *type, tl_value_list *out
 }
 
 bool tl_stands_alone(const tl_module *module, const tl_type *type, tl_value variable, bool deeply) {
-  if (!type || (!deeply && (type->kind == TL_TYPE_REF || type->result))) return false;
+  if (!type || (!deeply && (type->kind == TL_TYPE_REF || tl_is_collection(type) || type->result)))
+    return false;
   bool is_shape = type->kind == TL_TYPE_SHAPE;
   for (size_t i = 0; i < (is_shape ? type->count : (size_t)type->rank); i++) {
     tl_expr dim = is_shape ? type->extents[i] : type->dims[i];

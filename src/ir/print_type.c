@@ -99,6 +99,12 @@ void tl_print_type(const tl_printer *printer, const tl_type *type) {
     break;
   case TL_TYPE_TUPLE: print_items(printer, "(", type, type->count == 1 ? ",)" : ")"); break;
   case TL_TYPE_REF: print_items(printer, "ref[", type, "]"); break;
+  case TL_TYPE_SEQUENCE: print_items(printer, "sequence[", type, "]"); break;
+  case TL_TYPE_OPTIONAL: print_items(printer, "optional[", type, "]"); break;
+  case TL_TYPE_FOREIGN:
+    if (type->element) tl_print_type(printer, type->element);
+    add(printer, type->element ? "[...]" : "?");
+    break;
   case TL_TYPE_FUNCTION: print_items(printer, "fn(", type, ") -> "); break;
   case TL_TYPE_FORALL: print_forall(printer, type); break;
   case TL_TYPE_VARIABLE: add(printer, name_of(printer, type->variable)); break;

@@ -4,6 +4,7 @@ enum { OF_VALUE, OF_OP, BEFORE_REGION, AFTER_REGION };
 
 size_t tl_slots_for(const tl_type *type) {
   if (tl_is_tensor(type)) return 1 + (size_t)type->rank;
+  if (tl_is_collection(type)) return 2;
   return type->kind == TL_TYPE_TUPLE ? tl_field_slot(type, type->count) : 1;
 }
 
@@ -35,7 +36,9 @@ static void add_leaves(const tl_type *type, size_t slot, tl_text *layout, tl_lea
             (tl_leaf){type, slot, tl_is_tensor(type) ? type->dtype : scalar, type->rank});
     tl_text_add(layout, "%");
   } else {
-    tl_text_add(layout, type->kind == TL_TYPE_REF ? "<ref>" : "<fn>");
+    tl_text_add(layout, type->kind == TL_TYPE_REF ? "<ref>"
+                        : tl_is_collection(type)  ? "<tensors>"
+                                                  : "<fn>");
   }
 }
 

@@ -62,6 +62,17 @@ const tl_type *tl_ref_type(tl_module *module, const tl_type *held) {
                      (tl_type){TL_TYPE_REF, .count = 1, .items = tl_copy_types(module, &held, 1)});
 }
 
+const tl_type *tl_collection_type(tl_module *module, tl_type_kind kind, const tl_type *item) {
+  size_t count = item != NULL;
+  return tl_new_type(module,
+                     (tl_type){kind, .count = count, .items = tl_copy_types(module, &item, count)});
+}
+
+const tl_type *tl_foreign_type(tl_module *module, tl_dtype dtype) {
+  return tl_new_type(module,
+                     (tl_type){TL_TYPE_FOREIGN, .element = dtype ? tl_element_type(dtype) : NULL});
+}
+
 const tl_type *tl_function_type(tl_module *module, const tl_type *const *params, size_t count,
                                 const tl_type *result) {
   return tl_new_type(module, (tl_type){TL_TYPE_FUNCTION, .count = count, .result = result,

@@ -12,11 +12,16 @@ typedef enum {
   TL_TYPE_SHAPE,    /* held as, and usable as, the i64 list that dtype, rank and dims describe */
   TL_TYPE_TUPLE,    /* of the items; with none it is unit */
   TL_TYPE_REF,      /* to items[0] */
+  TL_TYPE_SEQUENCE, /* of tensors that fit items[0]; without that, an empty one */
+  TL_TYPE_OPTIONAL, /* likewise, of at most one */
   TL_TYPE_FUNCTION, /* from the items to `result` */
   TL_TYPE_FORALL,   /* `result`, for all binders */
   TL_TYPE_VARIABLE, /* `variable`: a generic that is no dimension, or a value that is a shape */
   TL_TYPE_KIND,     /* the type of such a generic, which says its `sort` */
-  TL_TYPE_HOLE      /* not inferred yet, or not determined by an open term */
+  /* A value of an ONNX file that tenlo only carries. With an `element`, a tensor of unknown rank.
+   */
+  TL_TYPE_FOREIGN,
+  TL_TYPE_HOLE /* not inferred yet, or not determined by an open term */
 } tl_type_kind;
 
 /* The kinds of generics. One of kind dim is simply an int. */
@@ -59,6 +64,10 @@ const tl_type *const *tl_copy_types(tl_module *module, const tl_type *const *typ
 const tl_type *tl_shape_type(tl_module *module, const tl_expr *extents, size_t count);
 const tl_type *tl_tuple_type(tl_module *module, const tl_type *const *fields, size_t count);
 const tl_type *tl_ref_type(tl_module *module, const tl_type *held);
+/* A sequence or an optional. `item` may be NULL. */
+const tl_type *tl_collection_type(tl_module *module, tl_type_kind kind, const tl_type *item);
+/* `dtype` may be 0. */
+const tl_type *tl_foreign_type(tl_module *module, tl_dtype dtype);
 const tl_type *tl_function_type(tl_module *module, const tl_type *const *params, size_t count,
                                 const tl_type *result);
 const tl_type *tl_forall_type(tl_module *module, const tl_value *binders, size_t count,
@@ -72,6 +81,9 @@ const tl_type *tl_shape_of(tl_module *module, const tl_type *tensor);
 
 static inline bool tl_has_items(const tl_type *type) {
   return type->kind >= TL_TYPE_TUPLE && type->kind <= TL_TYPE_FUNCTION;
+}
+static inline bool tl_is_collection(const tl_type *type) {
+  return type->kind == TL_TYPE_SEQUENCE || type->kind == TL_TYPE_OPTIONAL;
 }
 /* Whether it is a tensor or a shape whose element type and every dimension are spelled out. */
 bool tl_is_plain_tensor(const tl_type *type);

@@ -11,7 +11,8 @@
  * pass 2 GB. */
 bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path, bool external);
 
-/* Writes the graph as it was, with the type of each value as inferred in "main". */
+/* Writes the graph as it was, with the type of each value as inferred in "main". In another
+ * folder it gets a copy of the external data, in PATH.data. */
 bool tl_annotate_onnx(tl_module *module, tl_onnx_file *file, const char *path);
 
 #endif

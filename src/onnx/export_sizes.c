@@ -84,7 +84,7 @@ static const char *result_for(tl_writer *writer, tl_text *key, bool *out_is_new)
 /* Nodes. The newest is held back, since it may turn out to be the one that writes an output. */
 
 static void release_node(tl_writer *writer) {
-  if (writer->held.op_type) tl_put_node(&writer->nodes, &writer->held);
+  if (writer->held.op_type) tl_put_node(&writer->graph.nodes, &writer->held);
   writer->held.op_type = NULL;
 }
 

@@ -29,27 +29,32 @@ tl_onnx_file *tl_copy_onnx(tl_context *context, tl_bytes bytes) {
   return file;
 }
 
+/* The element types that tenlo does not compute in. */
+static const struct {
+  const char *name;
+  unsigned bits;
+} others[] = {[8] = {"string", 0},
+              [14] = {"complex64", 64},
+              [15] = {"complex128", 128},
+              [17] = {"float8e4m3fn", 8},
+              [18] = {"float8e4m3fnuz", 8},
+              [19] = {"float8e5m2", 8},
+              [20] = {"float8e5m2fnuz", 8},
+              [21] = {"uint4", 4},
+              [22] = {"int4", 4},
+              [23] = {"float4e2m1", 4},
+              [24] = {"float8e8m0", 8},
+              [25] = {"uint2", 2},
+              [26] = {"int2", 2}};
+
 bool tl_onnx_dtype(tl_context *context, int64_t data_type, tl_dtype *out_dtype) {
-  static const char *const others[] = {[8] = "string",
-                                       [14] = "complex64",
-                                       [15] = "complex128",
-                                       [17] = "float8e4m3fn",
-                                       [18] = "float8e4m3fnuz",
-                                       [19] = "float8e5m2",
-                                       [20] = "float8e5m2fnuz",
-                                       [21] = "uint4",
-                                       [22] = "int4",
-                                       [23] = "float4e2m1",
-                                       [24] = "float8e8m0",
-                                       [25] = "uint2",
-                                       [26] = "int2"};
   if (tl_dtype_of(data_type)) {
     *out_dtype = (tl_dtype)data_type;
     return true;
   }
   if (data_type <= 0) return tl_fail(context, "it has no element type");
   if (data_type < (int64_t)TL_COUNT(others)) {
-    return tl_fail(context, "unsupported element type %s", others[data_type]);
+    return tl_fail(context, "unsupported element type %s", others[data_type].name);
   }
   return tl_fail(context, "unsupported element type number %" PRId64, data_type);
 }
@@ -76,6 +81,16 @@ static bool climbs(const char *location) {
   return false;
 }
 
+static bool find_folder(tl_onnx_file *file, const char *path, char *out_folder) {
+  return realpath(tl_arena_format(&file->arena, "%.*s.", folder_length(path), path), out_folder);
+}
+
+bool tl_is_beside_model(tl_onnx_file *file, const char *path) {
+  char own[PATH_MAX], other[PATH_MAX];
+  return file->is_in_memory || (find_folder(file, file->path, own) &&
+                                find_folder(file, path, other) && !strcmp(own, other));
+}
+
 /* A model may itself be a link into a store, as in a Hugging Face cache. Then the folder that holds
  * the link and the one that holds its target both count as the model's. */
 static bool is_in_models_folder(tl_onnx_file *file, const char *resolved) {
@@ -83,10 +98,7 @@ static bool is_in_models_folder(tl_onnx_file *file, const char *resolved) {
   if (realpath(file->path, path) && !strncmp(resolved, path, (size_t)folder_length(path))) {
     return true;
   }
-  if (!realpath(tl_arena_format(&file->arena, "%.*s.", folder_length(file->path), file->path),
-                path)) {
-    return false;
-  }
+  if (!find_folder(file, file->path, path)) return false;
   size_t length = strlen(path);
   return !strncmp(resolved, path, length) && (resolved[length] == '/' || length == 1);
 }
@@ -146,6 +158,65 @@ static bool find_external(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_by
         length, offset, proto->location, whole.size);
   }
   *bytes = (tl_bytes){whole.data + offset, length};
+  return true;
+}
+
+bool tl_onnx_external_bytes(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_bytes *out_bytes) {
+  const tl_dtype_info *own = tl_dtype_of(proto->data_type);
+  size_t bits = own                                             ? own->size * CHAR_BIT
+                : (uint64_t)proto->data_type < TL_COUNT(others) ? others[proto->data_type].bits
+                                                                : 0;
+  size_t count = 0;
+  bool is_sized = bits && proto->dims.count <= INT_MAX &&
+                  tl_checked_size(TL_U8, (int)proto->dims.count, proto->dims.items, &count) &&
+                  count < SIZE_MAX / bits - CHAR_BIT;
+  if (!is_sized && !proto->length)
+    return tl_fail(file->arena.context, "its external data has no length");
+  out_bytes->size = (count * bits + CHAR_BIT - 1) / CHAR_BIT;
+  return find_external(file, proto, out_bytes);
+}
+
+/* Declared types. */
+
+/* Adds `value` under the name, unless it is NULL. Returns what was there before. */
+static uint32_t declare(tl_onnx_file *file, const tl_onnx_graph *graph, const char *name,
+                        const tl_onnx_value *value) {
+  tl_context *context = file->arena.context;
+  tl_text key = {.context = context};
+  tl_text_format(&key, "%p %s", (const void *)graph, name);
+  uint32_t before = tl_dict_get(&file->declaration_by_key, key.items, key.count);
+  if (value) {
+    TL_PUSH(context, &file->declarations, value);
+    tl_dict_put(context, &file->declaration_by_key, key.items, key.count,
+                (uint32_t)file->declarations.count);
+  }
+  tl_text_free(&key);
+  return before;
+}
+
+const tl_onnx_value *tl_declaration(tl_onnx_file *file, const tl_onnx_graph *graph,
+                                    const char *name) {
+  static const tl_onnx_value is_decoded = {.name = ""};
+  if (!declare(file, graph, "", NULL)) {
+    declare(file, graph, "", &is_decoded);
+    for (size_t i = 0; i < graph->value_info.count; i++) {
+      tl_onnx_value *value = TL_NEW(&file->arena, tl_onnx_value, 1);
+      if (tl_decode_value(&file->arena, graph->value_info.items[i], value))
+        declare(file, graph, value->name, value);
+    }
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+      const tl_onnx_value *output = &graph->outputs.items[i];
+      if (output->kind) declare(file, graph, output->name, TL_COPY(&file->arena, output, 1));
+    }
+  }
+  uint32_t found = *name ? declare(file, graph, name, NULL) : 0;
+  return found ? file->declarations.items[found - 1] : NULL;
+}
+
+bool tl_declared_sizes_hold(const tl_onnx_file *file) {
+  for (size_t i = 0; i < file->model.graph.inputs.count; i++) {
+    if (file->model.graph.inputs.items[i].is_overwritten) return false;
+  }
   return true;
 }
 

@@ -14,6 +14,8 @@ typedef struct {
   TL_LIST(const tl_bytes *) mappings; /* the file itself, then the external data read so far */
   tl_string_list locations;           /* of that data, as the file spells them */
   tl_dict mapping_by_location;
+  TL_LIST(const tl_onnx_value *) declarations;
+  tl_dict declaration_by_key; /* a graph's address and a name to their place there, from 1 */
 } tl_onnx_file;
 
 /* It lasts as long as the context. NULL on failure, with a message that names the path. */
@@ -25,6 +27,17 @@ const tl_bytes *tl_map_external(tl_onnx_file *file, const char *location);
 
 /* Raw and external data are not copied. */
 bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor *out_tensor);
+
+/* Whether a file at `path` would find the external data where the model does. */
+bool tl_is_beside_model(tl_onnx_file *file, const char *path);
+/* Of an external tensor of any element type. */
+bool tl_onnx_external_bytes(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_bytes *out_bytes);
+
+/* What the graph's outputs or its value_info say of a name. NULL if nothing. */
+const tl_onnx_value *tl_declaration(tl_onnx_file *file, const tl_onnx_graph *graph,
+                                    const char *name);
+/* False once the user has overwritten the shape of an input. */
+bool tl_declared_sizes_hold(const tl_onnx_file *file);
 
 /* These fail, with a message, for what ONNX allows and tenlo does not. */
 bool tl_onnx_dtype(tl_context *context, int64_t data_type, tl_dtype *out_dtype);

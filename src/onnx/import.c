@@ -8,25 +8,47 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { DEEPEST_IMPORT = 48, MOST_INLINED_NODES = 1 << 20 };
+
 /* What cannot be imported. */
 
 static bool is_constant(const tl_onnx_node *node) { return !strcmp(node->op_type, "Constant"); }
 
-static bool is_supported(const tl_onnx_node *node) {
+static bool is_supported(const tl_importer *im, const tl_onnx_node *node) {
   tl_operator_id id;
-  return tl_is_default_domain(node->domain) &&
-         (is_constant(node) || tl_is_control_flow(node) || tl_find_operator(node->op_type, &id));
+  return tl_is_default_domain(node->domain) && (is_constant(node) || tl_is_control_flow(im, node) ||
+                                                tl_find_operator(node->op_type, &id));
 }
 
 typedef TL_LIST(const tl_onnx_node *) node_list;
 
-static void add_with_inner_nodes(tl_importer *im, const tl_onnx_node *node, node_list *out) {
-  TL_PUSH(im->context, out, node);
-  for (size_t i = 0; i < node->attributes.count; i++) {
-    const tl_onnx_graph *graph = node->attributes.items[i].g;
-    for (size_t k = 0; graph && k < graph->nodes.count; k++)
-      add_with_inner_nodes(im, &graph->nodes.items[k], out);
+static void add_nodes(tl_importer *im, const tl_onnx_graph *graph, node_list *out) {
+  for (size_t i = 0; graph && i < graph->nodes.count; i++)
+    TL_PUSH(im->context, out, &graph->nodes.items[i]);
+}
+
+/* Of the plan, its nodes' graphs and the functions that they call. */
+static node_list unsupported_nodes(tl_importer *im) {
+  const tl_onnx_model *model = &im->file->model;
+  bool *is_called = TL_NEW(&im->module->arena, bool, model->functions.count);
+  node_list nodes = {0}, unsupported = {0};
+  for (size_t i = 0; i < im->plan.nodes.count; i++)
+    TL_PUSH(im->context, &nodes, im->plan.nodes.items[i]);
+  for (size_t i = 0; i < nodes.count; i++) {
+    const tl_onnx_node *node = nodes.items[i];
+    for (size_t k = 0; k < node->attributes.count; k++)
+      add_nodes(im, node->attributes.items[k].g, &nodes);
+    if (is_supported(im, node)) continue;
+    const tl_onnx_function *function = tl_function_for(im->context, model, node);
+    if (!function) {
+      TL_PUSH(im->context, &unsupported, node);
+    } else if (!is_called[function - model->functions.items]) {
+      is_called[function - model->functions.items] = true;
+      add_nodes(im, &function->body, &nodes);
+    }
   }
+  TL_LIST_FREE(im->context, &nodes);
+  return unsupported;
 }
 
 /* Names every missing operator, so that the user learns the whole of it in one try. */
@@ -37,12 +59,9 @@ static bool check_operators(tl_importer *im) {
   } tally;
   TL_LIST(tally) missing = {0};
   tl_dict numbers = {0};
-  node_list nodes = {0};
-  for (size_t i = 0; i < im->plan.nodes.count; i++)
-    add_with_inner_nodes(im, im->plan.nodes.items[i], &nodes);
+  node_list nodes = unsupported_nodes(im);
   for (size_t i = 0; i < nodes.count; i++) {
     const tl_onnx_node *node = nodes.items[i];
-    if (is_supported(node)) continue;
     const char *name = node->op_type;
     if (!tl_is_default_domain(node->domain)) {
       name = tl_arena_format(&im->module->arena, "%s.%s", node->domain, name);
@@ -70,9 +89,12 @@ static bool check_operators(tl_importer *im) {
   return false;
 }
 
-static bool check_opset(tl_importer *im) {
-  int64_t opset = im->file->model.opset;
-  if (!im->plan.nodes.count || (opset >= TL_OLDEST_OPSET && opset <= TL_NEWEST_OPSET)) return true;
+static bool check_opset(const tl_importer *im) {
+  int64_t opset = im->opset;
+  bool is_needed = false;
+  for (size_t i = 0; i < im->plan.nodes.count; i++)
+    is_needed |= tl_is_default_domain(im->plan.nodes.items[i]->domain);
+  if (!is_needed || (opset >= TL_OLDEST_OPSET && opset <= TL_NEWEST_OPSET)) return true;
   if (!opset) return tl_fail(im->context, "the model does not import ONNX's default opset");
   return tl_fail(im->context, "unsupported opset %" PRId64 "; tenlo reads %d to %d", opset,
                  TL_OLDEST_OPSET, TL_NEWEST_OPSET);
@@ -143,32 +165,61 @@ static const tl_attr *import_attributes(tl_importer *im, const tl_onnx_node *nod
 
 /* Values and nodes. */
 
-void tl_place_imported(tl_importer *im, tl_op op, const char *origin, const char *const *names) {
-  tl_append(im->module, im->body, op);
-  tl_set_fact(im->module, &tl_origin_fact, op.index, origin);
-  for (size_t i = 0; i < tl_parts(im->module, op).result_count; i++) {
-    if (!*names[i]) continue;
-    tl_find_symbol(&im->plan, names[i])->value = tl_result(im->module, op, i);
-    tl_set_name(im->module, tl_result(im->module, op, i), names[i]);
+tl_value tl_add_imported(tl_module *module, tl_region region, tl_op op, const char *origin) {
+  tl_append(module, region, op);
+  tl_set_fact(module, &tl_origin_fact, op.index, origin);
+  return tl_result(module, op, 0);
+}
+
+/* A function's names mean nothing outside it. */
+void tl_name_imported(tl_importer *im, tl_value value, const char *name) {
+  if (!*name) return;
+  tl_find_symbol(&im->plan, name)->value = value;
+  if (!im->function) tl_set_name(im->module, value, name);
+}
+
+bool tl_place_node(tl_importer *im, tl_op op, const tl_onnx_node *node, const char *origin,
+                   size_t first, size_t count) {
+  tl_module *module = im->module;
+  tl_add_imported(module, im->body, op, origin);
+  for (size_t i = 0; i < count && i < node->outputs.count; i++)
+    tl_name_imported(im, tl_result(module, op, first + i), node->outputs.items[i]);
+  if (im->options->purpose != TL_TO_RUN) {
+    /* Declared sizes are often stale, and no rewrite may rest on them. */
+    tl_onnx_source source = {node, NULL, im->file, im->plan.graph,
+                             im->options->purpose == TL_TO_DESCRIBE};
+    tl_set_fact(module, &tl_onnx_source_fact, op.index, TL_COPY(&module->arena, &source, 1));
   }
+  return tl_import_metadata(module, TL_NODE_METADATA, node->message, op.index);
 }
 
 /* An initializer is read at its first use, so one that nothing uses may be of any type. */
 bool tl_import_value(tl_importer *im, const char *name, tl_value *out_value) {
+  *out_value = (tl_value){0};
+  if (!*name) return true;
   while (!tl_find_symbol(&im->plan, name)) im = im->outer;
   tl_onnx_symbol *symbol = tl_find_symbol(&im->plan, name);
-  if (!symbol->value.index) {
+  if (!symbol->value.index && (symbol->fixed || symbol->initializer)) {
     const char *origin = tl_arena_format(&im->module->arena, "%s '%s'",
                                          symbol->fixed ? "input" : "initializer", name);
     tl_tensor stored;
-    if (!symbol->fixed && !tl_onnx_elements(im->file, symbol->initializer, &stored)) {
+    bool is_read = symbol->fixed || tl_onnx_elements(im->file, symbol->initializer, &stored);
+    if (!is_read && !tl_may_carry(im))
       return tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
-    }
-    tl_place_imported(im, tl_new_constant(im->module, symbol->fixed ? symbol->fixed : &stored),
-                      origin, &name);
+    tl_op op = is_read ? tl_new_constant(im->module, symbol->fixed ? symbol->fixed : &stored)
+                       : tl_carry_initializer(im, symbol->initializer);
+    tl_name_imported(im, tl_add_imported(im->module, im->body, op, origin), name);
   }
   *out_value = symbol->value;
   return true;
+}
+
+tl_value *tl_import_values(tl_importer *im, const tl_string_list *names, size_t spare) {
+  tl_value *values = TL_NEW(&im->module->arena, tl_value, names->count + spare + 1);
+  for (size_t i = 0; i < names->count; i++) {
+    if (!tl_import_value(im, names->items[i], &values[i])) return NULL;
+  }
+  return values;
 }
 
 static bool new_constant(tl_importer *im, const tl_onnx_node *node, const tl_attr *attr,
@@ -204,49 +255,93 @@ static size_t count_to_last_given(const tl_string_list *names) {
 
 static bool new_operator(tl_importer *im, const tl_onnx_node *node, const tl_attr *attrs,
                          tl_op *out_op) {
-  size_t count = count_to_last_given(&node->inputs);
-  tl_value *operands = TL_NEW(&im->module->arena, tl_value, count);
-  for (size_t i = 0; i < count; i++) {
-    const char *name = node->inputs.items[i];
-    if (*name && !tl_import_value(im, name, &operands[i])) return false;
-  }
+  const tl_value *operands = tl_import_values(im, &node->inputs, 0);
+  if (!operands) return false;
+  size_t count = node->inputs.count;
+  while (count && !operands[count - 1].index) count--;
   tl_operator_id id;
   tl_find_operator(node->op_type, &id);
-  *out_op =
-      tl_new_op(im->module, &(tl_op_parts){TL_OP_OPERATOR, (int)id, (int)im->file->model.opset,
-                                           .operand_count = count, .operands = operands,
-                                           .attr_count = node->attributes.count, .attrs = attrs,
-                                           .result_count = count_to_last_given(&node->outputs)});
+  *out_op = tl_new_op(
+      im->module,
+      &(tl_op_parts){TL_OP_OPERATOR, (int)id, (int)im->opset, .operand_count = count,
+                     .operands = operands, .attr_count = attrs ? node->attributes.count : 0,
+                     .attrs = attrs, .result_count = count_to_last_given(&node->outputs)});
   return true;
+}
+
+static bool import_operator(tl_importer *im, const tl_onnx_node *node, const char *origin) {
+  /* What an empty optional would have held makes no difference to a run. */
+  bool is_typed = im->options->purpose == TL_TO_RUN && !strcmp(node->op_type, "Optional");
+  const tl_attr *attrs = is_typed ? NULL : import_attributes(im, node);
+  tl_op op = {0};
+  if ((attrs || is_typed) &&
+      (is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op)) {
+    return tl_place_node(im, op, node, origin, 0, tl_parts(im->module, op).result_count);
+  }
+  return tl_may_carry(im) && tl_carry_node(im, node, origin, (tl_region){0});
+}
+
+static bool import_resolved(tl_importer *im, const tl_onnx_node *node, const char *origin) {
+  if (tl_is_control_flow(im, node)) return tl_import_control_flow(im, node, origin);
+  if (is_supported(im, node)) return import_operator(im, node, origin);
+  const tl_onnx_function *function = tl_function_for(im->context, &im->file->model, node);
+  if (function) return tl_import_call(im, node, function, origin);
+  if (im->options->purpose == TL_TO_RUN) return tl_fail(im->context, "unsupported in this opset");
+  return tl_carry_node(im, node, origin, (tl_region){0});
 }
 
 static bool import_node(tl_importer *im, const tl_onnx_node *node) {
   tl_text text = {.context = im->context};
   tl_print_node(&text, node);
+  if (im->function) tl_text_format(&text, " in function '%s'", im->function->name);
   const char *origin = tl_text_finish(&text, &im->module->arena);
-  if (tl_is_control_flow(node)) {
-    return tl_import_control_flow(im, node, origin) ||
-           tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
-  }
-  const tl_attr *attrs = import_attributes(im, node);
-  tl_op op = {0};
-  if (!attrs || !(is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op) ||
-      !tl_import_metadata(im->module, TL_NODE_METADATA, node->message, op.index)) {
-    return tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
-  }
-  tl_place_imported(im, op, origin, node->outputs.items);
-  return true;
+  return import_resolved(im, tl_resolve_attributes(im, node), origin) ||
+         tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
 }
 
-bool tl_import_nodes(tl_importer *im) {
+static bool import_nodes(tl_importer *im) {
   for (size_t i = 0; i < im->plan.nodes.count; i++) {
     if (!import_node(im, im->plan.nodes.items[i])) return false;
   }
   return tl_import_value_metadata(im);
 }
 
+static bool check_size(const tl_importer *im, const tl_onnx_graph *graph) {
+  if (im->function) *im->inlined_nodes += graph->nodes.count + 1;
+  if (*im->inlined_nodes > MOST_INLINED_NODES) {
+    return tl_fail(im->context, "unsupported: the calls of functions stand for more than %d nodes",
+                   MOST_INLINED_NODES);
+  }
+  return im->depth <= DEEPEST_IMPORT ||
+         tl_fail(im->context, "graphs and calls of functions nest more than %d deep",
+                 DEEPEST_IMPORT);
+}
+
+tl_value *tl_import_graph(tl_importer inner, const tl_onnx_graph *graph, tl_region region,
+                          const tl_value *arguments) {
+  inner.plan = (tl_onnx_plan){inner.context, .is_inner = inner.outer != NULL};
+  inner.body = region;
+  inner.depth++;
+  tl_value *outputs = TL_NEW(&inner.module->arena, tl_value, graph->outputs.count + 1);
+  bool ok = check_size(&inner, graph) && tl_plan_graph(&inner.plan, graph, &(tl_string_list){0}) &&
+            check_opset(&inner);
+  for (size_t i = 0; ok && i < graph->inputs.count; i++) {
+    if (arguments[i].index) tl_name_imported(&inner, arguments[i], graph->inputs.items[i].name);
+  }
+  ok = ok && import_nodes(&inner);
+  for (size_t i = 0; ok && i < graph->outputs.count; i++) {
+    const char *name = graph->outputs.items[i].name;
+    ok = tl_import_value(&inner, name, &outputs[i]) &&
+         (outputs[i].index ||
+          tl_fail(inner.context, "unsupported: its output '%s' is an input that was left out",
+                  name));
+  }
+  tl_free_plan(&inner.plan);
+  return ok ? outputs : NULL;
+}
+
 static bool import_body(tl_importer *im) {
-  if (!tl_import_nodes(im)) return false;
+  if (!import_nodes(im)) return false;
   for (size_t i = 0; i < im->plan.outputs.count; i++) {
     tl_value value = {0};
     if (!tl_import_value(im, im->plan.outputs.items[i], &value)) return false;
@@ -256,13 +351,19 @@ static bool import_body(tl_importer *im) {
 }
 
 bool tl_import_onnx(tl_module *module, tl_onnx_file *file, const tl_import_options *options) {
-  tl_importer im = {
-      module->context, module, file, {.context = module->context}, .body = tl_new_region(module)};
+  tl_importer im = {module->context,
+                    module,
+                    file,
+                    {.context = module->context},
+                    .body = tl_new_region(module),
+                    .options = options,
+                    .opset = file->model.opset,
+                    .inlined_nodes = &(size_t){0}};
   tl_onnx_inputs inputs = {module, file, &im.plan, .options = options};
   im.plan.only_needed = options->only_needed;
   bool ok = tl_plan_graph(&im.plan, &file->model.graph, &options->outputs) &&
-            check_operators(&im) && check_opset(&im) && tl_add_parameters(&inputs, im.body) &&
-            import_body(&im) &&
+            (options->purpose != TL_TO_RUN || check_operators(&im)) && check_opset(&im) &&
+            tl_add_parameters(&inputs, im.body) && import_body(&im) &&
             tl_add_assumptions(&inputs, tl_add_function(module, "main", im.body, inputs.dim_count,
                                                         im.plan.outputs.items)) &&
             tl_import_model_metadata(module, file);

@@ -189,7 +189,8 @@ static const tl_type *input_type(tl_onnx_inputs *in, const tl_onnx_value *input,
   if (!tl_input_dtype(module->context, input, &dtype)) return NULL;
   if (!tl_onnx_rank(module->context, input->dims.count)) return NULL;
   if (!input->has_shape) {
-    tl_fail(module->context, "an unknown rank is unsupported");
+    tl_fail(module->context,
+            "an unknown rank is unsupported; give its shape with --overwrite-input-shape");
     return NULL;
   }
   tl_expr dims[TL_MAX_RANK];
@@ -223,6 +224,10 @@ bool tl_add_parameters(tl_onnx_inputs *in, tl_region body) {
   for (size_t i = 0; i < count; i++) {
     if (!is_parameter(in, &symbols[i])) continue;
     types[i] = input_type(in, symbols[i].input, body);
+    if (!types[i] && in->options->purpose != TL_TO_RUN &&
+        strstr(tl_context_error(module->context), "unsupported")) {
+      types[i] = tl_foreign_type(module, 0);
+    }
     if (!types[i]) return fail_on_input(module->context, symbols[i].name);
   }
   for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,8 @@
 /* Encodes the messages of onnx.proto that the exporter makes anew. */
 #include "onnx/writer.h"
 
+/* Small tensors stay in the model, where shape inference looks. */
+enum { SMALLEST_EXTERNAL = 1 << 12, EXTERNAL_ALIGNMENT = 1 << 12 };
 enum { TENSOR_DIMS = 1, TENSOR_TYPE = 2, TENSOR_NAME = 8, TENSOR_RAW = 9 };
 enum { TENSOR_EXTERNAL = 13, TENSOR_LOCATION = 14 };
 
@@ -20,10 +22,6 @@ tl_message tl_tensor_header(tl_context *context, const char *name, const tl_tens
   return header;
 }
 
-void tl_put_elements(tl_message *header, const tl_tensor *tensor) {
-  tl_put_bytes(header, TENSOR_RAW, (tl_bytes){tensor->data, tl_byte_count(tensor)});
-}
-
 static void put_entry(tl_message *header, const char *key, const char *value) {
   enum { KEY = 1, VALUE = 2 };
   tl_message entry = tl_new_message(header->own.context);
@@ -32,13 +30,29 @@ static void put_entry(tl_message *header, const char *key, const char *value) {
   tl_put_message(header, TENSOR_EXTERNAL, &entry);
 }
 
-void tl_put_location(tl_message *header, const char *location, size_t offset, size_t length) {
-  tl_arena arena = {.context = header->own.context};
-  put_entry(header, "location", location);
-  put_entry(header, "offset", tl_arena_format(&arena, "%zu", offset));
-  put_entry(header, "length", tl_arena_format(&arena, "%zu", length));
+void tl_put_elements(tl_writer *writer, tl_message *header, tl_bytes elements) {
+  static const char zeros[EXTERNAL_ALIGNMENT];
+  if (!writer->data || elements.size < SMALLEST_EXTERNAL) {
+    tl_put_bytes(header, TENSOR_RAW, elements);
+    return;
+  }
+  size_t padding = -writer->data_size % EXTERNAL_ALIGNMENT, offset = writer->data_size + padding;
+  fwrite(zeros, 1, padding, writer->data->stream);
+  tl_stream_bytes(writer->context, elements, writer->data->stream);
+  writer->data_size = offset + elements.size;
+  put_entry(header, "location", writer->data_location);
+  put_entry(header, "offset", tl_arena_format(&writer->arena, "%zu", offset));
+  put_entry(header, "length", tl_arena_format(&writer->arena, "%zu", elements.size));
   tl_put_int(header, TENSOR_LOCATION, 1);
-  tl_arena_free(&arena);
+}
+
+void tl_put_graph_attribute(tl_message *node, const char *name, tl_message *graph) {
+  enum { NAME = 1, GRAPH = 6, TYPE = 20 };
+  tl_message attribute = tl_new_message(node->own.context);
+  tl_put_string(&attribute, NAME, name);
+  tl_put_message(&attribute, GRAPH, graph);
+  tl_put_int(&attribute, TYPE, TL_ONNX_GRAPH);
+  tl_put_message(node, TL_NODE_ATTRIBUTE, &attribute);
 }
 
 static tl_message attribute_message(tl_context *context, const tl_attr *attr) {
@@ -60,7 +74,8 @@ static tl_message attribute_message(tl_context *context, const tl_attr *attr) {
       tl_put_float(&message, field, attr->floats[i]);
     } else if (attr->kind == TL_ATTR_TENSOR) {
       tl_message tensor = tl_tensor_header(context, "", attr->tensor, (tl_bytes){0});
-      tl_put_elements(&tensor, attr->tensor);
+      tl_put_bytes(&tensor, TENSOR_RAW,
+                   (tl_bytes){attr->tensor->data, tl_byte_count(attr->tensor)});
       tl_put_message(&message, field, &tensor);
     } else {
       tl_put_string(&message, field, attr->strings[i]);
@@ -80,8 +95,10 @@ void tl_put_node(tl_message *graph, const tl_node_parts *node) {
     tl_message attribute = attribute_message(graph->own.context, &node->attrs[i]);
     tl_put_message(&message, ATTRIBUTE, &attribute);
   }
+  if (node->fields) tl_put_fields(&message, node->fields);
   tl_copy_unannotated(&message, TL_NODE_METADATA, node->original,
-                      TL_FIELD(INPUT) | TL_FIELD(OUTPUT) | TL_FIELD(OP_TYPE) | TL_FIELD(ATTRIBUTE));
+                      TL_FIELD(INPUT) | TL_FIELD(OUTPUT) | TL_FIELD(OP_TYPE) | TL_FIELD(ATTRIBUTE) |
+                          node->left_out);
   if (node->module) tl_put_annotations(&message, TL_NODE_METADATA, node->module, node->op.index);
   tl_put_message(graph, TL_GRAPH_NODE, &message);
 }
@@ -92,40 +109,75 @@ static bool is_about_inputs(tl_writer *writer, tl_expr dim) {
   tl_variables(writer->module->analyzer, dim, &vars);
   bool all = true;
   for (size_t i = 0; i < vars.count; i++) {
-    all &= !tl_definer(writer->module, tl_value_of(writer->module, vars.items[i])).index;
+    tl_value size = tl_value_of(writer->module, vars.items[i]);
+    all &= writer->module->values.items[size.index].region.index ==
+           tl_body(writer->module, writer->def).index;
   }
   TL_LIST_FREE(writer->context, &vars);
   return all;
 }
 
-static tl_message shape_message(tl_writer *writer, const tl_type *type) {
+/* `fallback` may be NULL. */
+static tl_message shape_message(tl_writer *writer, const tl_type *type,
+                                const tl_onnx_dim *fallback) {
   enum { DIM = 1, VALUE = 1, PARAM = 2 };
   tl_message shape = tl_new_message(writer->context);
   for (int axis = 0; axis < type->rank; axis++) {
-    tl_message dim = tl_new_message(writer->context);
     tl_expr size = type->dims[axis];
-    int64_t value;
-    if (size.index && tl_as_int(writer->module->analyzer, size, &value)) {
-      tl_put_int(&dim, VALUE, value);
-    } else if (size.index && is_about_inputs(writer, size)) {
-      tl_put_string(&dim, PARAM, tl_show_index(writer->module, size));
+    tl_onnx_dim stated = {-1, ""};
+    if (!size.index || !is_about_inputs(writer, size)) {
+      if (fallback) stated = fallback[axis];
+    } else if (!tl_as_int(writer->module->analyzer, size, &stated.value)) {
+      stated = (tl_onnx_dim){-1, tl_show_index(writer->module, size)};
     }
+    tl_message dim = tl_new_message(writer->context);
+    if (stated.value >= 0) tl_put_int(&dim, VALUE, stated.value);
+    if (*stated.param) tl_put_string(&dim, PARAM, stated.param);
     tl_put_message(&shape, DIM, &dim);
   }
   return shape;
 }
 
-void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, const char *name,
-                       const tl_type *type, tl_value annotated, tl_bytes original) {
-  enum { NAME = 1, TYPE = 2, TENSOR = 1, ELEM_TYPE = 1, SHAPE = 2 };
-  tl_message info = tl_new_message(writer->context), kind = info, tensor = info;
-  tl_message shape = shape_message(writer, type);
-  tl_put_int(&tensor, ELEM_TYPE, type->dtype);
-  tl_put_message(&tensor, SHAPE, &shape);
-  tl_put_message(&kind, TENSOR, &tensor);
-  tl_put_string(&info, NAME, name);
-  tl_put_message(&info, TYPE, &kind);
-  tl_copy_unannotated(&info, TL_VALUE_METADATA, original, TL_FIELD(NAME) | TL_FIELD(TYPE));
-  tl_put_annotations(&info, TL_VALUE_METADATA, writer->module, annotated.index);
+static bool can_be_stated(const tl_type *type) {
+  return type && (type->dtype || type->element || (tl_is_collection(type) && type->count));
+}
+
+static tl_message type_message(tl_writer *writer, const tl_type *type,
+                               const tl_onnx_dim *fallback) {
+  enum { TENSOR = 1, SEQUENCE = 4, OPTIONAL = 9, ELEM_TYPE = 1, SHAPE = 2 };
+  tl_message whole = tl_new_message(writer->context), kind = whole;
+  if (tl_is_collection(type)) {
+    tl_message item = type_message(writer, type->items[0], NULL);
+    tl_put_message(&kind, ELEM_TYPE, &item);
+    tl_put_message(&whole, type->kind == TL_TYPE_SEQUENCE ? SEQUENCE : OPTIONAL, &kind);
+    return whole;
+  }
+  tl_put_int(&kind, ELEM_TYPE, tl_element_of(type)->dtype);
+  if (type->kind != TL_TYPE_FOREIGN) {
+    tl_message shape = shape_message(writer, type, fallback);
+    tl_put_message(&kind, SHAPE, &shape);
+  }
+  tl_put_message(&whole, TENSOR, &kind);
+  return whole;
+}
+
+void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, tl_value_parts value) {
+  enum { NAME = 1, TYPE = 2 };
+  const tl_onnx_value *declared = value.declared;
+  const tl_type *type = value.type;
+  bool is_declared = declared && declared->kind;
+  bool is_inferred = can_be_stated(type) && (type->dtype || !is_declared);
+  if (field == TL_GRAPH_VALUE_INFO && !is_inferred && !is_declared) return;
+  tl_message info = tl_new_message(writer->context);
+  tl_put_string(&info, NAME, value.name);
+  if (is_inferred) {
+    bool falls_back =
+        value.keeps_sizes && is_declared && declared->dims.count == (size_t)type->rank;
+    tl_message stated = type_message(writer, type, falls_back ? declared->dims.items : NULL);
+    tl_put_message(&info, TYPE, &stated);
+  }
+  tl_copy_unannotated(&info, TL_VALUE_METADATA, declared ? declared->message : (tl_bytes){0},
+                      TL_FIELD(NAME) | (is_inferred ? TL_FIELD(TYPE) : 0));
+  tl_put_annotations(&info, TL_VALUE_METADATA, writer->module, value.value.index);
   tl_put_message(graph, field, &info);
 }

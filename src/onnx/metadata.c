@@ -70,7 +70,7 @@ static bool import_about(tl_importer *im, const char *name, tl_metadata_place pl
   if (!symbol || !(symbol->value.index || symbol->is_output)) return true;
   tl_value value;
   if (!tl_import_value(im, name, &value)) return false;
-  return tl_import_metadata(im->module, place, message, value.index) ||
+  return !value.index || tl_import_metadata(im->module, place, message, value.index) ||
          tl_fail(im->context, "tensor '%s': %s", name, tl_context_error(im->context));
 }
 

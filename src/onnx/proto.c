@@ -1,6 +1,6 @@
 #include "onnx/proto.h"
 
-#include "base/map.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -12,9 +12,10 @@ enum { DEEPEST_GRAPH = 32 };
 typedef struct {
   tl_context *context;
   tl_arena *arena;
+  tl_onnx_model *model;
   tl_wire_fault fault;
   int depth; /* of graphs inside nodes */
-  bool is_too_deep, has_nul, has_graph, has_opsets;
+  bool is_too_deep, has_nul, has_graph;
 } decoder;
 
 bool tl_is_default_domain(const char *domain) { return !*domain || !strcmp(domain, "ai.onnx"); }
@@ -70,27 +71,30 @@ static tl_onnx_tensor decode_tensor(decoder *d, tl_bytes message) {
     default: break;
     }
   }
+  d->model->has_external_data |= tensor.is_external;
   return tensor;
 }
 
 static tl_onnx_tensor decode_sparse_tensor(decoder *d, tl_bytes message) {
-  enum { VALUES = 1 };
+  enum { VALUES = 1, INDICES = 2 };
+  tl_bytes whole = message;
   tl_onnx_tensor tensor = {.name = ""};
   TL_EACH_FIELD (&d->fault, message, field) {
     if (field.number == VALUES) tensor = decode_tensor(d, bytes_of(d, field));
+    if (field.number == INDICES) decode_tensor(d, bytes_of(d, field));
   }
+  tensor.message = whole;
   tensor.is_sparse = true;
   return tensor;
 }
 
 static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out);
 
-static void decode_subgraph(decoder *d, tl_bytes message, tl_onnx_attribute *out) {
-  if (!out->g) out->g = TL_NEW(d->arena, tl_onnx_graph, 1);
+static void decode_subgraph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
   d->is_too_deep |= d->depth == DEEPEST_GRAPH;
   if (d->is_too_deep) return;
   d->depth++;
-  decode_graph(d, message, out->g);
+  decode_graph(d, message, out);
   d->depth--;
 }
 
@@ -104,14 +108,19 @@ static void note_names(decoder *d, tl_dict *seen, tl_string_list names, tl_strin
   for (size_t i = 0; i < names.count; i++) note_name(d, seen, names.items[i], out_new);
 }
 
+static void note_definitions(decoder *d, tl_dict *seen, const tl_onnx_graph *graph) {
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    note_name(d, seen, graph->inputs.items[i].name, NULL);
+  for (size_t i = 0; i < graph->initializers.count; i++)
+    note_name(d, seen, graph->initializers.items[i].name, NULL);
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    note_names(d, seen, graph->nodes.items[i].outputs, NULL);
+}
+
 static void add_captures(decoder *d, const tl_onnx_graph *graph, tl_string_list *out) {
   tl_dict seen = {0};
-  for (size_t i = 0; i < graph->inputs.count; i++)
-    note_name(d, &seen, graph->inputs.items[i].name, NULL);
-  for (size_t i = 0; i < graph->initializers.count; i++)
-    note_name(d, &seen, graph->initializers.items[i].name, NULL);
-  for (size_t i = 0; i < graph->nodes.count; i++)
-    note_names(d, &seen, graph->nodes.items[i].outputs, NULL);
+  note_definitions(d, &d->model->inner_names, graph);
+  note_definitions(d, &seen, graph);
   for (size_t i = 0; i < graph->nodes.count; i++) {
     note_names(d, &seen, graph->nodes.items[i].inputs, out);
     note_names(d, &seen, graph->nodes.items[i].captures, out);
@@ -121,7 +130,8 @@ static void add_captures(decoder *d, const tl_onnx_graph *graph, tl_string_list 
   tl_dict_free(d->context, &seen);
 }
 
-static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
+/* Adds to `captures` what its graphs take from around them. */
+static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message, tl_string_list *captures) {
   enum {
     NAME = 1,
     F = 2,
@@ -132,9 +142,13 @@ static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
     FLOATS = 7,
     INTS = 8,
     STRINGS = 9,
-    TYPE = 20
+    TENSORS = 10,
+    GRAPHS = 11,
+    TYPE = 20,
+    REFERENCE = 21,
+    SPARSE = 22
   };
-  tl_onnx_attribute out = {.name = "", .s = {message.data, 0}};
+  tl_onnx_attribute out = {.name = "", .s = {message.data, 0}, .reference = "", .message = message};
   TL_EACH_FIELD (&d->fault, message, field) {
     switch (field.number) {
     case NAME: out.name = string_of(d, field); break;
@@ -146,7 +160,20 @@ static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
       out.t = TL_NEW(d->arena, tl_onnx_tensor, 1);
       *out.t = decode_tensor(d, bytes_of(d, field));
       break;
-    case G: decode_subgraph(d, bytes_of(d, field), &out); break;
+    case G:
+      if (!out.g) out.g = TL_NEW(d->arena, tl_onnx_graph, 1);
+      decode_subgraph(d, bytes_of(d, field), out.g);
+      break;
+    case GRAPHS: {
+      tl_onnx_graph one = {0};
+      decode_subgraph(d, bytes_of(d, field), &one);
+      add_captures(d, &one, captures);
+      out.has_graphs = true;
+      break;
+    }
+    case TENSORS: decode_tensor(d, bytes_of(d, field)); break;
+    case SPARSE: decode_sparse_tensor(d, bytes_of(d, field)); break;
+    case REFERENCE: out.reference = string_of(d, field); break;
     case FLOATS:
       for (uint64_t bits; tl_next_number(&d->fault, &field, TL_FIXED32, &bits);) {
         TL_PUSH(d->context, &out.floats, float_from_bits(bits));
@@ -157,12 +184,13 @@ static tl_onnx_attribute decode_attribute(decoder *d, tl_bytes message) {
     default: break;
     }
   }
+  if (out.g) add_captures(d, out.g, captures);
   return out;
 }
 
 static tl_onnx_node decode_node(decoder *d, tl_bytes message) {
-  enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7 };
-  tl_onnx_node node = {.name = "", .op_type = "", .domain = "", .message = message};
+  enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7, OVERLOAD = 8 };
+  tl_onnx_node node = {.name = "", .op_type = "", .domain = "", .overload = "", .message = message};
   TL_EACH_FIELD (&d->fault, message, field) {
     switch (field.number) {
     case INPUT: TL_PUSH(d->context, &node.inputs, string_of(d, field)); break;
@@ -170,9 +198,10 @@ static tl_onnx_node decode_node(decoder *d, tl_bytes message) {
     case NAME: node.name = string_of(d, field); break;
     case OP_TYPE: node.op_type = string_of(d, field); break;
     case DOMAIN: node.domain = string_of(d, field); break;
+    case OVERLOAD: node.overload = string_of(d, field); break;
     case ATTRIBUTE:
-      TL_PUSH(d->context, &node.attributes, decode_attribute(d, bytes_of(d, field)));
-      if (TL_LAST(&node.attributes).g) add_captures(d, TL_LAST(&node.attributes).g, &node.captures);
+      TL_PUSH(d->context, &node.attributes,
+              decode_attribute(d, bytes_of(d, field), &node.captures));
       break;
     default: break;
     }
@@ -238,7 +267,8 @@ static bool has_metadata(decoder *d, tl_bytes value_info) {
 
 static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
   enum { NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, INFO = 13, SPARSE_INITIALIZER = 15 };
-  d->has_graph = true;
+  d->has_graph |= !d->depth;
+  out->message = message;
   TL_EACH_FIELD (&d->fault, message, field) {
     switch (field.number) {
     case NODE: TL_PUSH(d->context, &out->nodes, decode_node(d, bytes_of(d, field))); break;
@@ -247,6 +277,7 @@ static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
       TL_PUSH(d->context, &out->outputs, decode_value_info(d, bytes_of(d, field)));
       break;
     case INFO:
+      TL_PUSH(d->context, &out->value_info, bytes_of(d, field));
       if (!has_metadata(d, bytes_of(d, field))) break;
       TL_PUSH(d->context, &out->annotated, decode_value_info(d, bytes_of(d, field)));
       break;
@@ -261,30 +292,129 @@ static void decode_graph(decoder *d, tl_bytes message, tl_onnx_graph *out) {
   }
 }
 
-static void decode_opset(decoder *d, tl_bytes message, tl_onnx_model *out) {
+static tl_onnx_opset decode_opset(decoder *d, tl_bytes message) {
   enum { DOMAIN = 1, VERSION = 2 };
-  const char *domain = "";
-  int64_t version = 0;
-  d->has_opsets = true;
+  tl_onnx_opset opset = {"", 0};
   TL_EACH_FIELD (&d->fault, message, field) {
-    if (field.number == DOMAIN) domain = string_of(d, field);
-    if (field.number == VERSION) version = int_of(d, field);
+    if (field.number == DOMAIN) opset.domain = string_of(d, field);
+    if (field.number == VERSION) opset.version = int_of(d, field);
   }
-  /* Where a domain is imported twice, nodes bind to the higher version. */
-  if (tl_is_default_domain(domain) && version > out->opset) out->opset = version;
+  return opset;
+}
+
+/* Where a domain is imported twice, nodes bind to the higher version. */
+int64_t tl_opset_of(const tl_onnx_opset_list *opsets, const char *domain) {
+  int64_t version = 0;
+  for (size_t i = 0; i < opsets->count; i++) {
+    tl_onnx_opset each = opsets->items[i];
+    bool is_same = tl_is_default_domain(domain) ? tl_is_default_domain(each.domain)
+                                                : !strcmp(domain, each.domain);
+    if (is_same && each.version > version) version = each.version;
+  }
+  return version;
+}
+
+const tl_onnx_attribute *tl_find_attribute(const tl_onnx_attribute_list *attributes,
+                                           const char *name) {
+  for (size_t i = 0; i < attributes->count; i++) {
+    if (!strcmp(attributes->items[i].name, name)) return &attributes->items[i];
+  }
+  return NULL;
+}
+
+bool tl_holds_graphs(const tl_onnx_attribute_list *attributes) {
+  for (size_t i = 0; i < attributes->count; i++) {
+    if (attributes->items[i].g || attributes->items[i].has_graphs) return true;
+  }
+  return false;
+}
+
+static tl_text function_key(tl_context *context, const char *domain, const char *name,
+                            const char *overload) {
+  tl_text key = {.context = context};
+  tl_text_bytes(&key, domain, strlen(domain) + 1);
+  tl_text_bytes(&key, name, strlen(name) + 1);
+  tl_text_add(&key, overload);
+  return key;
+}
+
+const tl_onnx_function *tl_function_for(tl_context *context, const tl_onnx_model *model,
+                                        const tl_onnx_node *node) {
+  if (!model->functions.count) return NULL;
+  tl_text key = function_key(context, node->domain, node->op_type, node->overload);
+  uint32_t number = tl_dict_get(&model->function_by_key, key.items, key.count);
+  tl_text_free(&key);
+  return number ? &model->functions.items[number - 1] : NULL;
+}
+
+static void decode_function(decoder *d, tl_bytes message) {
+  enum {
+    NAME = 1,
+    INPUT = 4,
+    OUTPUT = 5,
+    NODE = 7,
+    OPSET = 9,
+    DOMAIN = 10,
+    DEFAULT = 11,
+    INFO = 12,
+    OVERLOAD = 13
+  };
+  tl_onnx_function out = {.name = "", .domain = "", .overload = ""};
+  tl_string_list captures = {0};
+  TL_EACH_FIELD (&d->fault, message, field) {
+    switch (field.number) {
+    case NAME: out.name = string_of(d, field); break;
+    case DOMAIN: out.domain = string_of(d, field); break;
+    case OVERLOAD: out.overload = string_of(d, field); break;
+    case INPUT:
+      TL_PUSH(d->context, &out.body.inputs, (tl_onnx_value){.name = string_of(d, field)});
+      break;
+    case OUTPUT:
+      TL_PUSH(d->context, &out.body.outputs, (tl_onnx_value){.name = string_of(d, field)});
+      break;
+    case NODE: TL_PUSH(d->context, &out.body.nodes, decode_node(d, bytes_of(d, field))); break;
+    case OPSET: TL_PUSH(d->context, &out.opsets, decode_opset(d, bytes_of(d, field))); break;
+    case DEFAULT:
+      TL_PUSH(d->context, &out.defaults, decode_attribute(d, bytes_of(d, field), &captures));
+      break;
+    case INFO: TL_PUSH(d->context, &out.body.value_info, bytes_of(d, field)); break;
+    default: break;
+    }
+  }
+  TL_PUSH(d->context, &d->model->functions, out);
+  tl_text key = function_key(d->context, out.domain, out.name, out.overload);
+  tl_dict_put(d->context, &d->model->function_by_key, key.items, key.count,
+              (uint32_t)d->model->functions.count);
+  tl_text_free(&key);
+  TL_LIST_FREE(d->context, &captures);
+}
+
+bool tl_decode_value(tl_arena *arena, tl_bytes message, tl_onnx_value *out_value) {
+  decoder d = {.context = arena->context, .arena = arena};
+  *out_value = decode_value_info(&d, message);
+  return !d.fault.cause;
+}
+
+bool tl_decode_tensor(tl_arena *arena, tl_bytes message, tl_onnx_tensor *out_tensor) {
+  decoder d = {.context = arena->context, .arena = arena, .model = &(tl_onnx_model){0}};
+  *out_tensor = decode_tensor(&d, message);
+  return !d.fault.cause;
 }
 
 bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model) {
-  enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8 };
+  enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8, FUNCTION = 25 };
   static const char refusal[] = "not an ONNX model, or a truncated one";
-  decoder d = {.context = arena->context, .arena = arena};
+  decoder d = {.context = arena->context, .arena = arena, .model = out_model};
   tl_bytes message = file;
   *out_model = (tl_onnx_model){0};
   TL_EACH_FIELD (&d.fault, message, field) {
     if (field.number == IR_VERSION) out_model->ir_version = int_of(&d, field);
     if (field.number == GRAPH) decode_graph(&d, bytes_of(&d, field), &out_model->graph);
-    if (field.number == OPSET_IMPORT) decode_opset(&d, bytes_of(&d, field), out_model);
+    if (field.number == OPSET_IMPORT)
+      TL_PUSH(d.context, &out_model->opsets, decode_opset(&d, bytes_of(&d, field)));
+    if (field.number == FUNCTION) decode_function(&d, bytes_of(&d, field));
   }
+  out_model->opset = tl_opset_of(&out_model->opsets, "");
   if (d.fault.cause) {
     return tl_fail(d.context, "%s: at byte %td of %zu, %s", refusal, d.fault.at - file.data,
                    file.size, d.fault.cause);
@@ -294,9 +424,9 @@ bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model) {
   if (!d.has_graph) return tl_fail(d.context, "%s: it has no graph", refusal);
   if (out_model->ir_version < 1) return tl_fail(d.context, "%s: it has no IR version", refusal);
   /* Opsets came with IR version 3; before it there was only the first. */
-  if (out_model->ir_version < 3 && !d.has_opsets) {
+  if (out_model->ir_version < 3 && !out_model->opsets.count) {
     out_model->opset = 1;
-  } else if (!d.has_opsets) {
+  } else if (!out_model->opsets.count) {
     return tl_fail(d.context, "%s: it imports no opset", refusal);
   }
   return !d.has_nul || tl_fail(d.context, "a name with a NUL byte in it is unsupported");

@@ -5,8 +5,7 @@
 #ifndef TL_ONNX_PROTO_H
 #define TL_ONNX_PROTO_H
 
-#include "base/arena.h"
-#include "base/list.h"
+#include "base/map.h"
 #include "onnx/wire.h"
 
 typedef TL_LIST(const char *) tl_string_list;
@@ -23,7 +22,7 @@ enum {
 
 typedef struct {
   const char *name;
-  tl_bytes message;
+  tl_bytes message; /* a SparseTensorProto if it is sparse */
   int64_t data_type;
   tl_int_list dims;
   tl_bytes raw_data; /* its `data` is NULL if the field is absent */
@@ -54,14 +53,18 @@ typedef struct {
   TL_LIST(float) floats;
   tl_int_list ints;
   TL_LIST(tl_bytes) strings;
+  bool has_graphs;
+  const char *reference; /* to an attribute of the function around it */
+  tl_bytes message;
 } tl_onnx_attribute;
+typedef TL_LIST(tl_onnx_attribute) tl_onnx_attribute_list;
 
 typedef struct {
-  const char *name, *op_type, *domain;
+  const char *name, *op_type, *domain, *overload;
   tl_bytes message;
   tl_string_list inputs, outputs;
   tl_string_list captures; /* the names that its graphs take from around it */
-  TL_LIST(tl_onnx_attribute) attributes;
+  tl_onnx_attribute_list attributes;
 } tl_onnx_node;
 
 typedef struct {
@@ -84,13 +87,46 @@ typedef struct tl_onnx_graph {
   TL_LIST(tl_onnx_tensor) initializers;
   TL_LIST(tl_onnx_value) inputs, outputs;
   TL_LIST(tl_onnx_value) annotated; /* each value_info that has metadata */
+  TL_LIST(tl_bytes) value_info;
+  tl_bytes message;
 } tl_onnx_graph;
+
+typedef struct {
+  const char *domain;
+  int64_t version;
+} tl_onnx_opset;
+typedef TL_LIST(tl_onnx_opset) tl_onnx_opset_list;
+
+typedef struct {
+  const char *name, *domain, *overload;
+  tl_onnx_graph body;
+  tl_onnx_attribute_list defaults;
+  tl_onnx_opset_list opsets;
+} tl_onnx_function;
 
 typedef struct {
   int64_t ir_version;
   int64_t opset; /* of the default domain; 0 if that is not imported */
   tl_onnx_graph graph;
+  tl_onnx_opset_list opsets;
+  TL_LIST(tl_onnx_function) functions;
+  tl_dict function_by_key;
+  tl_dict inner_names; /* all that the graphs inside nodes define */
+  bool has_external_data;
 } tl_onnx_model;
+
+/* 0 if the domain is not imported. */
+int64_t tl_opset_of(const tl_onnx_opset_list *opsets, const char *domain);
+bool tl_holds_graphs(const tl_onnx_attribute_list *attributes);
+/* These two give NULL if there is none. */
+const tl_onnx_attribute *tl_find_attribute(const tl_onnx_attribute_list *attributes,
+                                           const char *name);
+const tl_onnx_function *tl_function_for(tl_context *context, const tl_onnx_model *model,
+                                        const tl_onnx_node *node);
+
+/* For the parts that are decoded only when they are needed. False if one is malformed. */
+bool tl_decode_value(tl_arena *arena, tl_bytes message, tl_onnx_value *out_value);
+bool tl_decode_tensor(tl_arena *arena, tl_bytes message, tl_onnx_tensor *out_tensor);
 
 bool tl_is_default_domain(const char *domain);
 

@@ -12,6 +12,13 @@ void tl_transpose_perm(tl_call *call, int64_t *out_perm);
 enum { TL_AXES_AT_RUN_TIME = 1 << TL_MAX_RANK };
 unsigned tl_reduced_axes(tl_call *call);
 
+/* Any operator with typed operands: a condition that is undecided and that its result's rank
+ * depends on, or none. */
+tl_expr tl_rank_depends_on(tl_module *module, tl_op op);
+
+/* SequenceAt: the position, counted from the front. None if it or the length is unknown. */
+tl_expr tl_position_in_sequence(tl_call *call);
+
 /* Concat: the axis. */
 int tl_concat_axis(tl_call *call);
 

@@ -19,7 +19,7 @@ static void check_signature(tl_call *call) {
     const char *name = parts.attrs[i].name;
     if (!tl_understands(row, name)) tl_reject(call, "unsupported attribute '%s'", name);
   }
-  if (row->min_inputs) tl_require_dtype(call, 0, row->takes);
+  if (row->min_inputs && row->takes != TL_TAKES_SEQUENCE) tl_require_dtype(call, 0, row->takes);
 }
 
 static void set_effects(tl_call *call, int effects) {

@@ -164,6 +164,19 @@ static bool is_squeezed_by_default(tl_call *call, tl_expr dim) {
             tl_show_index(call->module, dim));
 }
 
+tl_expr tl_rank_depends_on(tl_module *module, tl_op op) {
+  tl_analyzer *analyzer = module->analyzer;
+  tl_op_parts parts = tl_parts(module, op);
+  bool lacks_axes = tl_is_operator(module, op, TL_Squeeze) && !parts.attr_count &&
+                    parts.operand_count == 1 && parts.result_count == 1;
+  const tl_type *in = lacks_axes ? tl_type_of(module, tl_operand(module, op, 0)) : NULL;
+  for (int axis = 0; in && axis < in->rank; axis++) {
+    tl_expr is_one = tl_eq(analyzer, in->dims[axis], tl_int(analyzer, 1));
+    if (tl_decide(analyzer, is_one) == TL_UNKNOWN) return is_one;
+  }
+  return (tl_expr){0};
+}
+
 void tl_squeeze_rule(tl_call *call) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_type *in = tl_in(call, 0);

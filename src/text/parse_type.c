@@ -198,6 +198,19 @@ static const tl_type *parse_function_or_ref(tl_parser *p, bool is_function) {
   return type;
 }
 
+/* Empty brackets say that it holds nothing. */
+static const tl_type *parse_collection(tl_parser *p, tl_type_kind kind) {
+  bool outer = p->names_unknown_dims;
+  p->names_unknown_dims = false;
+  tl_expect(p, "[");
+  const tl_type *item = tl_token_is(p->token, "]") ? NULL : tl_parse_type(p);
+  if (item && (item->kind != TL_TYPE_TENSOR || item->element || item->shape))
+    tl_expected(p, "a tensor's type, spelled out, before this");
+  tl_expect(p, "]");
+  p->names_unknown_dims = outer;
+  return tl_collection_type(p->module, kind, item);
+}
+
 void tl_parse_generics(tl_parser *p, tl_region region) {
   tl_expect(p, "<");
   for (size_t i = 0; tl_next_item(p, i, ">"); i++) {
@@ -237,6 +250,8 @@ static const tl_type *parse_form(tl_parser *p, tl_sort sort) {
   if (tl_accept(p, "fn")) return parse_function_or_ref(p, true);
   if (tl_accept(p, "forall")) return parse_forall(p);
   bool has_brackets = tl_token_is(tl_peek(p), "[");
+  if (has_brackets && tl_accept(p, "sequence")) return parse_collection(p, TL_TYPE_SEQUENCE);
+  if (has_brackets && tl_accept(p, "optional")) return parse_collection(p, TL_TYPE_OPTIONAL);
   if (has_brackets && tl_accept(p, "ref")) return parse_function_or_ref(p, false);
   if (has_brackets && tl_accept(p, "Tensor")) return parse_tensor(p);
   if (has_brackets && tl_accept(p, "shape") && tl_accept(p, "[")) return parse_dims(p, "]");
