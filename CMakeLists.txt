@@ -30,6 +30,9 @@ if(TENLO_SANITIZE)
 endif()
 if(TENLO_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  # clang takes many minutes to optimise the unrolled kernels once they are instrumented.
+  file(GLOB kernels runtime/*.c)
+  set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 
 find_package(Threads REQUIRED)
