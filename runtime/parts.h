@@ -10,6 +10,11 @@
 #define TL_RT_PARTS_H
 
 #define TL_HIDDEN __attribute__((visibility("hidden")))
+#ifdef __clang__
+#define TL_HARDLY_OPTIMISED __attribute__((optnone, noinline))
+#else
+#define TL_HARDLY_OPTIMISED __attribute__((optimize("Og")))
+#endif
 
 #if defined(TL_EACH_CPU)
 #define TL_HAS_STEPS 0

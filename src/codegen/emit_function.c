@@ -244,6 +244,13 @@ static void write_op(tl_emitter *emitter, tl_op op) {
   }
 }
 
+/* A C compiler's time on one function grows faster than its length, while a run spends next to
+ * none of its own outside the kernels. */
+static const char *effort_for(const tl_driver *driver) {
+  enum { LONGEST_OPTIMISED = 1 << 15 };
+  return driver->body.count > LONGEST_OPTIMISED ? "TL_HARDLY_OPTIMISED " : "";
+}
+
 static tl_driver new_driver(const tl_emitter *emitter, tl_op function) {
   tl_context *context = emitter->module->context;
   bool is_entry = function.index == emitter->def.index;
@@ -271,9 +278,9 @@ static void write_function(tl_emitter *emitter, tl_op function) {
   tl_text *out = &emitter->drivers;
   const char *name = tl_function_in_c(emitter, function);
   tl_text_format(out,
-                 "static void %s_code(tl_rt_run *run, tl_rt_frame *frame) {\n%s"
+                 "%sstatic void %s_code(tl_rt_run *run, tl_rt_frame *frame) {\n%s"
                  "  tl_rt_slot *const v = frame->slots;\n  (void)weights, (void)v;\n",
-                 name, locals);
+                 effort_for(&driver), name, locals);
   for (uint32_t call = 1; call <= driver.calls; call++) {
     tl_text_format(out, "  if (frame->resume == %" PRIu32 ") goto resume%" PRIu32 ";\n", call,
                    call);
@@ -315,10 +322,10 @@ static void write_entry(tl_emitter *emitter, tl_text *out) {
   emitter->driver = NULL;
 
   tl_text_format(out,
-                 "static void tl_run_steps(tl_rt_run *run, const int64_t *sizes) {\n%s"
+                 "%sstatic void tl_run_steps(tl_rt_run *run, const int64_t *sizes) {\n%s"
                  "  char *workspace = call->workspace;\n"
                  "  (void)sizes, (void)weights, (void)workspace;\n",
-                 locals);
+                 effort_for(&driver), locals);
   if (!emitter->is_straight) {
     tl_text_format(out, "  tl_rt_slot v[%zu] = {{.owner = NULL}};\n  (void)v;\n",
                    driver.storage.slot_count + 1);
