@@ -133,7 +133,7 @@ class Graph:
         def others(y):
             return y.rank, y.dims[:axis], y.dims[axis + 1 :]
 
-        fitting = [y for y in older if others(y) == others(x)]
+        fitting = [y for y in older if others(y) == others(x)] or [x]
         parts = [x, *self.random.choices(fitting, k=self.random.randint(1, 2))]
         self.random.shuffle(parts)
         total = each(lambda *sizes: sum(sizes), *(y.dims[axis] for y in parts))
@@ -167,6 +167,20 @@ class Graph:
         op = self.random.choice(["ReduceMean", "ReduceMax", "ReduceMin"])
         dims = [fixed(1) if i in axes else d for i, d in enumerate(x.dims) if keep or i not in axes]
         return Value(self.node(op, x, axes, keepdims=int(keep)), dims)
+
+    def step_branches(self, x, older):
+        """Branches that only a Concat reads, so that their kernels may write into it."""
+        steps = [self.step_dense, self.step_window, self.step_normalise, self.step_unary]
+        steps += [self.step_transpose, self.step_concat]
+        step = self.random.choice(steps)
+        branches = [self.random.choice([step, step, *steps])(x, older) for _ in range(3)]
+        branches = [branch for branch in branches if branch]
+        return self.step_concat(branches[0], branches[1:]) if branches else None
+
+    def step_upsample(self, x, _):
+        scales = [self.random.choice([1, 1, 2, 3, 8]) for _ in x.dims]
+        dims = [each(int.__mul__, d, fixed(k)) for d, k in zip(x.dims, scales, strict=True)]
+        return Value(self.node("Resize", x, "", np.float32(scales)), dims)
 
     def step_normalise(self, x, _):
         axis = self.random.choice([-1, -1, self.random.randrange(x.rank)])
