@@ -3,7 +3,6 @@
 #include "attention.h"
 
 #include "maths.h"
-#include "matrix.h"
 #include "product.h"
 #include "split.h"
 

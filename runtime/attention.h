@@ -2,7 +2,7 @@
 #ifndef TL_RT_ATTENTION_H
 #define TL_RT_ATTENTION_H
 
-#include "gemm.h"
+#include "matrix.h"
 
 /* Any extent may be 0. The result of each batch position is [queries, value_size]. */
 typedef struct {

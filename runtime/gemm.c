@@ -1,7 +1,6 @@
 /* GEMM as tasks over blocks of rows and columns. A is read where it is. */
 #include "gemm.h"
 
-#include "matrix.h"
 #include "product.h"
 #include "split.h"
 

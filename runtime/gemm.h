@@ -2,18 +2,7 @@
 #ifndef TL_RT_GEMM_H
 #define TL_RT_GEMM_H
 
-#include "kernel.h"
-
-enum { TL_RT_BATCH_RANK = 3 };
-
-/* Element (i, j) of the matrix at batch position p is at
- * `data[sum(p[d] * batch_strides[d]) + i * row_stride + j * column_stride]`. If `batch_repeats[d]`
- * is set, that many neighbours share a matrix, as grouped heads do: p[d] is first divided by it. */
-typedef struct {
-  const float *data;
-  int64_t row_stride, column_stride, batch_strides[TL_RT_BATCH_RANK];
-  int64_t batch_repeats[TL_RT_BATCH_RANK];
-} tl_rt_matrix;
+#include "matrix.h"
 
 /* [m, k] times [k, n], for each batch position. Any extent may be 0. A tile's `batch` counts the
  * positions in row-major order. */

@@ -114,8 +114,7 @@ __attribute__((noinline)) TL_RT void tl_rt_step(tl_rt_launcher *launch, const tl
   tl_rt_run *run = args[0].run;
   if (atomic_load(&run->failed)) return;
   launch(args);
-  if (run->call->after_step)
-    run->call->after_step(run->call->user, &(tl_model_step){label, flops, bytes});
+  tl_rt_report_step(run, label, flops, bytes);
 }
 
 typedef struct {

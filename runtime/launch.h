@@ -56,6 +56,11 @@ TL_RT tl_model_status tl_rt_start(tl_rt_run *run, tl_rt_weights_header expected,
 /* Does nothing once a step has failed. */
 TL_RT void tl_rt_step(tl_rt_launcher *launch, const tl_rt_arg *args, const char *label,
                       int64_t flops, int64_t bytes);
+static inline void tl_rt_report_step(const tl_rt_run *run, const char *label, int64_t flops,
+                                     int64_t bytes) {
+  if (run->call->after_step)
+    run->call->after_step(run->call->user, &(tl_model_step){label, flops, bytes});
+}
 /* Covers [0, count) with ranges that begin at multiples of `grain`. `cost` is about how many
  * operations one index takes, and decides whether threads are worth waking. */
 TL_RT void tl_rt_ranges(tl_rt_range_body *body, const tl_rt_arg *args, int64_t count, int64_t cost,

@@ -2,9 +2,20 @@
 #ifndef TL_RT_MATRIX_H
 #define TL_RT_MATRIX_H
 
-#include "gemm.h"
+#include "kernel.h"
 
 #include <stdbool.h>
+
+enum { TL_RT_BATCH_RANK = 3 };
+
+/* Element (i, j) of the matrix at batch position p is at
+ * `data[sum(p[d] * batch_strides[d]) + i * row_stride + j * column_stride]`. If `batch_repeats[d]`
+ * is set, that many neighbours share a matrix, as grouped heads do: p[d] is first divided by it. */
+typedef struct {
+  const float *data;
+  int64_t row_stride, column_stride, batch_strides[TL_RT_BATCH_RANK];
+  int64_t batch_repeats[TL_RT_BATCH_RANK];
+} tl_rt_matrix;
 
 /* The first element of the matrix that is number `batch` in row-major order of `batches`. */
 TL_RT const float *tl_rt_matrix_at(const tl_rt_matrix *matrix, const int64_t *batches,

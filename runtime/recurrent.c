@@ -50,16 +50,19 @@ static void tl_recur_pack(void *argument, int64_t index, int thread) {
   if (w->panels) tl_rt_copy_panels(&w->matrix, w->matrix.data, w->depth, w->columns, w->panels);
 }
 
-/* The rows of `a` are dense. It writes whole panels of `sums`. */
+/* The rows of `a` are dense. It writes whole panels of `sums`. Odd turns take the columns
+ * backwards, and so start with the weights that are still in the cache. */
 static void tl_recur_multiply(const tl_recur_job *job, const tl_recur_weights *w, const float *a,
-                              int64_t rows, float *sums) {
+                              int64_t rows, float *sums, int64_t turn) {
   for (int64_t i = 0; i < rows && !w->panels; i++, sums += job->stride) {
     memset(sums, 0, (size_t)tl_rt_padded(w->columns) * sizeof *sums);
     if (w->depth)
       tl_rt_add_row_product(a + i * w->depth, &w->matrix, w->matrix.data, w->depth, w->columns,
                             sums);
   }
-  for (int64_t j = 0; j < w->columns && w->panels; j += TL_RT_BLOCK_COLUMNS) {
+  int64_t blocks = w->panels ? tl_rt_ceil_div(w->columns, TL_RT_BLOCK_COLUMNS) : 0;
+  for (int64_t block = 0; block < blocks; block++) {
+    int64_t j = (turn % 2 ? blocks - 1 - block : block) * TL_RT_BLOCK_COLUMNS;
     tl_rt_multiply(&(tl_rt_product){.rows = rows,
                                     .columns = tl_rt_min(TL_RT_BLOCK_COLUMNS, w->columns - j),
                                     .runs = 1,
@@ -81,7 +84,7 @@ static void tl_recur_project(void *argument, int64_t index, int thread) {
   int64_t row = index % job->parts * TL_RECUR_ROWS;
   tl_recur_multiply(job, w, (const float *)job->operands->inputs[TL_RT_X].data + row * w->depth,
                     tl_rt_min(TL_RECUR_ROWS, job->steps * job->batch - row),
-                    way->from_x + row * job->stride);
+                    way->from_x + row * job->stride, index);
 }
 
 /* Cells. */
@@ -95,7 +98,7 @@ typedef struct {
   int64_t unit, lanes;
 } tl_recur_cell;
 
-static tl_vf tl_recur_activate(const tl_recur_cell *cell, int which, tl_vf x) {
+TL_INLINE tl_vf tl_recur_activate(const tl_recur_cell *cell, int which, tl_vf x) {
   /* The clip is for the gates, and not for the state of an LSTM. */
   if (which < 2) x = tl_vmin(tl_vmax(x, tl_vsplat(-cell->job->clip)), tl_vsplat(cell->job->clip));
   switch (cell->way->activations >> 2 * which & 3) {
@@ -106,25 +109,25 @@ static tl_vf tl_recur_activate(const tl_recur_cell *cell, int which, tl_vf x) {
 }
 
 /* From part `part` of a row, which may be NULL for zeros. */
-static tl_vf tl_recur_load(const tl_recur_cell *cell, const float *row, int64_t part) {
+TL_INLINE tl_vf tl_recur_load(const tl_recur_cell *cell, const float *row, int64_t part) {
   return row ? tl_vload(row + part * cell->job->size + cell->unit, cell->lanes) : (tl_vf){0};
 }
 
-static tl_vf tl_recur_from_x(const tl_recur_cell *cell, int64_t gate) {
+TL_INLINE tl_vf tl_recur_from_x(const tl_recur_cell *cell, int64_t gate) {
   return tl_recur_load(cell, cell->from_x, gate) + tl_recur_load(cell, cell->way->bias, gate);
 }
 
-static tl_vf tl_recur_from_h(const tl_recur_cell *cell, int64_t gate) {
+TL_INLINE tl_vf tl_recur_from_h(const tl_recur_cell *cell, int64_t gate) {
   return tl_recur_load(cell, cell->from_h, gate) +
          tl_recur_load(cell, cell->way->bias, cell->job->gates + gate);
 }
 
-static tl_vf tl_recur_gate(const tl_recur_cell *cell, int which, int64_t gate, tl_vf extra) {
+TL_INLINE tl_vf tl_recur_gate(const tl_recur_cell *cell, int which, int64_t gate, tl_vf extra) {
   return tl_recur_activate(cell, which,
                            tl_recur_from_x(cell, gate) + tl_recur_from_h(cell, gate) + extra);
 }
 
-static tl_vf tl_recur_peeping_gate(const tl_recur_cell *cell, int64_t gate, tl_vf c) {
+TL_INLINE tl_vf tl_recur_peeping_gate(const tl_recur_cell *cell, int64_t gate, tl_vf c) {
   const float *peepholes = cell->way->peepholes;
   return tl_recur_gate(cell, 0, gate,
                        peepholes ? tl_recur_load(cell, peepholes, gate) * c : (tl_vf){0});
@@ -212,11 +215,11 @@ static void tl_recur_turn(const tl_recur_job *job, tl_recur_part part, int64_t t
   const tl_recur_direction *way = &job->ways[part.direction];
   int64_t first = part.begin * job->size, rows = part.end - part.begin;
   float *sums = way->from_h + part.begin * job->stride;
-  tl_recur_multiply(job, &way->weights[TL_RECUR_STATE], way->h + first, rows, sums);
+  tl_recur_multiply(job, &way->weights[TL_RECUR_STATE], way->h + first, rows, sums, turn);
   if (way->weights[TL_RECUR_RESET].columns) {
     tl_recur_each_cell(job, part, turn, tl_recur_reset);
     tl_recur_multiply(job, &way->weights[TL_RECUR_RESET], way->c + first, rows,
-                      sums + 2 * job->size);
+                      sums + 2 * job->size, turn);
   }
   tl_recur_each_cell(job, part, turn, tl_recur_update);
   for (int64_t item = part.begin; item < part.end; item++) {

@@ -381,7 +381,7 @@ def test_a_family_agrees_with_onnx_runtime(tenlo, family, draws, sizes, seed):
 
 
 def test_a_sample_agrees_when_compiled(tenlo):
-    families = [resizes, selections]
+    families = [resizes, selections, recurrences]
     tenlo.agrees(drawn(families, 0), *feeds(LARGE[:2]), engines=["compiled"], atol=1e-4)
 
 

@@ -206,6 +206,7 @@ static void write_tensor_routine(tl_emitter *emitter, tl_call *call) {
   tl_write_statement(emitter, "if (!tl_rt_run_routine(run, %s, &operands, v + %zu, %s)) return;",
                      call->row->routine->name, slot_of(emitter, tl_result(module, call->op, 0)),
                      tl_place_in_c(emitter));
+  tl_write_statement(emitter, "tl_rt_report_step(run, \"%s\", 0, 0);", call->row->name);
 }
 
 static void write_routine(tl_emitter *emitter, tl_op op) {

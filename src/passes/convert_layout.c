@@ -75,10 +75,23 @@ static tl_pending convert_op(tl_rewrite *rewrite, size_t count, tl_attr attr) {
   return converted(tl_place_and_infer(call, op));
 }
 
-/* For an operator that has the attribute. Only one with weights is worth a Transpose of its own. */
+/* Whether an op is worth a Transpose of its own. Windows that move along the last axis do not go
+ * into vectors there, so it is if the channels can fill one. */
+static bool is_better_converted(tl_call *call) {
+  enum { FEWEST_CHANNELS = 8 };
+  if (call->row->formula == tl_conv_formula) return true;
+  const tl_type *in = tl_in(call, 0), *out = tl_out(call);
+  int last = in->rank - 1;
+  bool moves = tl_find_attr(call->module, call->op, "kernel_shape") ||
+               (last >= 2 && !tl_same(in->dims[last], out->dims[last]));
+  return moves && in->dtype == TL_F32 && tl_same(in->dims[1], out->dims[1]) &&
+         tl_bounds_of(call->analyzer, in->dims[1]).low >= FEWEST_CHANNELS;
+}
+
+/* For an operator that has the attribute. */
 static tl_pending window_rule(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
-  bool wanted = is_converted(rewrite, 0) || call->row->formula == tl_conv_formula;
+  bool wanted = is_converted(rewrite, 0) || is_better_converted(call);
   if (!wanted || tl_attr_int(call, "channels_last", 0)) return (tl_pending){0};
   return convert_op(rewrite, 1, tl_int_attr(call->module, "channels_last", 1));
 }

@@ -16,7 +16,7 @@
 #include "ir/users.h"
 #include "ops/families.h"
 #include "passes/passes.h"
-#include "runtime/gemm.h"
+#include "runtime/matrix.h"
 
 /* Each op that moves elements nests the index expressions of those before it once more. A Pad also
  * adds cases on each side, which the Analyzer must tell apart. */
