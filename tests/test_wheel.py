@@ -35,7 +35,7 @@ def scores_of(script, env):
 
 
 def test_a_wheel_and_the_repository_each_install_and_run_minilm(tmp_path):
-    # With the compiler and the folder of the plain build, a compiler cache has every object already.
+    # With the compiler and the folder of the plain build, ccache has every object already.
     env = {"CC": "cc", "SKBUILD_BUILD_DIR": "build"} | os.environ
     env |= {"TENLO_CACHE": str(tmp_path / "cache"), "TMPDIR": str(tmp_path)}
     env.pop("PYTHONPATH", None)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from ._library import Context, ffi, lib, to_c
+from ._library import Context, ffi, lib, to_c, to_c_or_null
 from ._tensors import Tensor
 from .module import Module
 
@@ -22,6 +22,7 @@ class Serializable(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Path | bytes | bytearray | memoryview | Serializable | Module
+Shapes: TypeAlias = Mapping[str, Sequence[int]] | Mapping[None, Sequence[int]]
 
 
 class Choices(TypedDict, total=False):
@@ -29,6 +30,8 @@ class Choices(TypedDict, total=False):
 
     dims: Mapping[str, int]
     """Sizes of dimensions, by name or as "INPUT:AXIS"."""
+    shapes: Shapes
+    """They overwrite what inputs declare. -1 leaves a size as it is, or open if there is none."""
     assume: str | Iterable[str]
     """Conditions on the dimensions, which join the input contract."""
     constants: Mapping[str, ArrayLike]
@@ -71,9 +74,14 @@ class Model:
     def get(self, result: str, function: Any, *arguments: Any) -> Any:
         return self.context.get(result, function, self.pointer, *arguments)
 
+    def set_shapes(self, shapes: Shapes | None) -> None:
+        for name, shape in (shapes or {}).items():
+            self.call(lib.tl_model_set_shape, to_c_or_null(name), list(shape), len(shape))
+
     def specialise(self, choices: Choices) -> None:
         if unknown := choices.keys() - Choices.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        self.set_shapes(choices.get("shapes"))
         for name, size in (choices.get("dims") or {}).items():
             self.call(lib.tl_model_fix_dim, to_c(name), size)
         for condition in listed(choices.get("assume")):

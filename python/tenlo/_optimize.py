@@ -8,21 +8,19 @@ import pathlib
 import re
 import tempfile
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._library import ffi, from_c_or_none, lib, sized, to_c, to_c_or_null
-from ._model import Choices, Model, Path, Serializable, Source, listed
+from ._model import Choices, Model, Path, Serializable, Shapes, Source, listed
 from .module import Module, Pass, _pass_rows
 from .session import Session
 
 if TYPE_CHECKING:
     from onnx import ModelProto
-
-Shapes = Mapping[str, Sequence[int]] | Mapping[None, Sequence[int]]
 
 
 class _Options(Choices, total=False):
@@ -79,11 +77,6 @@ def optimize(model: Source, output: Path | None = None, **options: Any) -> Any:
     return None
 
 
-def _set_shapes(model: Model, shapes: Shapes | None) -> None:
-    for name, shape in (shapes or {}).items():
-        model.call(lib.tl_model_set_shape, to_c_or_null(name), list(shape), len(shape))
-
-
 def _byte_count(size: str) -> int:
     found = re.fullmatch(r"(\d+(?:\.\d*)?) *([KMGT]?)B", size.strip().upper())
     if not found:
@@ -134,7 +127,7 @@ def simplify(
     if custom_lib is not None:
         raise ValueError("custom_lib is unsupported: tenlo does not run ONNX Runtime")
     original = Model(model)
-    _set_shapes(original, overwrite_input_shapes or input_shapes)
+    original.set_shapes(overwrite_input_shapes or input_shapes)
     for name in listed(unused_output):
         original.call(lib.tl_model_drop_output, to_c(name))
     skipped = listed(skipped_optimizers) + ["fuse_bn_into_conv"] * skip_fuse_bn
@@ -154,7 +147,7 @@ def simplify(
             difference = _difference_on(input_data, model, path, check_rtol, check_atol)
         elif check_n > 0:
             smaller = Model(path, original.context)
-            _set_shapes(original, test_input_shapes)
+            original.set_shapes(test_input_shapes)
             exact = sized("tl_compile_options", exact=True)
             arguments = smaller.pointer, check_n, sized("tl_session_options", compile=exact)
             difference = from_c_or_none(original.get("char *", lib.tl_model_compare, *arguments))

@@ -193,6 +193,21 @@ def test_it_can_be_specialised():
         tenlo.Session(MODEL, interpret=True, assume="n <= 2").run(None, feed_of(3))
 
 
+def test_ranks_that_the_model_leaves_open():
+    model = parse("g (float x, int64[k] size) => (y) { y = Reshape(x, size) }")
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    session = tenlo.Session(model, interpret=True, shapes={"x": [-1, 3], "size": [3]})
+    assert session.run(None, {"x": noise(4, 3), "size": [2, 1, 6]})[0].shape == (2, 1, 6)
+    model = parse("""g (float[1, 2] x, bool flat) => (y) {
+        y = If(flat) <then_branch = a () => (t) { t = Squeeze(x) },
+                      else_branch = b () => (e) { e = Neg(x) }> }""")
+    session, x = tenlo.Session(model), noise(1, 2)
+    for flat, want in (True, x[0]), (False, -x):
+        np.testing.assert_array_equal(
+            session.run(None, {"x": x, "flat": flat})[0], want, strict=True
+        )
+
+
 def test_it_loads_a_shared_folder_with_no_compiler(tmp_path, monkeypatch):
     onnx.save(MODEL, tmp_path / "model.onnx")
     succeed(TENLO, "compile", tmp_path / "model.onnx", "--shared", "-o", tmp_path / "out")
