@@ -8,15 +8,13 @@ whose shapes are unknown. Both are built by `cc` for this CPU, the peer at -O3, 
 import argparse
 import ctypes
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-from models import ROOT, TOLERANCE, open_peer
+from models import ROOT, TOLERANCE, median_ms, open_peer
 
 # isort: split
 import numpy as np
@@ -69,12 +67,9 @@ def of_peer(args: argparse.Namespace, folder: Path, wanted: list[Any]) -> tuple[
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
     library.model(*pointers)
     check("emx-onnx-cgen", got, wanted)
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < args.seconds:
-        start = time.perf_counter()
-        library.model(*pointers)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e3, code_bytes(folder / "model.o")
+    return median_ms(lambda _: library.model(*pointers), {}, args.seconds), code_bytes(
+        folder / "model.o"
+    )
 
 
 def compare(args: argparse.Namespace, name: str, folder: Path) -> None:

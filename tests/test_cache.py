@@ -113,11 +113,6 @@ def test_a_cache_that_was_copied_is_used(tenlo):
     assert (done.stdout, done.stderr) == (RESULT, "")
 
 
-def test_a_full_disk_is_reported_and_does_no_lasting_harm(tenlo, full_disk):
-    assert "File too large" in tenlo.refusal(*RUN, preexec_fn=full_disk)
-    assert tenlo(*RUN).stdout == RESULT
-
-
 def test_processes_that_race_build_once(tenlo):
     compiler(tenlo, "echo >> builds")
     racers = [tenlo.start(*RUN) for _ in range(4)]

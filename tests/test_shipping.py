@@ -1,5 +1,6 @@
 """The three ways to ship a model: inside an application, on a device, and as a shared library."""
 
+import os
 import platform
 import re
 import shutil
@@ -10,6 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from harness import BUILD, EXAMPLE, ROOT, SANITIZE, TENLO, assert_same, oracle, parse
+from random_graphs import random_model
 from test_folder import NEGATE, STRICT, assert_classifies, call, compiled
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86 machine")
@@ -179,6 +181,20 @@ def test_a_library_runs_with_no_compiler_and_writes_nothing(tenlo, flags):
     ]:
         assert cause in tenlo.refusal("run", folder, *words)
     assert "compiled already" in tenlo.refusal("shapes", folder)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core compiles it whole")
+def test_a_large_library_is_compiled_in_parts(tenlo):
+    model, feeds = random_model(3, 8, 6)
+    script = tenlo.folder / "noting-cc"
+    script.write_text('#!/bin/sh\necho "$@" >> commands\nexec clang "$@" -O0 -Wall -Werror\n')
+    script.chmod(0o755)
+    call(tenlo.folder, "clang", "--version")
+    tenlo.env["CC"] = str(script)
+    tenlo("compile", model, "-o", "./-out", "--shared")
+    assert "TL_PART=2" in (tenlo.folder / "commands").read_text()
+    assert not list((tenlo.folder / "-out").glob(".*"))
+    assert_same(tenlo.run("./-out", feeds[0]), oracle(model, feeds[0]), atol=1e-4)
 
 
 def test_a_damaged_or_foreign_library_is_refused(tenlo):

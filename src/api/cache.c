@@ -13,6 +13,7 @@
 #include "api/compiler.h"
 #include "api/interface.h"
 #include "base/hash.h"
+#include "codegen/embedded.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -255,9 +256,8 @@ static bool write_file(entry *e, int which, const char *text, tl_module *module,
   *stream = fopen(e->paths[which], "wbe");
   if (*stream && text) fputs(text, *stream);
   if (*stream && !text) tl_write_weights(module, program, *stream);
-  bool ok =
-      (*stream && !fflush(*stream) && !ferror(*stream) && (text || !fsync(fileno(*stream)))) ||
-      tl_fail_on_file(e->context, e->paths[which], "write");
+  bool ok = (*stream && tl_flush(*stream) && (text || !fsync(fileno(*stream)))) ||
+            tl_fail_on_file(e->context, e->paths[which], "write");
   tl_free(e->context, stream);
   return ok;
 }

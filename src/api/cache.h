@@ -5,9 +5,6 @@
 #include "api/library.h"
 #include "api/model.h"
 
-/* A hash of the sources that this library was built from. */
-extern const char tl_build_id[];
-
 /* The model's library, if the cache has served these very files before. It reads little of them,
  * and needs no IR and no compiler. NULL otherwise, with no message that matters. */
 tl_library *tl_recall_library(tl_model *model, const tl_pass_options *options);

@@ -228,9 +228,18 @@ tl_draft *tl_start_draft(tl_context *context, const char *path) {
   return draft;
 }
 
+bool tl_flush(FILE *stream) {
+  bool has_failed = ferror(stream);
+  /* A stream keeps no cause, and errno has moved on, so the write is made to fail again. */
+  if (has_failed) putc('\0', stream);
+  if (fflush(stream)) return false;
+  if (has_failed) errno = EIO;
+  return !has_failed;
+}
+
 bool tl_finish_draft(tl_draft *draft) {
   FILE *stream = draft->stream;
-  bool ok = !fflush(stream) && !ferror(stream) && (!draft->replaces || !fsync(fileno(stream)));
+  bool ok = tl_flush(stream) && (!draft->replaces || !fsync(fileno(stream)));
   if (ok) {
     draft->stream = NULL;
     ok = !fclose(stream);

@@ -50,6 +50,9 @@ bool tl_fail_on_file(tl_context *context, const char *path, const char *action);
 /* Makes the folder, and those above it, where they are missing. */
 bool tl_make_folders(tl_context *context, const char *path, unsigned mode);
 
+/* Whether all that was written to the stream has reached its file. If not, errno says why. */
+bool tl_flush(FILE *stream);
+
 /* The next content of a file. Until it is published the old file stays, and tl_free discards it. */
 typedef struct {
   tl_context *context;

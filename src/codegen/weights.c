@@ -1,7 +1,9 @@
 #include "codegen/weights.h"
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "codegen/codegen.h"
+#include "codegen/embedded.h"
 #include "runtime/launch.h"
 
 #include <float.h>
@@ -49,6 +51,10 @@ static entry entry_for(tl_module *module, tl_value value) {
   return found;
 }
 
+static void let_source_go(tl_module *module, const entry *read) {
+  tl_let_pages_go(module->context, (tl_bytes){read->source->data, tl_byte_count(read->source)});
+}
+
 static size_t aligned(size_t size) {
   return (size + TL_MODEL_ALIGNMENT - 1) / TL_MODEL_ALIGNMENT * TL_MODEL_ALIGNMENT;
 }
@@ -56,6 +62,8 @@ static size_t aligned(size_t size) {
 tl_weights *tl_new_weights(tl_module *module) {
   tl_weights *weights = TL_NEW(&module->arena, tl_weights, 1);
   weights->size = aligned(sizeof(tl_rt_weights_header));
+  /* Another build may pack the same tensors in another way. */
+  weights->fingerprint = tl_hash_bytes(0, tl_build_id, strlen(tl_build_id));
   return weights;
 }
 
@@ -70,6 +78,7 @@ size_t tl_weight_offset(tl_module *module, tl_weights *weights, tl_value value) 
   weights->fingerprint = tl_hash_bytes(weights->fingerprint, &added.layout, sizeof added.layout);
   weights->fingerprint =
       tl_hash_bytes(weights->fingerprint, added.source->data, tl_byte_count(added.source));
+  let_source_go(module, &added);
   return TL_LAST(&weights->offsets);
 }
 
@@ -113,5 +122,6 @@ void tl_write_weights(tl_module *module, const tl_program *program, FILE *file) 
     } else {
       write_padded(next.source->data, next.size, file);
     }
+    let_source_go(module, &next);
   }
 }

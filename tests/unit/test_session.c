@@ -132,6 +132,28 @@ static void test_options_may_be_larger_if_the_rest_is_zero(void **state) {
   tl_context_destroy(context);
 }
 
+/* The weights are the same for any length, so only the code tells which library it is. */
+static tl_session *ship_and_start(tl_context *context, int64_t sequence) {
+  tl_model *model = load(context), *shipped;
+  tl_compile_options options = {sizeof options, .shared = true, .cpus = "generic"};
+  assert_int_equal(tl_model_keep_output(model, "tokens"), TL_OK);
+  assert_int_equal(tl_model_fix_dim(model, "sequence", sequence), TL_OK);
+  assert_int_equal(tl_model_compile(model, "shipped", "model", &options), TL_OK);
+  assert_int_equal(tl_model_load(context, "shipped", &shipped), TL_OK);
+  return start(shipped, false);
+}
+
+static void test_a_library_may_be_replaced_while_it_is_in_use(void **state) {
+  (void)state;
+  static const int64_t tokens[] = {3, 1, 4};
+  tl_context *context = tl_context_create();
+  tl_session *older = ship_and_start(context, 2), *newer = ship_and_start(context, 3);
+  assert_non_null(run(older, 2, tokens));
+  assert_non_null(run(newer, 3, tokens));
+  assert_null(run(newer, 2, tokens));
+  tl_context_destroy(context);
+}
+
 int main(void) {
   setenv("TENLO_CACHE", "cache", 1);
   const struct CMUnitTest tests[] = {
@@ -139,6 +161,7 @@ int main(void) {
       cmocka_unit_test(test_outputs_go_into_buffers_that_can_hold_them),
       cmocka_unit_test(test_a_clone_has_its_own_outputs_and_errors),
       cmocka_unit_test(test_an_output_may_be_the_next_input),
+      cmocka_unit_test(test_a_library_may_be_replaced_while_it_is_in_use),
       cmocka_unit_test(test_options_may_be_larger_if_the_rest_is_zero),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
