@@ -22,6 +22,7 @@ import onnx
 from harness import EXAMPLE, TENLO, noise, parse
 from random_graphs import random_model
 from random_programs import program
+from test_operators import FAMILIES, drawn
 
 BUILD = ROOT / "build/fuzz"
 LONGEST = 1 << 14
@@ -34,13 +35,28 @@ def strings(pattern: str) -> Iterator[str]:
                 yield node.value
 
 
+def slices_of(model: onnx.ModelProto) -> Iterator[bytes]:
+    """A model for each output, with only what that needs."""
+    for output in model.graph.output:
+        needed, nodes = {output.name}, []
+        for node in reversed(model.graph.node):
+            if needed & set(node.output):
+                needed |= set(node.input)
+                nodes.insert(0, node)
+        constants = [tensor for tensor in model.graph.initializer if tensor.name in needed]
+        graph = onnx.helper.make_graph(nodes, "g", model.graph.input, [output], constants)
+        yield onnx.helper.make_model(graph, opset_imports=model.opset_import).SerializeToString()
+
+
 def models() -> Iterator[bytes]:
     yield EXAMPLE.read_bytes()
     for text in strings("*.py"):
         with contextlib.suppress(onnx.parser.ParseError):
             if "=>" in text:
                 yield parse(text).SerializeToString()
-    for seed in range(100):
+    for family, *_ in FAMILIES:
+        yield from slices_of(drawn([family] * 2, 0))
+    for seed in range(30):
         yield random_model(seed, 1, 3)[0].SerializeToString()
 
 
