@@ -13,6 +13,11 @@ _address, _unpack, _empty, _ndarray = ffi.from_buffer, ffi.unpack, np.empty, np.
 _plan, _run_into = lib.tl_session_plan, lib.tl_session_run_into
 
 
+def _has_reals(value: Any) -> bool:
+    array = np.asarray(value)
+    return bool(array.size) and array.dtype.kind == "f"
+
+
 def _print_line(_user: Any, text: Any) -> None:
     print(from_c(text))
 
@@ -38,11 +43,12 @@ class _Runner:
         lib.tl_session_on_print(pointer, _print, ffi.NULL)
 
     def _as_array(self, name: str, value: Any) -> Array:
-        """Python's own numbers and lists take the input's element type."""
+        """Python's own numbers and lists take the input's element type, unless that truncates."""
         if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
             for port in self._context.each(lib.tl_session_input, self._pointer):
-                if from_c(port.name) == name:
-                    return np.array(value, numpy_type(port.dtype))
+                dtype = numpy_type(port.dtype)
+                if from_c(port.name) == name and not (dtype.kind in "biu" and _has_reals(value)):
+                    return np.array(value, dtype)
         return dense(value)
 
     def _describe(self, names: list[str], arrays: list[Array]) -> None:

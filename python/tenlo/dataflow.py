@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -204,4 +205,5 @@ class Solver:
         return analysis
 
     def run(self) -> None:
-        self._context.call(lib.tl_solver_run, self._pointer)
+        with self._module._solving() if self._module else nullcontext():
+            self._context.call(lib.tl_solver_run, self._pointer)

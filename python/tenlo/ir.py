@@ -83,6 +83,7 @@ class Value(_Part):
 
     def replace_with(self, value: Value) -> None:
         """Makes each use one of `value`, which must be equal, and in scope there."""
+        self.module._check_editable()
         self.module._call(lib.tl_ir_replace, [self.index], self.module._id(value))
 
     def __repr__(self) -> str:
@@ -153,12 +154,14 @@ class Op(_Part):
 
     def add_constant(self, elements: ArrayLike) -> Value:
         """Adds a constant just before this op."""
+        self.module._check_editable()
         tensor = Tensor(elements)
         made = self._get("tl_value", lib.tl_ir_add_constant, tensor.pointer)
         return Value(self.module, made.index)
 
     def add(self, operator: str, /, *operands: Value | ArrayLike | None, **attrs: Any) -> Value:
         """Adds an ONNX operator with one result just before this op. An array is a constant."""
+        self.module._check_editable()
         values = [
             v if v is None or isinstance(v, Value) else self.add_constant(v) for v in operands
         ]
@@ -196,6 +199,7 @@ class Region(_Part):
     def substitute(self, old: Value, value: Value) -> None:
         """Makes each use of `old` in this region one of `value`."""
         module = self.module
+        module._check_editable()
         module._call(lib.tl_ir_substitute, [self.index], module._id(old), module._id(value))
 
     def __repr__(self) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from ._library import Context, callback, ffi, from_c_or_none, lib, sized, to_c, to_c_or_null
+from ._library import Context, Error, callback, ffi, from_c_or_none, lib, sized, to_c, to_c_or_null
 from .arith import Analyzer
 from .ir import Facts, Op, Region, Transfer, Value
 from .rewrite import Rule, _rewrite
@@ -23,6 +24,7 @@ class Module:
 
     def __init__(self, context: Context, pointer: Any) -> None:
         self._context, self._pointer = context, pointer
+        self._solvers = 0  # that are running
 
     def _call(self, function: Any, *arguments: Any) -> None:
         self._context.call(function, self._pointer, *arguments)
@@ -32,6 +34,18 @@ class Module:
 
     def _text(self, function: Any, *arguments: Any) -> str:
         return self._context.text(function, self._pointer, *arguments)
+
+    @contextmanager
+    def _solving(self) -> Iterator[None]:
+        self._solvers += 1
+        try:
+            yield
+        finally:
+            self._solvers -= 1
+
+    def _check_editable(self) -> None:
+        if self._solvers:
+            raise Error("only the facts of a module may change while its solver runs")
 
     def _id(self, part: Value | Op) -> list[int]:
         if not isinstance(part, Value | Op):
@@ -116,7 +130,12 @@ class Module:
     # Changing.
 
     def add(self, definitions: str) -> None:
+        self._check_editable()
         self._call(lib.tl_module_add, to_c(definitions))
+
+    def verify(self) -> None:
+        """Checks scopes and types, as is done after each rewrite and each pass of your own."""
+        self._call(lib.tl_module_verify)
 
     def walk(self, visit: Callable[[Op], object]) -> None:
         """Visits every op, each before those inside it, and not what is added before it."""
@@ -131,6 +150,7 @@ class Module:
 
     def rewrite(self, rules: Mapping[str, Rule]) -> None:
         """Offers each operator to the rule under its name, operands before users."""
+        self._check_editable()
         _rewrite(self, rules)
 
     def consult(self, analyzer: Analyzer) -> None:
@@ -155,6 +175,8 @@ class Module:
 
         `analyzer` is consulted, by later passes too.
         """
+        self._check_editable()
+        self.verify()
         if analyzer:
             self.consult(analyzer)
         rows = _pass_rows(own or {}, lambda _pointer: self)

@@ -84,7 +84,9 @@ def test_mistakes_are_exceptions():
     solver.add_sparse(SETS, lambda *_: [], unknown=frozenset())
     with pytest.raises(TypeError, match="unhashable"):
         solver.run()
-    module.run_passes("flatten")
+    solver.add_dense(SETS, lambda *_: module.run_passes("fuse-ops"), unknown=frozenset())
+    with pytest.raises(tenlo.Error, match="while its solver runs"):
+        solver.run()
     module.functions["main"].regions[0].ops[0].add("Relu", module.value("x"))
     with pytest.raises(tenlo.Error, match="has changed"):
         solver.run()

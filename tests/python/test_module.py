@@ -80,6 +80,10 @@ def test_errors_name_their_place(tmp_path):
         module.value("x").replace_with(other.value("y"))
     with pytest.raises(tenlo.Error, match="nonesuch"):
         module.solve("nonesuch")
+    module.verify()
+    module.value("x").replace_with(module.value("p"))
+    with pytest.raises(tenlo.Error, match="ill-formed"):
+        module.run_passes("dce")
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,7 @@ def test_a_default_can_be_overridden(session):
     "change, message",
     [
         ({"x": np.zeros((2, 3))}, "input 'x': wrong element type"),
+        ({"k": [0.5, 1.5]}, "input 'k': wrong element type"),
         ({"x": noise(2, 4)}, "axis 1 must have size 3"),
         ({"x": noise(5, 3)}, "equal names have equal sizes"),
         ({"x": np.array([["a"]])}, "input 'x': unsupported element type"),
