@@ -17,6 +17,11 @@ def pytest_addoption(parser):
     parser.addoption("--update", action="store_true", help="rewrite what the pass tests expect")
 
 
+def pytest_collection_modifyitems(items):
+    """A long test that came last would leave the other cores idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
 @pytest.fixture
 def tenlo(tmp_path):
     return Tenlo(tmp_path)

@@ -21,6 +21,7 @@ def test_every_file_is_in_a_group():
     assert files == sorted(f"test_{name}" for names in GROUPS.values() for name in names)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("group", GROUPS)
 def test_the_package(group, tmp_path):
     env = os.environ | SANITIZER_OPTIONS | {"TENLO_CACHE": str(tmp_path / "cache")}

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from harness import ROOT, assert_same, oracle, succeed
 from huggingface_hub import hf_hub_download
 
@@ -34,6 +35,7 @@ def scores_of(script, env):
     ]
 
 
+@pytest.mark.long
 def test_a_wheel_and_the_repository_each_install_and_run_minilm(tmp_path):
     # With the compiler and the folder of the plain build, ccache has every object already.
     env = {"CC": "cc", "SKBUILD_BUILD_DIR": "build"} | os.environ
