@@ -19,7 +19,8 @@ VENV = build/venv
 BENCH_VENV = build/bench-venv
 CHECKED = build/sanitized
 EXAMPLE = examples/classifier.onnx
-C_FILES = $(shell find bench cli examples include runtime src tests -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find bench cli examples include runtime src tests -name silero -prune -o \
+  \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 
 .PHONY: all run install test lint bench symbols clean
 
@@ -50,15 +51,17 @@ test: $(VENV)/ready
 	TENLO=$(CHECKED)/tenlo TENLO_CC="'$(CURDIR)/tests/sanitized-cc'" \
 	  $(VENV)/bin/pytest --numprocesses $(JOBS) --dist worksteal $(PYTEST)
 
-# Some tests include the header of a compiled model.
+# Some tests include the header of a compiled model. The voice detector's would need a download.
+TIDY_FILES = $(filter-out examples/vad/%,$(filter %.c,$(C_FILES)))
 TIDY = clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-I$(CURDIR) \
   --extra-arg=-I$(CURDIR)/build/lint/model
 
 lint: all $(VENV)/ready
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	@cmake -S . -B build/lint --log-level=WARNING -DTENLO_TESTS=ON $(OPTIONS)
-	@build/tenlo compile $(EXAMPLE) -o build/lint/model
-	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | xargs -n 8 -P $(JOBS) $(TIDY) -p build/lint
+	@for name in model classify negate; do \
+	  build/tenlo compile $(EXAMPLE) -o build/lint/model --name $$name --assume 'batch <= 8'; done
+	@echo clang-tidy; echo $(TIDY_FILES) | xargs -n 8 -P $(JOBS) $(TIDY) -p build/lint
 	@$(TIDY) $(filter %.cpp,$(C_FILES)) -- -std=c++17
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

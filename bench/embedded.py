@@ -58,7 +58,7 @@ def of_peer(args: argparse.Namespace, folder: Path, wanted: list[Any]) -> tuple[
     run(sys.executable, "-m", "emx_onnx_cgen", "compile", "fixed.onnx", "model.c", folder=folder)
     run("cc", *PEER_FLAGS, "-c", "model.c", folder=folder)
     run("cc", "-shared", "model.o", "-lm", "-o", "peer.so", folder=folder)
-    library = ctypes.CDLL(folder / "peer.so")
+    library = ctypes.CDLL(str(folder / "peer.so"))
     library.model_load.restype = ctypes.c_bool
     if not library.model_load(bytes(folder / "model.bin")):
         sys.exit("emx-onnx-cgen's model did not load")
