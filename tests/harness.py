@@ -89,10 +89,6 @@ def nodes_of(graph):
             yield from nodes_of(attribute.g)
 
 
-def count_nodes(model):
-    return sum(1 for graph in (model.graph, *model.functions) for _ in nodes_of(graph))
-
-
 def assert_same(got, want, rtol=1e-4, atol=1e-5):
     assert list(got) == list(want)
     for name, array in want.items():
@@ -105,11 +101,8 @@ def assert_same(got, want, rtol=1e-4, atol=1e-5):
 
 def nodes_in(model):
     """How many nodes of each operator it has, with those of subgraphs and functions."""
-    counts, graphs = collections.Counter(), [model.graph, *model.functions]
-    for graph in graphs:
-        counts.update(node.op_type for node in graph.node if node.op_type != "Constant")
-        graphs += [each.g for node in graph.node for each in node.attribute if each.HasField("g")]
-    return counts
+    graphs = (model.graph, *model.functions)
+    return collections.Counter(node.op_type for graph in graphs for node in nodes_of(graph))
 
 
 def rewritten(tenlo, command, model, *feeds, flags=(), checks=True, **tolerance):

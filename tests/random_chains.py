@@ -14,6 +14,7 @@ from harness import build, noise
 
 BASE = {"a": 2, "b": 3}
 END = 2**63 - 1
+FLOAT, INT64, BOOL = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorProto.BOOL
 
 
 class Chain:
@@ -112,6 +113,14 @@ class Chain:
         last = self.size(end) if end != END and self.flip(0.5) else self.ints([end])
         self.then(shape, "Slice", self.ints([start]), last, self.ints([axis]), self.ints([step]))
 
+    def swap_parts(self):
+        axis, cut = self.axis(), self.random.choice([1, 2, -1])
+        if self.opset > 9:
+            bounds = [map(self.ints, [[a], [b], [axis]]) for a, b in [(cut, END), (0, cut)]]
+            late, early = (self.node("Slice", self.value, *each) for each in bounds)
+            self.value = self.node("Neg", late)
+            self.then(self.shape, "Concat", early, axis=axis)
+
     def concat(self):
         axis, shape = self.random.choice([0, self.axis()]), self.shape[:]
         shape[axis] *= 2
@@ -144,15 +153,47 @@ class Chain:
             self.then(flat, "Add", self.constant(noise(2)))
         self.then([*rows, 2], "Reshape", self.sizes([*rows, 2]))
 
+    def grow(self, length):
+        """Returns the names of two results: the value, and its shape."""
+        steps = [self.reshape, self.transpose, self.squeeze, self.slice] * 3
+        steps += [self.concat, self.expand, self.reduce, self.product, self.swap_parts]
+        steps += [self.pointwise] * 2
+        for step in self.random.choices(self.random.sample(steps, 5), k=length):
+            step()
+        return [self.node("Tanh", self.value), self.node("Shape", self.value)]
+
+    def subgraph(self, inputs=()):
+        """Goes on in a graph of its own, which gives a sum and a list of sizes."""
+        outer = self.nodes, self.value, self.shape, self.seen
+        self.nodes, self.seen = [], dict(self.seen)
+        value, shape = self.grow(4)
+        results = {self.node("ReduceSum", value, keepdims=0): FLOAT, shape: INT64}
+        if inputs:
+            results = {self.node("Identity", "goes_on"): BOOL} | results
+        described = [onnx.helper.make_tensor_value_info(*each, None) for each in results.items()]
+        graph = onnx.helper.make_graph(self.nodes, "inner", inputs, described)
+        self.nodes, self.value, self.shape, self.seen = outer
+        return graph
+
+    def branch_or_loop(self):
+        self.grow(2)
+        results = [next(self.names), next(self.names)]
+        if self.flip(0.6):
+            test = self.node("Less", self.size(2), self.size(self.random.choice([2, 3])))
+            graphs = {"then_branch": self.subgraph(), "else_branch": self.subgraph()}
+            self.nodes.append(onnx.helper.make_node("If", [test], results, **graphs))
+            return results
+        kinds = {"round": INT64, "goes_on": BOOL}
+        state = [onnx.helper.make_tensor_value_info(*each, []) for each in kinds.items()]
+        body = self.subgraph(state)
+        self.nodes.append(onnx.helper.make_node("Loop", [self.ints(2), ""], results, body=body))
+        return results
+
 
 def random_chain(seed, least_size=1):
-    """A model, and feeds of which it accepts at least one."""
+    """A model, and feeds of which it accepts at least one. Every third has subgraphs."""
     chain = Chain(seed)
-    steps = [chain.reshape, chain.transpose, chain.squeeze, chain.slice] * 3
-    steps += [chain.concat, chain.expand, chain.reduce, chain.pointwise, chain.product]
-    for step in chain.random.choices(chain.random.sample(steps, 5), k=6):
-        step()
-    outputs = [chain.node("Tanh", chain.value), chain.node("Shape", chain.value)]
+    outputs = chain.grow(6) if seed % 3 else chain.branch_or_loop()
     inputs = {"x": (np.float32, chain.declared), "other": (np.float32, list(BASE))}
     model = build(chain.nodes, inputs, outputs, chain.weights, chain.opset)
     feeds = [

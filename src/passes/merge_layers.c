@@ -1,6 +1,6 @@
 /* merge-layers: the merges that may change rounding. A product of matrices takes its bias and its
  * transpositions as a Gemm, a batch norm is spelled out where fold-scale can move it into weights,
- * and constant factors and bounds in a row become one. */
+ * a softmax needs no Transposes around it, and constant factors and bounds in a row become one. */
 #include "ops/families.h"
 #include "passes/fold_scale.h"
 #include "passes/merging.h"
@@ -9,7 +9,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { OPTIONAL_BIAS_OPSET = 11, CLIP_INPUTS_OPSET = 11 };
+enum { OPTIONAL_BIAS_OPSET = 11, CLIP_INPUTS_OPSET = 11, SOFTMAX_AXIS_OPSET = 13, MOST_SIZES = 64 };
 
 static const tl_value none = {0};
 
@@ -105,6 +105,27 @@ static tl_value spell_out_batch_norm(tl_rewrite *rewrite) {
   return folds ? tl_compose(call)[0] : none;
 }
 
+/* Between two Transposes a softmax can be on the axis as it was before the first. */
+static tl_value soften_in_place(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call, softmax = tl_sole_producer(rewrite, call, 0);
+  if (!tl_calls(&softmax, TL_Softmax) && !tl_calls(&softmax, TL_LogSoftmax)) return none;
+  tl_call first = tl_sole_producer(rewrite, &softmax, 0);
+  if (first.row != call->row) return none;
+  /* Old opsets take all axes from the given one on together. */
+  bool flattens = softmax.version < SOFTMAX_AXIS_OPSET;
+  int rank = tl_out(call)->rank;
+  int64_t perm[TL_MAX_RANK] = {0}, axis = tl_attr_int(&softmax, "axis", flattens ? 1 : -1);
+  if (axis < 0) axis += rank;
+  tl_transpose_perm(&first, perm);
+  for (int64_t later = axis; flattens && later < rank; later++) {
+    if (perm[later] < axis) return none;
+  }
+  tl_op moved = tl_with_operand(&softmax, 0, tl_arg_value(&first, 0));
+  tl_set_attr(call->module, moved, tl_int_attr(call->module, "axis", flattens ? axis : perm[axis]));
+  tl_value turned = tl_emit_transpose(call, tl_place_and_infer(call, moved), perm);
+  return tl_place_and_infer(call, tl_with_operand(call, 0, turned));
+}
+
 /* Factors. */
 
 /* The position of a Mul's or a Div's single constant number, or -1. */
@@ -132,7 +153,10 @@ static double factor_of(tl_call *call, int position) {
 static tl_value join_factors(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   int own = number_position(call);
-  if (own < 0) return none;
+  int64_t shape[TL_MAX_RANK], count;
+  /* A few numbers may be sizes, and one bit would be a whole element after a Floor. */
+  bool is_few = tl_fixed_shape(call->module, tl_out(call), shape, &count) && count <= MOST_SIZES;
+  if (own < 0 || is_few) return none;
   tl_call inner = tl_sole_producer(rewrite, call, (size_t)(1 - own));
   int first = number_position(&inner);
   if (first < 0) return none;
@@ -184,6 +208,7 @@ static tl_merge *merge_for(tl_operator_id id) {
   case TL_Gemm:
   case TL_MatMul: return take_transpose;
   case TL_Reshape: return skip_flattening;
+  case TL_Transpose: return soften_in_place;
   default: return NULL;
   }
 }

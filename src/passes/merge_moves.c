@@ -12,7 +12,7 @@ static bool reshapes(const tl_call *call) {
   return call->row && call->row->formula == tl_reshape_formula;
 }
 
-/* Casts, and what undoes itself. */
+/* Casts. */
 
 /* Whether `to` holds every value of `from`. */
 static bool is_widening(tl_dtype from, tl_dtype to) {
@@ -35,11 +35,6 @@ static tl_value merge_casts(tl_rewrite *rewrite) {
 static tl_value spell_out_cast(tl_rewrite *rewrite) {
   tl_call *call = &rewrite->call;
   return tl_emit_cast(call, tl_arg_value(call, 0), tl_out(call)->dtype);
-}
-
-static tl_value cancel_pair(tl_rewrite *rewrite) {
-  tl_call inner = tl_producer(&rewrite->call, 0);
-  return inner.row == rewrite->call.row ? tl_arg_value(&inner, 0) : none;
 }
 
 /* Reshaping by one node that needs no computed operand. */
@@ -365,24 +360,14 @@ static tl_value skip_expansion(tl_rewrite *rewrite) {
   return none;
 }
 
-static tl_value merge_where(tl_rewrite *rewrite) {
-  tl_call *call = &rewrite->call, inner = tl_producer(call, 0);
-  if (!tl_calls(&inner, TL_Not)) return skip_expansion(rewrite);
-  return tl_emit_merged(rewrite, TL_Where,
-                        (tl_op_parts){TL_OPERANDS(tl_arg_value(&inner, 0), tl_arg_value(call, 2),
-                                                  tl_arg_value(call, 1))});
-}
-
 static tl_merge *merge_for(tl_operator_id id) {
   const tl_operator *row = tl_operator_row(id);
   switch (id) {
   case TL_Cast: return merge_casts;
   case TL_CastLike: return spell_out_cast;
   case TL_Expand: return fix_expansion;
-  case TL_Neg:
-  case TL_Not: return cancel_pair;
   case TL_Transpose: return merge_transpose;
-  case TL_Where: return merge_where;
+  case TL_Where: return skip_expansion;
   default: break;
   }
   if (row->type_rule == tl_broadcast_rule || row->type_rule == tl_test_rule) return skip_expansion;

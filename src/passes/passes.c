@@ -37,10 +37,12 @@ static const tl_pass table[] = {
     {"inline", .run_module = tl_inline},
     {"invert-divisors", .run_module = tl_invert_divisors, .rounds = true},
     {"integer-products", .run_module = tl_integer_products, .rounds = true},
+    {"make-splits", .run_module = tl_make_splits},
     {"merge-layers", .run_module = tl_merge_layers, .rounds = true},
     {"merge-moves", .run_module = tl_merge_moves},
     {"merge-pads", .run_module = tl_merge_pads},
     {"merge-projections", .run_module = tl_merge_projections},
+    {"merge-signs", .run_module = tl_merge_signs},
     {"merge-slices", .run_module = tl_merge_slices},
     {"partial-eval", .run_module = tl_partial_eval},
     {"quantize", .run_module = tl_quantize, .arguments = "*"},
@@ -55,9 +57,10 @@ static const tl_pass table[] = {
     {"default",
      .steps = "partial-eval,follow-flow,drop-clamps,dce,fold-scale,fold-constant,cse,dce"},
     /* For a model that is written as ONNX again. */
-    {"simplify", .steps = "flatten,repeat(fold-constant=file,dce,drop-no-ops,dce,merge-slices,"
-                          "merge-moves,merge-pads,dce,merge-layers,fold-constant=file,dce,"
-                          "fold-scale=file,fold-constant=file,dce,cse,dce)"},
+    {"simplify", .steps =
+                     "flatten,repeat(fold-constant=file,dce,drop-no-ops,dce,merge-slices,"
+                     "merge-moves,merge-signs,merge-pads,dce,merge-layers,fold-constant=file,"
+                     "dce,fold-scale=file,fold-constant=file,dce,cse,dce),make-splits,cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
     {"to-groups", .steps = "flatten,integer-products,expand,fold-constant,drop-clamps,dce,"
                            "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"
