@@ -176,6 +176,7 @@ class Chain:
         return graph
 
     def branch_or_loop(self):
+        self.opset = max(self.opset, 11)
         self.grow(2)
         results = [next(self.names), next(self.names)]
         if self.flip(0.6):
@@ -196,6 +197,11 @@ def random_chain(seed, least_size=1):
     outputs = chain.grow(6) if seed % 3 else chain.branch_or_loop()
     inputs = {"x": (np.float32, chain.declared), "other": (np.float32, list(BASE))}
     model = build(chain.nodes, inputs, outputs, chain.weights, chain.opset)
+    if seed % 3 == 0:
+        rounds = [None] * (chain.nodes[-1].op_type == "Loop")
+        kinds = zip(outputs, [FLOAT, INT64], [rounds, [*rounds, None]], strict=True)
+        del model.graph.output[:]
+        model.graph.output.extend(onnx.helper.make_tensor_value_info(*each) for each in kinds)
     feeds = [
         {"x": noise(*({"a": a, "b": b}.get(n, n) for n in chain.declared)), "other": noise(a, b)}
         for a, b in itertools.product(range(least_size, 5), repeat=2)

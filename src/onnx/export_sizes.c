@@ -319,6 +319,17 @@ static const char *named_condition(tl_writer *writer, tl_expr condition, bool as
   return fits ? writer->names[tensor.index] : NULL;
 }
 
+/* A comparison with a number needs only Less, which every opset has. */
+static tl_expr strictly(tl_analyzer *analyzer, tl_expr at_most) {
+  tl_expr a = tl_arg(analyzer, at_most, 0), b = tl_arg(analyzer, at_most, 1);
+  int64_t number;
+  if (tl_as_int(analyzer, a, &number) && number > INT64_MIN)
+    return tl_lt(analyzer, tl_int(analyzer, number - 1), b);
+  if (tl_as_int(analyzer, b, &number) && number < INT64_MAX)
+    return tl_lt(analyzer, a, tl_int(analyzer, number + 1));
+  return at_most;
+}
+
 static const char *compute(tl_writer *writer, tl_expr expr, bool as_list) {
   tl_module *module = writer->module;
   tl_expr_kind kind = tl_kind_of(module->analyzer, expr);
@@ -333,6 +344,7 @@ static const char *compute(tl_writer *writer, tl_expr expr, bool as_list) {
   if (kind == TL_EXPR_VAR) return compute_variable(writer, expr, as_list);
   name = named_condition(writer, expr, as_list);
   if (name) return name;
+  if (kind == TL_EXPR_LE) expr = strictly(module->analyzer, expr);
   const char *args[3] = {0};
   for (int i = 0; i < tl_arity(module->analyzer, expr); i++) {
     args[i] = compute(writer, tl_arg(module->analyzer, expr, i), as_list);
