@@ -17,7 +17,7 @@ __version__ = from_c(lib.tl_version())
 del from_c, lib
 
 InferenceSession = Session
-"""So that `import tenlo as ort` is enough."""
+"""So that only an import has to change."""
 
 __all__ = [
     "Analyzer",
