@@ -220,29 +220,29 @@ class Transfer(enum.IntEnum):
 
 
 class Facts:
-    """The facts under one key, indexed by value or op. A fact is whatever JSON can hold.
+    """The facts under one key, indexed by a value, an op or the module itself.
 
-    One that is not JSON, such as a type, is read as its text.
+    A fact is whatever JSON can hold. One that is not JSON, such as a type, is read as its text.
     """
 
     def __init__(self, module: Module, name: str) -> None:
         self.module, self.name = module, name
 
-    def _text(self, part: Value | Op) -> str | None:
-        getter = lib.tl_fact_get_on_op if isinstance(part, Op) else lib.tl_fact_get
-        module = self.module
-        return from_c_or_none(
-            module._get("const char *", getter, module._id(part), to_c(self.name))
-        )
+    def _place(self, part: Value | Op | Module) -> tuple[list[int], Any]:
+        return [0] if part is self.module else self.module._id(part), to_c(self.name)
 
-    def _set_text(self, part: Value | Op, text: str | None) -> None:
-        setter = lib.tl_fact_set_on_op if isinstance(part, Op) else lib.tl_fact_set
-        self.module._call(setter, self.module._id(part), to_c(self.name), to_c_or_null(text))
+    def _text(self, part: Value | Op | Module) -> str | None:
+        getter = lib.tl_fact_get if isinstance(part, Value) else lib.tl_fact_get_on_op
+        return from_c_or_none(self.module._get("const char *", getter, *self._place(part)))
 
-    def __contains__(self, part: Value | Op) -> bool:
+    def _set_text(self, part: Value | Op | Module, text: str | None) -> None:
+        setter = lib.tl_fact_set if isinstance(part, Value) else lib.tl_fact_set_on_op
+        self.module._call(setter, *self._place(part), to_c_or_null(text))
+
+    def __contains__(self, part: Value | Op | Module) -> bool:
         return self._text(part) is not None
 
-    def __getitem__(self, part: Value | Op) -> Any:
+    def __getitem__(self, part: Value | Op | Module) -> Any:
         if (text := self._text(part)) is None:
             raise KeyError(part)
         try:
@@ -250,11 +250,11 @@ class Facts:
         except json.JSONDecodeError:
             return text
 
-    def get(self, part: Value | Op, default: Any = None) -> Any:
+    def get(self, part: Value | Op | Module, default: Any = None) -> Any:
         return self[part] if part in self else default  # noqa: SIM401
 
-    def __setitem__(self, part: Value | Op, fact: Any) -> None:
+    def __setitem__(self, part: Value | Op | Module, fact: Any) -> None:
         self._set_text(part, json.dumps(fact, ensure_ascii=False))
 
-    def __delitem__(self, part: Value | Op) -> None:
+    def __delitem__(self, part: Value | Op | Module) -> None:
         self._set_text(part, None)

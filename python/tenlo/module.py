@@ -47,7 +47,7 @@ class Module:
         if self._solvers:
             raise Error("only the facts of a module may change while its solver runs")
 
-    def _id(self, part: Value | Op) -> list[int]:
+    def _id(self, part: object) -> list[int]:
         if not isinstance(part, Value | Op):
             raise TypeError(f"expected a value or an op, not {type(part).__name__}")
         if part.module is not self:

@@ -102,9 +102,9 @@ def test_facts_follow_their_policy_through_passes(transfer, copies):
 def test_facts_behave_as_a_mapping():
     module = tenlo.parse("def main(x: f32[n]) { let r = Clip(x, 0.0, 6.0); let m = n % 4; (r, m) }")
     notes, r = module.facts("note"), module.value("r")
-    notes[r], notes[r.definer] = 1, "op"
+    notes[r], notes[r.definer], notes[module] = 1, "op", "whole"
     del notes[r]
-    assert (notes.get(r), notes[r.definer]) == (None, "op")
+    assert (notes.get(r), notes[r.definer], notes[module]) == (None, "op", "whole")
     with pytest.raises(KeyError):
         notes[r]
     ranges = module.solve("range")
