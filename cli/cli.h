@@ -21,6 +21,7 @@ typedef enum {
   SAMPLES,
   LEAST_SQUARES,
   THREADS,
+  SEED,
   INTERPRET,
   SECONDS,
   PROFILE,

@@ -16,6 +16,8 @@ static bool is_whole_number(const char *text, long long least, long long most) {
 
 static bool is_thread_count(const char *text) { return is_whole_number(text, 1, 1024); }
 
+static bool is_seed(const char *text) { return is_whole_number(text, 0, INT64_MAX); }
+
 static bool is_duration(const char *text) {
   char *end;
   double seconds = strtod(text, &end);
@@ -81,6 +83,7 @@ static const struct {
     [LEAST_SQUARES] = {"least-squares", NULL, "clip outliers where that lessens the squared error"},
     [THREADS] = {"threads", "N", "1 to 1024 (default: the CPUs that tenlo may use)",
                  is_thread_count},
+    [SEED] = {"seed", "N", "of random operators (default: 0)", is_seed},
     [INTERPRET] = {"interpret", NULL, "use the slow reference interpreter, not a C compiler"},
     [SECONDS] = {"seconds", "S", "how long to measure, up to 86400 (default: 1)", is_duration},
     [PROFILE] = {"profile", NULL, "also show the time of each kind of kernel"},

@@ -32,6 +32,8 @@ static bool run(invocation *call) {
   size_t count;
   bool ok = read_feed(call, &inputs) && start_session(call, &inputs, &session);
   if (ok) tl_session_on_print(session, print_line, NULL);
+  if (ok && value_of(call, SEED))
+    tl_session_seed(session, strtoull(value_of(call, SEED), NULL, 10));
   ok = ok &&
        succeeds(call, tl_session_run(session, inputs.arrays, inputs.count, &outputs, &count)) &&
        deliver(call, session, outputs, count);
@@ -41,4 +43,5 @@ static bool run(invocation *call) {
 
 const command run_command = {"run", "MODEL [--input NAME=VALUE]... [-o FILE] [OPTION...]",
                              "Compile a model through the cache, and run it",
-                             MODEL_FLAGS | PASS_FLAGS | FEED_FLAGS | BIT(OUTPUT_FILE), .run = run};
+                             MODEL_FLAGS | PASS_FLAGS | FEED_FLAGS | BIT(OUTPUT_FILE) | BIT(SEED),
+                             .run = run};

@@ -184,3 +184,30 @@ def test_a_model_of_another_domain_alone_is_kept(tenlo, command):
       g (float[n, 2] x) => (float[n, 2] y) { y = ai.onnx.ml.Normalizer<norm = "L2">(x) }""")
     result = rewritten(tenlo, command, model, {"x": noise(3, 2)})
     assert (result.graph.node, result.graph.output) == (model.graph.node, model.graph.output)
+
+
+def test_a_sparse_initializer_is_filled_in_to_run(tenlo):
+    def with_indices(indices):
+        model = parse("g (float[2, 3] x) => (float[2, 3] y) { y = Add(x, sparse) }")
+        values = numpy_helper.from_array(np.float32([5, 7]), "sparse")
+        positions = numpy_helper.from_array(np.int64(indices), "indices")
+        model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, [2, 3]))
+        return model
+
+    for indices in ([1, 5], [[0, 2], [1, 0]]):
+        tenlo.agrees(with_indices(indices), {"x": noise(2, 3)}, engines=["interpreted"])
+    for indices in ([1, 6], [[0, 3], [1, 0]], [-1, 0]):
+        assert "out of range" in tenlo.refusal("check", with_indices(indices))
+    assert "do not match" in tenlo.refusal("check", with_indices([1]))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_size_that_the_checker_disputes_is_stated_as_an_expression(tenlo, command):
+    """Before opset 22 ONNX's inference counts a window that starts beyond the input."""
+    model = parse("""g (float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y, float[?, ?, ?, ?] z) {
+      pooled = MaxPool<kernel_shape = [1, 1], strides = [2, 2], ceil_mode = 1>(x)
+      y = Neg(pooled)
+      z = Neg(x)
+    }""")
+    sizes = stated(rewritten(tenlo, command, model, {"x": noise(1, 1, 4, 4)}))
+    assert (sizes["y"], sizes["z"]) == (["1", "1", "2", "2"], [1, 1, 4, 4])

@@ -442,3 +442,30 @@ def test_a_bad_node_is_refused_with_its_cause(tenlo, node, cause):
 def test_a_clip_without_a_bound_stops_at_the_largest_finite_number(tenlo):
     model = parse("g (float[3] x) => (float[3] y) <float low = {0}> { y = Clip(x, low) }")
     tenlo.agrees(model, {"x": np.float32([np.inf, -np.inf, 1])}, engines=["interpreted"])
+
+
+def test_positions_determinants_and_deformed_taps(tenlo):
+    model = parse(
+        """g (float[n, 4, 5, 5] x, float[6, 2, 2, 3] w, float[n, 24, 3, 3] offsets, float[6] bias,
+              float[n, 12, 3, 3] mask)
+          => (float[] top, int64[] rows, float[] same, int64[] columns, float[] det, float[] bent) {
+          coarse = Round(x)
+          top, rows = MaxPool<kernel_shape = [2, 3], strides = [2, 1], pads = [1, 0, 0, 1]>(coarse)
+          same, columns = MaxPool<kernel_shape = [2, 2], dilations = [2, 1], storage_order = 1>(x)
+          det = Det(x)
+          bent = DeformConv<group = 2, offset_group = 2, strides = [2, 1], pads = [1, 1, 0, 1],
+            dilations = [1, 2]>(x, w, offsets, bias, mask)
+        }""",
+        19,
+    )
+    shapes = {"x": (2, 4, 5, 5), "w": (6, 2, 2, 3), "offsets": (2, 24, 3, 3), "mask": (2, 12, 3, 3)}
+    feed = {name: noise(*shape) for name, shape in shapes.items()} | {"bias": noise(6)}
+    tenlo.agrees(model, feed)
+
+
+def test_a_recurrent_layer_takes_halves(tenlo):
+    model = parse("""g (float16[3, 2, 4] x, float16[1, 8, 4] w, float16[1, 8, 2] r)
+      => (float16[] y, float16[] h) { y, h = LSTM<hidden_size = 2>(x, w, r) }""")
+    shapes = {"x": (3, 2, 4), "w": (1, 8, 4), "r": (1, 8, 2)}
+    feed = {name: noise(*shape, dtype=np.float16) for name, shape in shapes.items()}
+    tenlo.agrees(model, feed, engines=["interpreted"], atol=1e-3)

@@ -73,3 +73,10 @@ def test_simplifying_keeps_each_draw(tenlo):
     tenlo("opt", model, "-o", "out.onnx")
     nodes = onnx.load(tenlo.folder / "out.onnx").graph.node
     assert [node.op_type for node in nodes] == ["RandomUniform", "RandomUniform", "Sub"]
+
+
+def test_the_seed_decides_the_draws(tenlo):
+    model = parse("g () => (float[50] y) { y = RandomNormal<shape = [50]>() }")
+    first, same, other = (tenlo.run(model, {}, "--interpret", "--seed", n)["y"] for n in (7, 7, 8))
+    assert (first == same).all()
+    assert (first != other).all()

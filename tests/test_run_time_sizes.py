@@ -1,7 +1,7 @@
 """ONNX operators whose sizes come from the values of tensors."""
 
 import numpy as np
-from harness import noise, parse
+from harness import nodes_in, noise, parse, rewritten
 
 SHAPED = parse("""
 g (float[n, 6] x, int64[3] target, int64[2] starts, int64[2] ends, int64[3] wide, int64[4] pads,
@@ -142,3 +142,26 @@ def test_graphs_that_do_not_fit_their_nodes_are_refused(tenlo):
     ]:
         assert words in refusal(f"y = If(c) <{sides}>")
     assert "do not match" in refusal(f"y = Loop(, c, x) <body = {plain}>")
+
+
+def test_real_numbers_decide_sizes_at_run_time(tenlo):
+    model = parse("""g (float[1, 2, h, w] x, float[2] zoom, float limit, float depth)
+      => (float[] near, float[] smooth, float[] steps, float[] hot)
+      <float[2] ones = {1, 1}, float start = {0.5}, float step = {0.75},
+       int64[2] classes = {0, 2}> {
+      scales = Concat<axis = 0>(ones, zoom)
+      near = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(
+        x, , scales)
+      smooth = Resize<mode = "linear">(x, , scales)
+      steps = Range(start, limit, step)
+      hot = OneHot(classes, depth, zoom)
+    }""")
+
+    def feed(rows, columns, zoom, limit):
+        reals = {"zoom": zoom, "limit": limit, "depth": 3.0 + rows}
+        return {"x": noise(1, 2, rows, columns)} | {k: np.array(v, "f4") for k, v in reals.items()}
+
+    feeds = [feed(4, 6, [2, 1.5], 4.2), feed(5, 8, [3, 0.5], -1)]
+    tenlo.agrees(model, *feeds)
+    assert nodes_in(rewritten(tenlo, "opt", model, *feeds, checks=False)) == nodes_in(model)
+    assert "a scale must lie" in tenlo.refusal("run", model, "--inputs", feed(1, 1, [0, 1], 0))

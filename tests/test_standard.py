@@ -6,7 +6,7 @@ import standard
 from harness import ENGINES, ROOT
 
 # How many must pass at the first try, and how many once refused ones get constants as small inputs.
-FLOOR, FLOOR_WITH_CONSTANTS = 1755, 1798
+FLOOR, FLOOR_WITH_CONSTANTS = 1857, 1866
 COMPILED = ["Attention", "BitShift", "Gemm", "LinearAttention", "Log1p", "ScatterND"]
 
 

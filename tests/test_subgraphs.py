@@ -298,3 +298,22 @@ def test_functions_that_call_themselves_or_stand_for_too_much_are_refused(tenlo)
     assert "nest more than 48 deep" in tenlo.refusal("check", chain(1, "y = local.f0(x)"))
     assert "stand for more than" in tenlo.refusal("check", chain(40, "y = Neg(x)"))
     assert "Novel (1 node)" in tenlo.refusal("check", chain(3, "y = Novel(x)"))
+
+
+def test_what_is_read_from_a_sequence_is_taken_from_its_source(tenlo):
+    model = parse("""g (float[7, n] x, int64 at) => (
+        float[?, ?] a, float[?, ?] b, float[?] c, float[?, ?] d, int64 count)
+      <int64 five = {5}, int64 last = {-1}, int64 one = {1}, int64[3] sizes = {1, 4, 2}> {
+      fives = SplitToSequence(x, five)
+      a = SequenceAt(fives, last)
+      listed = SplitToSequence(x, sizes)
+      b = SequenceAt(listed, one)
+      columns = SplitToSequence<axis = 1, keepdims = 0>(x)
+      c = SequenceAt(columns, at)
+      pair = SequenceConstruct(a, b)
+      picked = SequenceAt(pair, last)
+      d = Neg(picked)
+      count = SequenceLength(fives)
+    }""")
+    feeds = [{"x": noise(7, 3), "at": np.array(at)} for at in (-3, 2)]
+    assert nodes_in(rewritten(tenlo, "opt", model, *feeds)) == {"Slice": 2, "Gather": 1, "Neg": 1}

@@ -347,6 +347,38 @@ bool tl_split_by_rank(tl_inference *in, tl_op op) {
   return true;
 }
 
+static tl_value add_cast(tl_module *module, tl_op op, tl_op next, tl_value value, tl_dtype dtype) {
+  tl_op cast = tl_new_op(
+      module, &(tl_op_parts){TL_OP_OPERATOR, TL_Cast, TL_NEWEST_OPSET, TL_OPERANDS(value),
+                             TL_ATTRS(tl_int_attr(module, "to", dtype)), .result_count = 1});
+  tl_copy_origin(module, op, cast);
+  place_for(module, op, next, cast);
+  return tl_result(module, cast, 0);
+}
+
+bool tl_widen_layer(tl_inference *in, tl_op op) {
+  tl_module *module = in->module;
+  tl_op_parts parts = tl_parts(module, op);
+  const tl_type *first = tl_type_of(module, tl_operand(module, op, 0));
+  if (tl_row_of(module, op)->routine != &tl_recur_routine || !first ||
+      (first->dtype != TL_F16 && first->dtype != TL_BF16))
+    return false;
+  tl_op next = tl_next(module, op), wide = tl_new_op(module, &parts);
+  for (size_t i = 0; i < parts.operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (operand.index && tl_dtype_in(module, operand) == first->dtype)
+      tl_set_operand(module, wide, i, add_cast(module, op, next, operand, TL_F32));
+  }
+  tl_copy_origin(module, op, wide);
+  place_for(module, op, next, wide);
+  for (size_t i = 0; i < parts.result_count; i++) {
+    tl_replace(module, tl_result(module, op, i),
+               add_cast(module, op, next, tl_result(module, wide, i), first->dtype));
+  }
+  in->spent = op;
+  return true;
+}
+
 /* Outputs. One of unknown rank is a result of a branch, whose sides may be such in turn. */
 
 static tl_value yield_for(tl_module *module, tl_value result, size_t which, size_t *out_position) {

@@ -3,7 +3,7 @@
 
 #include "interp/interp.h"
 #include "ir/regions.h"
-#include "ops/call.h"
+#include "ops/families.h"
 
 #include <string.h>
 
@@ -213,7 +213,9 @@ static const tl_type *meant_type(tl_inference *in, tl_op op, size_t result) {
   tl_region meaning = tl_region_of(in->module, op, 0);
   const tl_type *type = meaning.index ? tl_known(in, tl_yield(in->module, meaning, result)) : NULL;
   if (type && type->kind == TL_TYPE_TENSOR) return tl_seen_from(in, type, tl_point_of(in, op));
-  return in->options.declared_type(in->module, op, result);
+  type = in->options.declared_type(in->module, op, result);
+  const tl_type *rough = type && !type->dtype ? tl_rough_type(in->module, op, result) : NULL;
+  return rough ? rough : type;
 }
 
 static tl_outcome carry(tl_inference *in, tl_op op, tl_op_parts parts) {
@@ -267,7 +269,8 @@ tl_outcome tl_infer_operator(tl_inference *in, tl_op op) {
   tl_outcome outcome =
       is_indices ? prepare_indices(in, op, written) : prepare_operands(in, op, &is_generic);
   if (outcome) return outcome;
-  if (in->options.is_graph && !in->options.declared_type && tl_split_by_rank(in, op))
+  if (in->options.is_graph && !in->options.declared_type &&
+      (tl_split_by_rank(in, op) || tl_widen_layer(in, op)))
     return TL_DONE;
   tl_op_parts parts = tl_parts(module, op);
   const tl_type *few[2];

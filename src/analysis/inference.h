@@ -149,6 +149,8 @@ tl_value tl_with_named_dims(tl_inference *in, tl_value value);
 tl_outcome tl_infer_graph_sides(tl_inference *in, tl_op op);
 /* Replaces an operator whose rank depends on a size by a branch on that. False for any other. */
 bool tl_split_by_rank(tl_inference *in, tl_op op);
+/* Replaces a recurrent layer on 16-bit reals by one on f32 between casts. False for any other. */
+bool tl_widen_layer(tl_inference *in, tl_op op);
 /* Makes tensors of the outputs whose rank varies, and refuses those that no run can hand over. */
 void tl_finish_graph_outputs(tl_inference *in, tl_op def);
 

@@ -2,12 +2,37 @@
 #include "ir/regions.h"
 #include "ir/storage.h"
 #include "onnx/writer.h"
-#include "ops/table.h"
+#include "ops/families.h"
 
 #include <string.h>
 
 /* Protocol buffers end at 2 GB. */
 enum { LARGEST_MESSAGE = INT32_MAX };
+
+static void find_disputes(tl_writer *writer) {
+  tl_module *module = writer->module;
+  tl_op_list ops = {0};
+  tl_value_list uses = {0};
+  bool any = false;
+  writer->is_disputed = TL_NEW(&writer->arena, bool, module->values.count);
+  TL_EACH_OP (module, tl_body(module, writer->def), outer) {
+    TL_PUSH(writer->context, &ops, outer);
+    for (size_t i = 0; tl_region_of(module, outer, i).index; i++)
+      tl_nested_ops(module, tl_region_of(module, outer, i), &ops);
+    bool is_disputed = false;
+    for (size_t i = 0; i < ops.count; i++)
+      is_disputed |= tl_has_disputed_size(module, ops.items[i]);
+    if (any) tl_captures(module, outer, &uses);
+    while (uses.count) is_disputed |= writer->is_disputed[TL_POP(&uses).index];
+    any |= is_disputed;
+    for (; ops.count; ops.count--) {
+      for (size_t i = 0; tl_result(module, TL_LAST(&ops), i).index; i++)
+        writer->is_disputed[tl_result(module, TL_LAST(&ops), i).index] = is_disputed;
+    }
+  }
+  TL_LIST_FREE(writer->context, &ops);
+  TL_LIST_FREE(writer->context, &uses);
+}
 
 static bool start_writer(tl_writer *writer, tl_module *module, tl_onnx_file *file) {
   tl_context *context = module->context;
@@ -20,6 +45,7 @@ static bool start_writer(tl_writer *writer, tl_module *module, tl_onnx_file *fil
                         .graph = tl_new_graph_draft(context)};
   writer->users = tl_find_users(module, module->top);
   writer->names = TL_NEW(&writer->arena, const char *, module->values.count);
+  find_disputes(writer);
   writer->trusts_declarations = tl_declared_sizes_hold(file);
   return tl_plan_graph(&writer->original, &file->model.graph, &(tl_string_list){0});
 }

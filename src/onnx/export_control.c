@@ -45,17 +45,17 @@ static void add_input(subgraph *graph, const char *name, const tl_type *type) {
   if (type) tl_offer_sizes(graph->writer, name, type);
 }
 
-static void state_output(subgraph *graph, const char *name, const tl_type *type) {
+static void state_output(subgraph *graph, const char *name, const tl_type *type, tl_value value) {
   const tl_onnx_graph *original = graph->original;
   size_t position = graph->output_count++;
   const tl_onnx_value *declared =
       original && position < original->outputs.count ? &original->outputs.items[position] : NULL;
   tl_put_value_info(graph->writer, &graph->interface, TL_GRAPH_OUTPUT,
-                    (tl_value_parts){name, type, .declared = declared});
+                    (tl_value_parts){name, type, value, .declared = declared});
 }
 
 /* Runtimes want each output to be a tensor of the graph's own. */
-static void add_output(subgraph *graph, const char *name, const tl_type *type) {
+static void add_output(subgraph *graph, const char *name, const tl_type *type, tl_value value) {
   tl_writer *writer = graph->writer;
   if (!tl_dict_get(&writer->graph.own_names, name, strlen(name))) {
     const char *copy = tl_fresh_onnx_name(writer, name);
@@ -63,12 +63,12 @@ static void add_output(subgraph *graph, const char *name, const tl_type *type) {
     name = copy;
   }
   tl_dict_put(writer->context, &writer->graph.own_names, name, strlen(name), 0);
-  state_output(graph, name, type);
+  state_output(graph, name, type, value);
 }
 
 static void add_yield(subgraph *graph, tl_value value) {
-  add_output(graph, tl_written_name(graph->writer, value),
-             tl_type_of(graph->writer->module, value));
+  add_output(graph, tl_written_name(graph->writer, value), tl_type_of(graph->writer->module, value),
+             value);
 }
 
 /* Adds it to the node's fields if all is `ok`. */
@@ -201,7 +201,8 @@ static bool add_condition(const loop *self, subgraph *graph) {
                                   tl_condition_for(self->module, next_of(self, TL_GOES_ON)));
   if (!name) return false;
   bool is_input = name == tl_written_name(self->writer, state_of(self, TL_GOES_ON));
-  (is_input ? state_output : add_output)(graph, name, tl_foreign_type(self->module, TL_BOOL));
+  (is_input ? state_output : add_output)(graph, name, tl_foreign_type(self->module, TL_BOOL),
+                                         (tl_value){0});
   return true;
 }
 

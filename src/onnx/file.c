@@ -263,10 +263,41 @@ static bool decode_typed(tl_arena *arena, tl_bytes message, tl_dtype dtype, tl_b
   return true;
 }
 
+/* The positions count elements, or else each is a row with a number for every axis. */
+static bool fill_in(tl_onnx_file *file, const tl_onnx_tensor *sparse, const tl_tensor *dense,
+                    tl_bytes *bytes) {
+  enum { LARGEST_FILLED = INT32_MAX };
+  tl_context *context = file->arena.context;
+  tl_tensor values, indices;
+  if (bytes->size > LARGEST_FILLED)
+    return tl_fail(context, "unsupported: a sparse tensor that would pass 2 GB");
+  if (!sparse->indices) return tl_fail(context, "it has no indices");
+  if (!tl_onnx_elements(file, sparse->values, &values) ||
+      !tl_onnx_elements(file, sparse->indices, &indices))
+    return false;
+  int64_t count = tl_element_count(&values), total = tl_element_count(dense);
+  int axes = indices.rank == 1 ? 1 : dense->rank;
+  if (indices.dtype != TL_I64 || tl_element_count(&indices) != count * axes)
+    return tl_fail(context, "its indices do not match its values");
+  uint8_t *data = tl_arena_alloc(&file->arena, bytes->size, 1);
+  size_t size = tl_dtype_of(dense->dtype)->size;
+  for (int64_t i = 0; i < count; i++) {
+    int64_t flat = 0;
+    for (int axis = 0; axis < axes; axis++) {
+      int64_t position = tl_load_number(TL_I64, indices.data, i * axes + axis).integer;
+      int64_t extent = indices.rank == 1 ? total : dense->shape[axis];
+      if (position < 0 || position >= extent) return tl_fail(context, "an index is out of range");
+      flat = flat * extent + position;
+    }
+    memcpy(data + (size_t)flat * size, (const uint8_t *)values.data + (size_t)i * size, size);
+  }
+  bytes->data = data;
+  return true;
+}
+
 bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor *out_tensor) {
   static const int64_t no_dims[1];
   tl_context *context = file->arena.context;
-  if (proto->is_sparse) return tl_fail(context, "sparse tensors are unsupported");
   if (proto->is_segment) return tl_fail(context, "tensors in segments are unsupported");
   tl_tensor tensor = {.rank = (int)proto->dims.count,
                       .shape = proto->dims.count ? proto->dims.items : no_dims};
@@ -277,9 +308,11 @@ bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor
     return tl_fail(context, "a dimension is negative, or the size overflows");
   }
   tl_bytes bytes = proto->raw_data;
-  if (proto->is_external) {
+  if (proto->is_external || proto->is_sparse) {
     bytes.size = needed;
-    if (!find_external(file, proto, &bytes)) return false;
+    if (!(proto->is_sparse ? fill_in(file, proto, &tensor, &bytes)
+                           : find_external(file, proto, &bytes)))
+      return false;
   } else if (!bytes.size && !decode_typed(&file->arena, proto->message, tensor.dtype, &bytes)) {
     return false;
   }

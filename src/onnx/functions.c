@@ -3,6 +3,8 @@
 #include "onnx/importer.h"
 #include "ops/compose.h"
 
+enum { MOST_INLINED_NODES = 1 << 20 };
+
 static const tl_onnx_attribute *given_attribute(const tl_importer *im, const char *name) {
   if (!im->call) return NULL;
   const tl_onnx_attribute *given = tl_find_attribute(&im->call->attributes, name);
@@ -50,6 +52,38 @@ static bool stays_a_call(const tl_importer *im, const tl_onnx_function *function
   return im->options->keeps_calls || carries_graphs(im, &function->body);
 }
 
+static size_t nodes_for_call(const tl_importer *im, const tl_onnx_function *function, int depth);
+
+/* It stops counting past the limit, and at a depth that importing will refuse. */
+static size_t nodes_for_graph(const tl_importer *im, const tl_onnx_graph *graph, int depth) {
+  size_t count = 0;
+  for (size_t i = 0;
+       graph && depth <= TL_DEEPEST_IMPORT && i < graph->nodes.count && count <= MOST_INLINED_NODES;
+       i++) {
+    const tl_onnx_node *node = &graph->nodes.items[i];
+    const tl_onnx_function *callee = tl_function_for(im->context, &im->file->model, node);
+    count += callee ? nodes_for_call(im, callee, depth + 1) : 1;
+    for (size_t k = 0; k < node->attributes.count; k++)
+      count += nodes_for_graph(im, node->attributes.items[k].g, depth + 1);
+  }
+  return count;
+}
+
+static size_t nodes_for_call(const tl_importer *im, const tl_onnx_function *function, int depth) {
+  size_t *known = &im->inlined_nodes[function - im->file->model.functions.items];
+  if (*known) return *known;
+  *known = 1; /* for a call of itself */
+  return *known = 1 + nodes_for_graph(im, &function->body, depth);
+}
+
+static bool check_size(const tl_importer *im, const tl_onnx_function *function) {
+  size_t *total = &im->inlined_nodes[im->file->model.functions.count];
+  if (!im->function) *total += nodes_for_call(im, function, im->depth + 1);
+  return *total <= MOST_INLINED_NODES ||
+         tl_fail(im->context, "unsupported: the calls of functions stand for more than %d nodes",
+                 MOST_INLINED_NODES);
+}
+
 /* NULL on failure. */
 static const tl_value *import_body(tl_importer *im, const tl_onnx_node *node,
                                    const tl_onnx_function *function, tl_region region) {
@@ -67,6 +101,7 @@ static const tl_value *import_body(tl_importer *im, const tl_onnx_node *node,
     tl_fail(im->context, "it has more inputs or outputs than its function");
     return NULL;
   }
+  if (!check_size(im, function)) return NULL;
   const tl_value *arguments = tl_import_values(im, &node->inputs, body->inputs.count);
   return arguments ? tl_import_graph(inner, body, region, arguments) : NULL;
 }

@@ -8,8 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DEEPEST_IMPORT = 48, MOST_INLINED_NODES = 1 << 20 };
-
 /* What cannot be imported. */
 
 static bool is_constant(const tl_onnx_node *node) { return !strcmp(node->op_type, "Constant"); }
@@ -203,8 +201,11 @@ bool tl_import_value(tl_importer *im, const char *name, tl_value *out_value) {
     const char *origin = tl_arena_format(&im->module->arena, "%s '%s'",
                                          symbol->fixed ? "input" : "initializer", name);
     tl_tensor stored;
-    bool is_read = symbol->fixed || tl_onnx_elements(im->file, symbol->initializer, &stored);
-    if (!is_read && !tl_may_carry(im))
+    bool stays_sparse =
+        !symbol->fixed && symbol->initializer->is_sparse && im->options->purpose == TL_TO_REWRITE;
+    bool is_read = symbol->fixed ||
+                   (!stays_sparse && tl_onnx_elements(im->file, symbol->initializer, &stored));
+    if (!is_read && !stays_sparse && !tl_may_carry(im))
       return tl_fail(im->context, "%s: %s", origin, tl_context_error(im->context));
     tl_op op = is_read ? tl_new_constant(im->module, symbol->fixed ? symbol->fixed : &stored)
                        : tl_carry_initializer(im, symbol->initializer);
@@ -269,6 +270,22 @@ static bool new_operator(tl_importer *im, const tl_onnx_node *node, const tl_att
   return true;
 }
 
+/* A formula has one result, so the second output of MaxPool gets an op of its own. */
+static tl_op without_positions(tl_importer *im, const tl_onnx_node *node, tl_op pool,
+                               const char *origin) {
+  tl_op_parts parts = tl_parts(im->module, pool);
+  if (!tl_is_operator(im->module, pool, TL_MaxPool) || parts.result_count != 2 ||
+      im->options->purpose == TL_TO_REWRITE)
+    return pool;
+  parts.result_count = 1;
+  tl_erase(im->module, pool);
+  pool = tl_new_op(im->module, &parts);
+  parts.variant = TL_MaxPoolPositions;
+  tl_value positions = tl_add_imported(im->module, im->body, tl_new_op(im->module, &parts), origin);
+  tl_name_imported(im, positions, node->outputs.items[1]);
+  return pool;
+}
+
 static bool import_operator(tl_importer *im, const tl_onnx_node *node, const char *origin) {
   /* What an empty optional would have held makes no difference to a run. */
   bool is_typed = im->options->purpose == TL_TO_RUN && !strcmp(node->op_type, "Optional");
@@ -276,6 +293,7 @@ static bool import_operator(tl_importer *im, const tl_onnx_node *node, const cha
   tl_op op = {0};
   if ((attrs || is_typed) &&
       (is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op)) {
+    op = without_positions(im, node, op, origin);
     return tl_place_node(im, op, node, origin, 0, tl_parts(im->module, op).result_count);
   }
   return tl_may_carry(im) && tl_carry_node(im, node, origin, (tl_region){0});
@@ -306,15 +324,10 @@ static bool import_nodes(tl_importer *im) {
   return tl_import_value_metadata(im);
 }
 
-static bool check_size(const tl_importer *im, const tl_onnx_graph *graph) {
-  if (im->function) *im->inlined_nodes += graph->nodes.count + 1;
-  if (*im->inlined_nodes > MOST_INLINED_NODES) {
-    return tl_fail(im->context, "unsupported: the calls of functions stand for more than %d nodes",
-                   MOST_INLINED_NODES);
-  }
-  return im->depth <= DEEPEST_IMPORT ||
+static bool check_depth(const tl_importer *im) {
+  return im->depth <= TL_DEEPEST_IMPORT ||
          tl_fail(im->context, "graphs and calls of functions nest more than %d deep",
-                 DEEPEST_IMPORT);
+                 TL_DEEPEST_IMPORT);
 }
 
 tl_value *tl_import_graph(tl_importer inner, const tl_onnx_graph *graph, tl_region region,
@@ -323,7 +336,7 @@ tl_value *tl_import_graph(tl_importer inner, const tl_onnx_graph *graph, tl_regi
   inner.body = region;
   inner.depth++;
   tl_value *outputs = TL_NEW(&inner.module->arena, tl_value, graph->outputs.count + 1);
-  bool ok = check_size(&inner, graph) && tl_plan_graph(&inner.plan, graph, &(tl_string_list){0}) &&
+  bool ok = check_depth(&inner) && tl_plan_graph(&inner.plan, graph, &(tl_string_list){0}) &&
             check_opset(&inner);
   for (size_t i = 0; ok && i < graph->inputs.count; i++) {
     if (arguments[i].index) tl_name_imported(&inner, arguments[i], graph->inputs.items[i].name);
@@ -358,7 +371,8 @@ bool tl_import_onnx(tl_module *module, tl_onnx_file *file, const tl_import_optio
                     .body = tl_new_region(module),
                     .options = options,
                     .opset = file->model.opset,
-                    .inlined_nodes = &(size_t){0}};
+                    .inlined_nodes =
+                        TL_NEW(&module->arena, size_t, file->model.functions.count + 1)};
   tl_onnx_inputs inputs = {module, file, &im.plan, .options = options};
   im.plan.only_needed = options->only_needed;
   bool ok = tl_plan_graph(&im.plan, &file->model.graph, &options->outputs) &&

@@ -4,6 +4,8 @@
 
 #include "onnx/plan.h"
 
+enum { TL_DEEPEST_IMPORT = 48 };
+
 /* One graph or function, on its way into a region. */
 typedef struct tl_importer {
   tl_context *context;
@@ -14,8 +16,10 @@ typedef struct tl_importer {
   struct tl_importer *outer; /* of the graph whose node holds this one, or NULL */
   const tl_import_options *options;
   int64_t opset;
-  int depth;             /* of graphs and calls around it */
-  size_t *inlined_nodes; /* in the whole import, so far */
+  int depth; /* of graphs and calls around it */
+  /* For each function, once it is known, how many nodes a call stands for; and then for all calls
+   * so far. */
+  size_t *inlined_nodes;
   /* Inside a function: that, and the node which calls it. */
   const tl_onnx_function *function;
   const tl_onnx_node *call;

@@ -117,9 +117,9 @@ static bool is_about_inputs(tl_writer *writer, tl_expr dim) {
   return all;
 }
 
-/* `fallback` may be NULL. */
-static tl_message shape_message(tl_writer *writer, const tl_type *type,
-                                const tl_onnx_dim *fallback) {
+/* `fallback` may be NULL. A disputed number is written as an expression, which no checker reads. */
+static tl_message shape_message(tl_writer *writer, const tl_type *type, const tl_onnx_dim *fallback,
+                                bool is_disputed) {
   enum { DIM = 1, VALUE = 1, PARAM = 2 };
   tl_message shape = tl_new_message(writer->context);
   for (int axis = 0; axis < type->rank; axis++) {
@@ -127,7 +127,7 @@ static tl_message shape_message(tl_writer *writer, const tl_type *type,
     tl_onnx_dim stated = {-1, ""};
     if (!size.index || !is_about_inputs(writer, size)) {
       if (fallback) stated = fallback[axis];
-    } else if (!tl_as_int(writer->module->analyzer, size, &stated.value)) {
+    } else if (is_disputed || !tl_as_int(writer->module->analyzer, size, &stated.value)) {
       stated = (tl_onnx_dim){-1, tl_show_index(writer->module, size)};
     }
     tl_message dim = tl_new_message(writer->context);
@@ -142,19 +142,19 @@ static bool can_be_stated(const tl_type *type) {
   return type && (type->dtype || type->element || (tl_is_collection(type) && type->count));
 }
 
-static tl_message type_message(tl_writer *writer, const tl_type *type,
-                               const tl_onnx_dim *fallback) {
+static tl_message type_message(tl_writer *writer, const tl_type *type, const tl_onnx_dim *fallback,
+                               bool is_disputed) {
   enum { TENSOR = 1, SEQUENCE = 4, OPTIONAL = 9, ELEM_TYPE = 1, SHAPE = 2 };
   tl_message whole = tl_new_message(writer->context), kind = whole;
   if (tl_is_collection(type)) {
-    tl_message item = type_message(writer, type->items[0], NULL);
+    tl_message item = type_message(writer, type->items[0], NULL, is_disputed);
     tl_put_message(&kind, ELEM_TYPE, &item);
     tl_put_message(&whole, type->kind == TL_TYPE_SEQUENCE ? SEQUENCE : OPTIONAL, &kind);
     return whole;
   }
   tl_put_int(&kind, ELEM_TYPE, tl_element_of(type)->dtype);
   if (type->kind != TL_TYPE_FOREIGN) {
-    tl_message shape = shape_message(writer, type, fallback);
+    tl_message shape = shape_message(writer, type, fallback, is_disputed);
     tl_put_message(&kind, SHAPE, &shape);
   }
   tl_put_message(&whole, TENSOR, &kind);
@@ -173,7 +173,8 @@ void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, tl_
   if (is_inferred) {
     bool falls_back =
         value.keeps_sizes && is_declared && declared->dims.count == (size_t)type->rank;
-    tl_message stated = type_message(writer, type, falls_back ? declared->dims.items : NULL);
+    tl_message stated = type_message(writer, type, falls_back ? declared->dims.items : NULL,
+                                     writer->is_disputed[value.value.index]);
     tl_put_message(&info, TYPE, &stated);
   }
   tl_copy_unannotated(&info, TL_VALUE_METADATA, declared ? declared->message : (tl_bytes){0},

@@ -76,15 +76,18 @@ static tl_onnx_tensor decode_tensor(decoder *d, tl_bytes message) {
 }
 
 static tl_onnx_tensor decode_sparse_tensor(decoder *d, tl_bytes message) {
-  enum { VALUES = 1, INDICES = 2 };
-  tl_bytes whole = message;
-  tl_onnx_tensor tensor = {.name = ""};
+  enum { VALUES = 1, INDICES = 2, DIMS = 3 };
+  tl_onnx_tensor tensor = {.name = "", .message = message, .is_sparse = true};
   TL_EACH_FIELD (&d->fault, message, field) {
-    if (field.number == VALUES) tensor = decode_tensor(d, bytes_of(d, field));
-    if (field.number == INDICES) decode_tensor(d, bytes_of(d, field));
+    if (field.number == DIMS) add_ints(d, field, &tensor.dims);
+    if (field.number != VALUES && field.number != INDICES) continue;
+    tl_onnx_tensor part = decode_tensor(d, bytes_of(d, field));
+    *(field.number == VALUES ? &tensor.values : &tensor.indices) = TL_COPY(d->arena, &part, 1);
   }
-  tensor.message = whole;
-  tensor.is_sparse = true;
+  if (tensor.values) {
+    tensor.name = tensor.values->name;
+    tensor.data_type = tensor.values->data_type;
+  }
   return tensor;
 }
 

@@ -20,14 +20,15 @@ enum {
   TL_ONNX_UINT64_DATA = 11
 };
 
-typedef struct {
+typedef struct tl_onnx_tensor {
   const char *name;
   tl_bytes message; /* a SparseTensorProto if it is sparse */
   int64_t data_type;
   tl_int_list dims;
   tl_bytes raw_data; /* its `data` is NULL if the field is absent */
   bool is_external, is_segment, is_sparse;
-  const char *location, *offset, *length; /* the last two are NULL if absent */
+  const char *location, *offset, *length;  /* the last two are NULL if absent */
+  struct tl_onnx_tensor *values, *indices; /* of a sparse one, if it has them */
 } tl_onnx_tensor;
 
 typedef enum {

@@ -73,6 +73,7 @@ typedef struct {
   TL_LIST(tl_initializer) initializers; /* of the graphs that are open, the innermost last */
   bool trusts_declarations;             /* their sizes still hold */
   bool carries_graphs;                  /* some node's are copied, with the names that they have */
+  bool *is_disputed; /* by value: ONNX's own inference may find other sizes for it */
   bool needs_functions;
   bool lacks_value; /* one was asked for that has not been written */
 

@@ -196,6 +196,16 @@ tl_expr tl_add_int(tl_call *call, tl_op op, const char *name) {
   return tl_define_int(call->module, tl_result(call->module, op, 0), name);
 }
 
+tl_call tl_call_before(tl_call *call, size_t input) {
+  if (!call->def.index || call->op.index != call->site.index ||
+      tl_has_loose_contracts(call->module)) {
+    tl_reject(call, "unsupported: input %zu is known only at run time", input);
+  }
+  tl_call before = *call;
+  before.region = (tl_region){0};
+  return before;
+}
+
 void tl_replace_ints(tl_call *call, size_t input, tl_ints ints) {
   tl_module *module = call->module;
   tl_call before = *call;

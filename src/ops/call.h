@@ -102,6 +102,10 @@ tl_ints tl_sizes_of(tl_call *call, const char *attribute, size_t input);
 tl_expr tl_single_int(tl_call *call, size_t input);
 /* During inference: places an op that defines one int before the site, and returns its variable. */
 tl_expr tl_add_int(tl_call *call, tl_op op, const char *name);
+/* During inference: a call whose new operators go before this one, to compute what decides a shape.
+ * Refuses `input` as known only at run time if they would be written to a file, or have no place.
+ */
+tl_call tl_call_before(tl_call *call, size_t input);
 /* During inference: makes an input the tensor of its type that has these elements. */
 void tl_replace_ints(tl_call *call, size_t input, tl_ints ints);
 int64_t tl_known_int(tl_call *call, tl_expr expr, const char *what);

@@ -16,8 +16,16 @@ unsigned tl_reduced_axes(tl_call *call);
  * depends on, or none. */
 tl_expr tl_rank_depends_on(tl_module *module, tl_op op);
 
-/* SequenceAt: the position, counted from the front. None if it or the length is unknown. */
-tl_expr tl_position_in_sequence(tl_call *call);
+/* The operators that read a sequence: the same result from new ops that do not, or none. */
+tl_value tl_without_sequence(tl_call *call);
+
+/* Any operator, even one that was refused: the element type and the rank of a result, where they
+ * follow from the first input alone. Else NULL. */
+const tl_type *tl_rough_type(tl_module *module, tl_op op, size_t result);
+
+/* The pools: whether ONNX's own inference gives this one another size. Before opset 22 it counts a
+ * window that starts beyond the input. */
+bool tl_has_disputed_size(tl_module *module, tl_op op);
 
 /* Concat: the axis. */
 int tl_concat_axis(tl_call *call);

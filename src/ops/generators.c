@@ -115,12 +115,32 @@ static tl_expr whole_bound(tl_call *call, size_t input) {
   return size->elements[0];
 }
 
+/* Of a range of reals that are known only at run time. */
+static tl_expr counted_steps(tl_call *call, size_t unknown) {
+  tl_call before = tl_call_before(call, unknown);
+  tl_value bounds[3];
+  for (size_t i = 0; i < TL_COUNT(bounds); i++) {
+    tl_require_single(call, i);
+    bounds[i] = tl_emit_cast(&before, tl_arg_value(call, i), TL_F64);
+  }
+  tl_value length = TL_EMIT(&before, Sub, bounds[1], bounds[0]),
+           steps = TL_EMIT(&before, Div, length, bounds[2]);
+  tl_value count = tl_emit_cast(&before, TL_EMIT(&before, Ceil, steps), TL_I64);
+  tl_expr first = tl_int(call->analyzer, 0);
+  tl_op_parts parts = {TL_OP_ELEMENT, TL_OPERANDS(count), .expr_count = 1, .exprs = &first,
+                       .result_count = 1};
+  return tl_add_int(call, tl_new_op(call->module, &parts), "steps");
+}
+
 static tl_expr range_steps(tl_call *call) {
   tl_analyzer *analyzer = call->analyzer;
   tl_expr (*bound)(tl_call *, size_t) =
       tl_is_real(tl_in(call, 0)->dtype) ? whole_bound : tl_single_int;
   tl_expr start = bound(call, 0), limit = bound(call, 1), delta = bound(call, 2);
   if (!start.index || !limit.index || !delta.index) {
+    for (size_t i = 0; i < 3; i++) {
+      if (!tl_constant_of(call->module, tl_arg_value(call, i))) return counted_steps(call, i);
+    }
     double steps = ceil((real_bound(call, 1) - real_bound(call, 0)) / real_bound(call, 2));
     if (!(fabs(steps) < 0x1p62)) tl_reject(call, "the range has no end");
     return tl_int(analyzer, (int64_t)steps);
@@ -161,6 +181,10 @@ tl_value tl_eye_formula(tl_call *call, const tl_expr *index) {
 }
 
 static tl_expr one_hot_depth(tl_call *call) {
+  if (tl_is_real(tl_in(call, 1)->dtype) && !tl_constant_of(call->module, tl_arg_value(call, 1))) {
+    tl_call before = tl_call_before(call, 1);
+    tl_set_operand(call->module, call->op, 1, tl_emit_cast(&before, tl_arg_value(call, 1), TL_I64));
+  }
   if (!tl_is_real(tl_in(call, 1)->dtype)) return tl_single_int(call, 1);
   double depth = real_bound(call, 1);
   if (!(fabs(depth) < 0x1p62)) tl_reject(call, "the depth must be finite");

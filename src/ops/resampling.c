@@ -3,6 +3,7 @@
  * Resize states each coordinate as a fraction of index expressions. So its sizes stay symbolic, the
  * nearest pixel never depends on rounding, and the channels can be vectorised. */
 #include "ops/compose.h"
+#include "runtime/algebra.h"
 
 #include <math.h>
 
@@ -39,26 +40,11 @@ typedef struct {
   tl_expr above, below;
 } fraction;
 
-/* The simplest fraction that rounds to `number`, so that 0.6 means 3/5. */
 static fraction as_fraction(tl_call *call, float number) {
-  double rest = fabs((double)number);
-  if (number != 0 && !(rest >= 0x1p-20 && rest <= 0x1p20)) {
+  int64_t above, below;
+  if (!tl_rt_fraction(number, &above, &below))
     tl_reject(call, "unsupported scale or bound %g", (double)number);
-  }
-  /* The convergents of the continued fraction, the latest first. */
-  int64_t above[] = {1, 0}, below[] = {0, 1};
-  for (;;) {
-    int64_t whole = (int64_t)rest;
-    int64_t next_above = whole * above[0] + above[1], next_below = whole * below[0] + below[1];
-    above[1] = above[0];
-    below[1] = below[0];
-    above[0] = next_above;
-    below[0] = next_below;
-    if ((float)((double)next_above / (double)next_below) == fabsf(number)) break;
-    rest = 1 / (rest - (double)whole);
-  }
-  tl_expr numerator = tl_int(call->analyzer, number < 0 ? -above[0] : above[0]);
-  return (fraction){numerator, tl_int(call->analyzer, below[0])};
+  return (fraction){tl_int(call->analyzer, above), tl_int(call->analyzer, below)};
 }
 
 /* Upsample, and Resize at opset 10, have only scales and one way to place pixels. */
@@ -104,15 +90,56 @@ typedef struct {
   fraction scale, crop_start, crop_end;
 } resized_axis;
 
+/* How many scales at the front are the constant 1. Exporters join those to the computed ones. */
+static int64_t leading_ones(tl_module *module, tl_value scales) {
+  tl_op joint = tl_definer(module, scales);
+  const tl_tensor *first = tl_is_operator(module, joint, TL_Concat)
+                               ? tl_constant_of(module, tl_operand(module, joint, 0))
+                               : NULL;
+  int64_t count = 0;
+  while (first && count < tl_element_count(first) &&
+         tl_load_number(first->dtype, first->data, count).real == 1)
+    count++;
+  return count;
+}
+
+/* Scales that are known only at run time become integers, two for each fraction. */
+static void read_scales(tl_call *call, size_t input, int count) {
+  tl_call before = tl_call_before(call, input);
+  tl_value scales = tl_arg_value(call, input);
+  tl_expr length = tl_int(call->analyzer, count);
+  tl_require_shape(call, input, &length, 1);
+  tl_value list = tl_emit_reshape(&before, tl_emit_cast(&before, scales, TL_F32), &length, 1);
+  tl_set_operand(call->module, call->op, input, TL_EMIT(&before, Fractions, list));
+  tl_ints ints = tl_ints_of(call, NULL, input);
+  tl_expr *items = TL_COPY(&call->module->arena, ints.items, ints.count);
+  for (int64_t i = 0; i < 2 * leading_ones(call->module, scales); i++)
+    items[i] = tl_int(call->analyzer, 1);
+  ints.items = items;
+  tl_replace_ints(call, input, ints);
+}
+
+static fraction scale_at(tl_call *call, size_t input, int position, int count) {
+  if (!tl_has_arg(call, input) || tl_is_real(tl_in(call, input)->dtype)) {
+    if (!tl_has_arg(call, input) || tl_constant_of(call->module, tl_arg_value(call, input)))
+      return as_fraction(call, real_entry(call, input, position, count));
+    read_scales(call, input, count);
+  }
+  tl_require_shape(call, input,
+                   (tl_expr[]){tl_int(call->analyzer, count), tl_int(call->analyzer, 2)}, 2);
+  const tl_expr *pair = tl_ints_of(call, NULL, input).items + 2 * (size_t)position;
+  return (fraction){pair[0], pair[1]};
+}
+
 static void scale_axes(tl_call *call, resized_axis **axes, int count) {
   tl_analyzer *analyzer = call->analyzer;
   if (placement(call) == CROP) tl_reject(call, "unsupported: tf_crop_and_resize with scales");
   for (int i = 0; i < count; i++) {
-    float number = real_entry(call, is_early(call) ? 1 : 2, i, count);
-    if (!(number > 0)) tl_reject(call, "a scale must be positive");
-    fraction scale = axes[i]->scale = as_fraction(call, number);
+    fraction scale = axes[i]->scale = scale_at(call, is_early(call) ? 1 : 2, i, count);
+    tl_require_at_least(call, scale.above, 1, "a scale must be positive");
+    tl_require_at_least(call, scale.below, 1, "a scale must be positive");
     axes[i]->out = tl_div(analyzer, tl_mul(analyzer, axes[i]->in, scale.above), scale.below);
-    axes[i]->changes = number != 1;
+    axes[i]->changes = !tl_same(scale.above, scale.below);
   }
 }
 
@@ -240,8 +267,10 @@ static tl_expr nearest_pixel(tl_call *call, const resized_axis *axis, fraction x
   int mode = tl_attr_choice(
       call, "nearest_mode",
       (const char *[]){"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL});
-  if (is_early(call))
-    mode = tl_proves(analyzer, tl_lt(analyzer, axis->scale.above, axis->scale.below)) ? UP : DOWN;
+  if (is_early(call)) {
+    return tl_select(analyzer, tl_lt(analyzer, axis->scale.above, axis->scale.below),
+                     tl_ceildiv(analyzer, x.above, x.below), tl_div(analyzer, x.above, x.below));
+  }
   if (mode == DOWN) return tl_div(analyzer, x.above, x.below);
   if (mode == UP) return tl_ceildiv(analyzer, x.above, x.below);
   tl_expr raised = tl_add(analyzer, tl_add(analyzer, x.above, x.above), x.below);

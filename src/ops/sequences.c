@@ -169,7 +169,8 @@ static tl_expr length_of(tl_module *module, tl_value sequence) {
                      : unknown;
 }
 
-tl_expr tl_position_in_sequence(tl_call *call) {
+/* Counted from the front. */
+static tl_expr position_in_sequence(tl_call *call) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_symbolic *given = tl_symbolic_of(call->module, tl_arg_value(call, 1));
   tl_expr length = length_of(call->module, tl_arg_value(call, 0)), zero = tl_int(analyzer, 0);
@@ -227,7 +228,7 @@ static const tl_type *item_at(tl_call *call) {
   const tl_type *item = item_of(call, sequence_in(call));
   position_type(call, 1);
   tl_call maker = maker_of(call->module, tl_arg_value(call, 0));
-  tl_expr position = tl_position_in_sequence(call);
+  tl_expr position = position_in_sequence(call);
   int64_t at;
   if (!position.index) return item;
   if (is(&maker, TL_SplitToSequence)) return part_type(&maker, position);
@@ -314,6 +315,60 @@ void tl_join_rule(tl_call *call) {
   tl_expr each = added ? tl_int(analyzer, 1) : dims[axis];
   dims[axis] = count.index && each.index ? tl_mul(analyzer, count, each) : unknown;
   tl_set_out(call, item->dtype, item->rank + added, dims);
+}
+
+/* Doing without one. The new operators mean the same in every opset that has sequences. */
+
+static tl_value emit_alike(tl_call *call, tl_operator_id id, tl_op_parts parts) {
+  parts.code = TL_OP_OPERATOR;
+  parts.variant = id;
+  parts.version = call->version;
+  parts.result_count = 1;
+  return tl_place_and_infer(call, tl_new_op(call->module, &parts));
+}
+
+/* Only where its bounds are numbers, since computing them takes more ops than it saves. */
+static tl_value part_alone(tl_call *call, tl_call *split, tl_expr position) {
+  tl_analyzer *analyzer = call->analyzer;
+  tl_value whole = tl_arg_value(split, 0), lists[3];
+  tl_attr axis = tl_int_attr(call->module, "axis", split_axis(split));
+  if (split_form(split) == TL_RT_DROPPING_AXIS && !tl_in(call, 1)->rank) {
+    return emit_alike(call, TL_Gather,
+                      (tl_op_parts){TL_OPERANDS(whole, tl_arg_value(call, 1)), TL_ATTRS(axis)});
+  }
+  int64_t at, number;
+  if (split_form(split) == TL_RT_DROPPING_AXIS || !position.index ||
+      !tl_as_int(analyzer, position, &at))
+    return (tl_value){0};
+  bool is_list = split_form(split) == TL_RT_BY_LIST;
+  tl_expr size = is_list ? part_size(split, position) : usual_part(split);
+  if (!size.index) return (tl_value){0};
+  tl_expr bounds[] = {is_list ? tl_int(analyzer, 0) : tl_mul(analyzer, size, position),
+                      {0},
+                      tl_int(analyzer, axis.ints[0])};
+  for (int64_t i = 0; is_list && i < at; i++)
+    bounds[0] = tl_add(analyzer, bounds[0], part_size(split, tl_int(analyzer, i)));
+  bounds[1] = tl_add(analyzer, bounds[0], size);
+  if (!tl_as_int(analyzer, bounds[0], &number) || !tl_as_int(analyzer, bounds[1], &number))
+    return (tl_value){0};
+  for (size_t i = 0; i < TL_COUNT(lists); i++) lists[i] = tl_emit_list(call, &bounds[i], 1);
+  return emit_alike(call, TL_Slice,
+                    (tl_op_parts){TL_OPERANDS(whole, lists[0], lists[1], lists[2])});
+}
+
+tl_value tl_without_sequence(tl_call *call) {
+  tl_module *module = call->module;
+  tl_value result = tl_result(module, call->op, 0);
+  if (tl_get_fact(module, &tl_symbolic_fact, result.index)) return tl_emit_known(call, result);
+  tl_call maker = maker_of(module, tl_arg_value(call, 0));
+  if (is(call, TL_OptionalGetElement) && is(&maker, TL_Optional)) return tl_arg_value(&maker, 0);
+  if (!is(call, TL_SequenceAt)) return (tl_value){0};
+  tl_expr position = position_in_sequence(call);
+  if (is(&maker, TL_SplitToSequence)) return part_alone(call, &maker, position);
+  int64_t at;
+  bool is_listed = is(&maker, TL_SequenceConstruct) && position.index &&
+                   tl_as_int(call->analyzer, position, &at);
+  return is_listed ? tl_arg_value(&maker, (size_t)at) : (tl_value){0};
 }
 
 /* What Scan and SequenceMap take apart. */

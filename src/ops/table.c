@@ -29,10 +29,11 @@ bool tl_find_any_operator(const char *name, tl_operator_id *out_id) {
 }
 
 bool tl_find_operator(const char *name, tl_operator_id *out_id) {
-  static const tl_operator_id own[] = {TL_BitMatMul, TL_UnpackBits,  TL_AddRow,    TL_AnyRank,
-                                       TL_ItemAt,    TL_NoRows,      TL_Opaque,    TL_RowAt,
-                                       TL_RowCount,  TL_StackRows,   TL_ByteConv,  TL_ByteMatMul,
-                                       TL_Draw,      TL_IndexTensor, TL_OverlapAdd};
+  static const tl_operator_id own[] = {
+      TL_Determinants, TL_Fractions,   TL_MaxPoolPositions, TL_BitMatMul, TL_UnpackBits,
+      TL_AddRow,       TL_AnyRank,     TL_ItemAt,           TL_NoRows,    TL_Opaque,
+      TL_RowAt,        TL_RowCount,    TL_StackRows,        TL_ByteConv,  TL_ByteMatMul,
+      TL_Draw,         TL_IndexTensor, TL_OverlapAdd};
   bool found = tl_find_any_operator(name, out_id);
   for (size_t i = 0; found && i < TL_COUNT(own); i++) found = *out_id != own[i];
   return found;

@@ -197,6 +197,58 @@ tl_value tl_max_pool_formula(tl_call *call, const tl_expr *index) {
   return end_window(call, &window, TL_P_max, read_window(call, &window, index));
 }
 
+void tl_positions_rule(tl_call *call) {
+  tl_window window = tl_window_of(call);
+  set_windowed(call, &window, TL_I64, tl_in(call, 0)->dims[1]);
+}
+
+/* Where in the whole input the first greatest element of the window lies. */
+tl_value tl_positions_formula(tl_call *call, const tl_expr *index) {
+  tl_builder *at = call->at;
+  const tl_type *in = tl_in(call, 0);
+  tl_window window = tl_window_of(call);
+  tl_value greatest = tl_max_pool_formula(call, index);
+  tl_expr source[TL_MAX_RANK], tap[TL_MAX_RANK];
+  begin_window(call, &window, index, tap, source);
+  tl_value is_less = tl_binary(at, TL_P_lt, tl_read(call, 0, source), greatest);
+  tl_value here = tl_from_index(at, tl_flatten(call->analyzer, source, in->dims, in->rank));
+  tl_value never = tl_literal(at, TL_I64, (tl_number){.integer = INT64_MAX});
+  tl_value rest = end_window(call, &window, TL_P_min, tl_choose(at, is_less, never, here));
+  if (!tl_attr_int(call, "storage_order", 0)) return rest;
+  /* The spatial axes then count in the opposite order. */
+  tl_value within = tl_literal_like(at, rest, 0);
+  for (int axis = in->rank - 1; axis >= 2; axis--) {
+    tl_value size = tl_from_index(at, in->dims[axis]),
+             earlier = tl_binary(at, TL_P_mul, within, size);
+    within = tl_binary(at, TL_P_add, earlier, tl_binary(at, TL_P_rem, rest, size));
+    rest = tl_binary(at, TL_P_div, rest, size);
+  }
+  tl_value plane = tl_from_index(at, tl_product(call->analyzer, in->dims + 2, in->rank - 2));
+  return tl_binary(at, TL_P_add, tl_binary(at, TL_P_mul, rest, plane), within);
+}
+
+bool tl_has_disputed_size(tl_module *module, tl_op op) {
+  enum { FIRST_THAT_DROPS = 22 };
+  tl_analyzer *analyzer = module->analyzer;
+  if (!tl_has_plain_types(module, op) || !tl_find_attr(module, op, "ceil_mode")) return false;
+  tl_call call = tl_call_of(module, op);
+  if (call.version >= FIRST_THAT_DROPS || !tl_attr_int(&call, "ceil_mode", 0)) return false;
+  tl_window window = tl_window_of(&call);
+  for (const tl_window_axis *axis = window.axes; axis < window.axes + window.count; axis++) {
+    tl_expr one = tl_int(analyzer, 1),
+            padded =
+                tl_add(analyzer, tl_add(analyzer, axis->in, axis->pad_before), axis->pad_after);
+    tl_expr reach =
+        tl_mul(analyzer, tl_sub(analyzer, axis->size, one), tl_int(analyzer, axis->dilation));
+    tl_expr last = tl_ceildiv(analyzer, tl_sub(analyzer, padded, tl_add(analyzer, reach, one)),
+                              tl_int(analyzer, axis->stride));
+    if (tl_kind_of(analyzer, axis->in) == TL_EXPR_INT &&
+        !tl_proves_equal(analyzer, tl_add(analyzer, last, one), axis->out))
+      return true;
+  }
+  return false;
+}
+
 static double norm_order(tl_call *call) {
   int64_t order = tl_attr_int(call, "p", 2);
   if (order < 1) tl_reject(call, "'p' must be at least 1");

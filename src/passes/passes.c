@@ -27,6 +27,7 @@ static const tl_pass table[] = {
     {"direct-calls", .run_module = tl_direct_calls, .only_with = TL_CODE(APPLY)},
     {"drop-no-ops", .run_module = tl_drop_no_ops},
     {"drop-clamps", .run_module = tl_drop_clamps, .only_with = TL_CODE(OPERATOR)},
+    {"drop-sequences", .run_module = tl_drop_sequences},
     {"expand", .run_module = tl_expand, .arguments = "Gemm"},
     {"flatten", .run_module = tl_flatten_blocks},
     {"fold-constant", .run_module = tl_fold_constant, .arguments = "file"},
@@ -57,15 +58,16 @@ static const tl_pass table[] = {
     {"default",
      .steps = "partial-eval,follow-flow,drop-clamps,dce,fold-scale,fold-constant,cse,dce"},
     /* For a model that is written as ONNX again. */
-    {"simplify", .steps =
-                     "flatten,repeat(fold-constant=file,dce,drop-no-ops,dce,merge-slices,"
-                     "merge-moves,merge-signs,merge-pads,dce,merge-layers,fold-constant=file,"
-                     "dce,fold-scale=file,fold-constant=file,dce,cse,dce),make-splits,cse,dce"},
+    {"simplify",
+     .steps = "flatten,drop-sequences,repeat(fold-constant=file,dce,drop-no-ops,dce,merge-slices,"
+              "merge-moves,merge-signs,merge-pads,dce,merge-layers,fold-constant=file,"
+              "dce,fold-scale=file,fold-constant=file,dce,cse,dce),make-splits,cse,dce"},
     /* What the back end starts from: operators that have formulas, in groups. */
-    {"to-groups", .steps = "flatten,integer-products,expand,fold-constant,drop-clamps,dce,"
-                           "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"
-                           "sink-moves,convert-layout,"
-                           "fold-constant,cse,dce,merge-projections,fold-constant,dce,group-ops"},
+    {"to-groups",
+     .steps = "flatten,drop-sequences,integer-products,expand,fold-constant,drop-clamps,dce,"
+              "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"
+              "sink-moves,convert-layout,"
+              "fold-constant,cse,dce,merge-projections,fold-constant,dce,group-ops"},
 };
 
 const tl_pass *tl_find_pass(const char *name, size_t length) {
