@@ -29,7 +29,8 @@ TL_RT void tl_rt_bytes(const tl_rt_machine *machine, const tl_rt_bytes_args *arg
  *
  * Without a dot-product instruction, x86 is quickest when it adds products in 16 bits, which is
  * exact only for weights that are small enough. So each step has a kind, which says how many of
- * its products are sure to fit whatever the input is, and the steps are sorted by kind. */
+ * its products are sure to fit whatever the input is, and the steps are sorted by kind. Rows 0 and
+ * 1 are a pair, and with rows 4 and 5 they are a four; likewise the others. */
 enum { TL_RT_BYTE_COLUMNS = 32, TL_RT_BYTE_DEPTH = 8 };
 typedef enum { TL_RT_FOUR_FIT, TL_RT_TWO_FIT, TL_RT_ONE_FITS, TL_RT_STEP_KINDS } tl_rt_step_kind;
 

@@ -135,7 +135,8 @@ def test_neighbouring_weights_fit_16_bits_and_their_errors_cancel(tenlo):
     stored = onnx.load(quantised(tenlo, batch.model())[0]).graph.initializer
     arrays = {each.name: onnx.numpy_helper.to_array(each) for each in stored}
     levels = arrays["w0_quantized"].astype(int) - 128
-    assert 120 < abs(levels[:, ::2] + levels[:, 1::2]).max() <= 128
+    fours = levels.transpose(0, 2, 3, 1).reshape(-1, 2, 2, 2)
+    assert 120 < max(np.maximum(sign * fours, 0).sum((1, 3)).max() for sign in (1, -1)) <= 128
     errors = levels - weights / arrays["w0_scale"].reshape(-1, 1, 1, 1)
     assert abs(errors).max() < 1 and abs(errors.sum((1, 2, 3))).max() < 0.501
     assert errors.sum((2, 3)).std() < 0.5  # against 0.87 for the nearest levels

@@ -100,11 +100,17 @@ void tl_dequantise_composition(tl_call *call, tl_value *out_results) {
   out_results[0] = tl_emit_cast(call, TL_EMIT(call, Mul, x, scale), dtype);
 }
 
+/* First of each row, which threads can share. */
+static tl_value extreme_of(tl_call *call, tl_operator_id reduction, tl_value x) {
+  int rank = tl_in(call, 0)->rank;
+  if (rank > 1) x = tl_emit_reduce(call, reduction, x, 1U << (rank - 1), true);
+  return tl_emit_reduce(call, reduction, x, tl_axes_from(0, rank), false);
+}
+
 void tl_dynamic_quantise_composition(tl_call *call, tl_value *out_results) {
   tl_value x = tl_emit_cast(call, tl_arg_value(call, 0), TL_F32);
-  unsigned axes = tl_axes_from(0, tl_in(call, 0)->rank);
-  tl_value low = tl_emit_with(call, TL_Min, tl_emit_reduce(call, TL_ReduceMin, x, axes, false), 0);
-  tl_value high = tl_emit_with(call, TL_Max, tl_emit_reduce(call, TL_ReduceMax, x, axes, false), 0);
+  tl_value low = tl_emit_with(call, TL_Min, extreme_of(call, TL_ReduceMin, x), 0);
+  tl_value high = tl_emit_with(call, TL_Max, extreme_of(call, TL_ReduceMax, x), 0);
   tl_value step = tl_emit_with(call, TL_Div, TL_EMIT(call, Sub, high, low), UINT8_MAX);
   tl_value scale = out_results[1] =
       tl_emit_replaced(call, TL_EMIT(call, Equal, high, low), 1, step);

@@ -104,8 +104,9 @@ static tl_quantised emit_dynamic_rows(tl_call *call, int opset, const tl_rounded
            high = along_rows(call, opset, TL_ReduceMax);
   tl_value step = tl_emit_with(call, TL_Div, TL_EMIT(call, Sub, high, low), UINT8_MAX);
   step = tl_emit_with(call, TL_Add, step, FLT_MIN);
-  tl_value above = TL_EMIT(call, Sub, tl_arg_value(call, 0), low),
-           levels = TL_EMIT(call, Div, above, step);
+  tl_value factor = TL_EMIT(call, Reciprocal, step);
+  tl_value above = TL_EMIT(call, Sub, tl_arg_value(call, 0), low);
+  tl_value levels = TL_EMIT(call, Mul, above, factor);
   tl_value one = tl_emit_number(call, step, 1);
   tl_value bytes =
       tl_emit_in(call, opset, TL_QuantizeLinear, (tl_op_parts){TL_OPERANDS(levels, one)});

@@ -1,5 +1,6 @@
 #include "passes/round_weights.h"
 
+#include "runtime/bytes.h"
 #include "runtime/pack.h"
 
 #include <float.h>
@@ -12,18 +13,28 @@ typedef struct {
   double *exact, *levels;
 } line;
 
-/* Neighbours in a sum get no more together than keeps their products within 16 bits. That costs a
- * third of a bit, and makes the products quicker, and exact in any runtime, on x86 without VNNI. */
+/* The larger of the sums of the positive and of the negative weights, among the four from `first`
+ * on whose products the kernel would add in 16 bits. See runtime/bytes.h. */
+static double size_of_four(const line *weights, int64_t first) {
+  double sums[2] = {0};
+  for (int i = 0; i < 4; i++) {
+    int64_t at = first + i % 2 + i / 2 * (TL_RT_BYTE_DEPTH / 2);
+    if (at < weights->length) sums[weights->exact[at] < 0] += fabs(weights->exact[at]);
+  }
+  return sums[0] > sums[1] ? sums[0] : sums[1];
+}
+
+/* Keeping those sums within 16 bits costs half a bit. On x86 without VNNI it makes our products
+ * half as quick again, and keeps those of runtimes that add pairs in 16 bits from saturating. */
 static float scale_for(const line *weights, bool is_summed) {
-  double single = 0, pair = 0;
+  double largest = 0;
   for (int64_t i = 0; i < weights->length; i++) {
-    double own = fabs(weights->exact[i]);
-    double both = is_summed && i % 2 ? fabs(weights->exact[i] + weights->exact[i - 1]) : 0;
-    single = own > single ? own : single;
-    pair = both > pair ? both : pair;
+    bool begins_four = i % 2 == 0 && i % TL_RT_BYTE_DEPTH < TL_RT_BYTE_DEPTH / 2;
+    double size = !is_summed ? fabs(weights->exact[i]) : begins_four ? size_of_four(weights, i) : 0;
+    largest = size > largest ? size : largest;
   }
   /* Rounding may add 1 to each. */
-  return (float)fmax(fmax(single / INT8_MAX, pair / (TL_RT_SHORT_WEIGHT - 2)), FLT_MIN);
+  return (float)fmax(largest / (is_summed ? TL_RT_SHORT_WEIGHT - 4 : INT8_MAX), FLT_MIN);
 }
 
 /* Rounds some of the weights from `first` on, `step` apart, the other way, so that their errors add
@@ -39,7 +50,7 @@ static void balance(const line *weights, int64_t first, int64_t step) {
     double most = 0;
     for (int64_t i = first; i < weights->length; i += step) {
       double error = sign * (weights->levels[i] - weights->exact[i]);
-      if (error > most && sign * weights->levels[i] > -INT8_MAX) most = error, worst = i;
+      if (error > most) most = error, worst = i;
     }
     if (most > 0) weights->levels[worst] -= sign;
   }
