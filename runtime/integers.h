@@ -93,6 +93,7 @@ TL_INLINE tl_vi tl_vtruncate(tl_vf v) {
 
 TL_DEFINE_ACCESS(i16, int16_t, "vpmovsxwd", "vpmovdw")
 TL_DEFINE_ACCESS(u16, uint16_t, "vpmovzxwd", "vpmovdw")
+/* NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers */
 TL_DEFINE_ACCESS(i8, int8_t, "vpmovsxbd", "vpmovdb")
 TL_DEFINE_ACCESS(u8, uint8_t, "vpmovzxbd", "vpmovdb")
 

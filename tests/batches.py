@@ -39,5 +39,7 @@ class Batch:
         return build(self.nodes, inputs, self.outputs, self.weights, opset)
 
 
-def steps_of(tenlo, model, feed):
-    return tenlo("bench", model, "--inputs", feed, "--profile", "--seconds", "0.001").stdout
+def byte_products(tenlo, model):
+    """How many steps of the compiled model call the kernel for bytes."""
+    tenlo("compile", model, "-o", "folder")
+    return (tenlo.folder / "folder/model.c").read_text().count(' by bytes"')

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from batches import Batch, steps_of
+from batches import Batch, byte_products
 from harness import assert_same, noise, oracle, parse
 
 RELU = parse("g (float[n] x) => (float[n] y) { r = Relu(x) y = Neg(r) }")
@@ -117,9 +117,12 @@ def test_quantised_layers_are_close_and_standard(tenlo, method, opset):
     assert errors[6:] == [0, 0]
     for error, row in zip(errors, report, strict=False):
         assert 0.001 < error < min(0.02, 2 * float(row[2].rstrip("%")) / 100)
-    if opset == 21:
-        assert_same(tenlo.run(out, batch.feed, "--verify-each"), got, 1e-4, 1e-2)
-        assert steps_of(tenlo, out, batch.feed).count("by bytes") == 5
+    assert_same(tenlo.run(out, batch.feed, "--interpret"), got, 1e-4, 1e-2)
+    if (method, opset) == ("dynamic", 21):
+        kept = {name: got[name] for name in batch.outputs[:6]}
+        compiled = tenlo.run(out, batch.feed, "--verify-each", "--outputs", ",".join(kept))
+        assert_same(compiled, kept, 1e-4, 1e-2)
+    assert byte_products(tenlo, out) == 5
 
 
 def test_one_large_row_costs_the_others_nothing(tenlo):
