@@ -40,6 +40,7 @@ def test_a_wheel_and_the_repository_each_install_and_run_minilm(tmp_path):
     # With the compiler and the folder of the plain build, ccache has every object already.
     env = {"CC": "cc", "SKBUILD_BUILD_DIR": "build"} | os.environ
     env |= {"TENLO_CACHE": str(tmp_path / "cache"), "TMPDIR": str(tmp_path)}
+    env["CCACHE_BASEDIR"] = str(tmp_path)
     env.pop("PYTHONPATH", None)
     source = repository_at(tmp_path / "source")
     succeed(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source, env=env)
