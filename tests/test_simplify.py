@@ -264,6 +264,18 @@ REWRITES = {
         ),
         "Shape Mul ConstantOfShape",
     ),
+    "arithmetic on whole shapes": (
+        small(
+            "float[n, m] x",
+            2,
+            ints("size", 3, 4)
+            + ints("two", 2)
+            + """s = Shape(x) most = Max(s, size) gap = Sub(most, s)
+            before = Div(gap, two) after = Sub(gap, before) pads = Concat<axis = 0>(before, after)
+            y = Pad(x, pads)""",
+        ),
+        "Shape Max Sub Div Sub Concat Pad",
+    ),
     # The original runs on these at sizes where a stricter reading would say that it cannot.
     "a computed size of 0 that copies": (
         small(

@@ -34,12 +34,42 @@ static bool rounds_one_way(const tl_module *module, tl_op op) {
   return tl_row_of(module, op)->fusion == TL_INJECTIVE;
 }
 
+static bool holds(const tl_symbolic *list, tl_expr element) {
+  for (size_t i = 0; list && i < list->count; i++) {
+    if (tl_same(list->elements[i], element)) return true;
+  }
+  return false;
+}
+
+/* Whether an element of the op's result is computed by it, or by arithmetic that has stayed. */
+static bool is_computed_here(tl_module *module, tl_op op, tl_expr element) {
+  bool is_new = tl_is_pointwise(tl_row_of(module, op));
+  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (!holds(tl_get_fact(module, &tl_symbolic_fact, operand.index), element)) continue;
+    if (!tl_is_operator(module, tl_definer(module, operand), TL_IndexTensor)) return true;
+    is_new = false;
+  }
+  return is_new;
+}
+
+/* One node that computes several sizes at once would become a node for each. */
+static bool computes_several_sizes(tl_module *module, tl_op op) {
+  const tl_symbolic *list = tl_get_fact(module, &tl_symbolic_fact, tl_result(module, op, 0).index);
+  size_t count = 0;
+  for (size_t i = 0; list && i < list->count; i++) {
+    tl_expr element = list->elements[i];
+    count += tl_arity(module->analyzer, element) && is_computed_here(module, op, element);
+  }
+  return count > 1;
+}
+
 bool tl_may_fold_in_file(const tl_file_folding *self, tl_op op) {
   tl_module *module = self->module;
   tl_value result = tl_result(module, op, 0);
   if (marks_quantisation(module, op)) return false;
   if (self->options->folds_only_new && tl_name_of(module, result)) return false;
-  if (!tl_is_real(tl_dtype_in(module, result))) return true;
+  if (!tl_is_real(tl_dtype_in(module, result))) return !computes_several_sizes(module, op);
   /* Inference knows the result of a small operator even if that is to stay. */
   for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
     if (tl_row_of(module, tl_definer(module, tl_operand(module, op, i)))) return false;
