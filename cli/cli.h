@@ -11,7 +11,9 @@ typedef enum {
   OUTPUT_FOLDER,
   OUTPUT_MODEL,
   OUTPUT_SHAPES,
+  OUTPUT_PICTURE,
   PASSES,
+  SHOWN_PASSES,
   NAME,
   EMBED_WEIGHTS,
   SHARED,
@@ -55,7 +57,8 @@ typedef enum {
 #define MODEL_FLAGS (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(EXACT) | BIT(HELP))
 #define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER) | BIT(TIME_PASSES))
 #define OUTPUT_FLAGS                                                                               \
-  (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER) | BIT(OUTPUT_MODEL) | BIT(OUTPUT_SHAPES))
+  (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER) | BIT(OUTPUT_MODEL) | BIT(OUTPUT_SHAPES) |                \
+   BIT(OUTPUT_PICTURE))
 #define FEED_FLAGS (BIT(INPUT) | BIT(INPUTS) | BIT(THREADS) | BIT(INTERPRET))
 
 typedef struct {
@@ -84,7 +87,7 @@ typedef struct command {
 } command;
 
 extern const command analyze_command, diff_command, bench_command, calibrate_command, check_command,
-    compile_command, opt_command, run_command, shapes_command;
+    compile_command, opt_command, run_command, shapes_command, view_command;
 
 /* It takes no model, and parses its own arguments. Returns the exit status. */
 int arith_command(int argc, char **argv);

@@ -5,9 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {
-    &run_command,    &bench_command, &compile_command, &opt_command,  &calibrate_command,
-    &shapes_command, &check_command, &analyze_command, &diff_command, NULL};
+static const command *const commands[] = {&run_command,
+                                          &bench_command,
+                                          &compile_command,
+                                          &opt_command,
+                                          &calibrate_command,
+                                          &shapes_command,
+                                          &check_command,
+                                          &analyze_command,
+                                          &view_command,
+                                          &diff_command,
+                                          NULL};
 
 static void print_usage(FILE *stream) {
   fputs("usage: tenlo COMMAND [ARGUMENT...]\n\n"

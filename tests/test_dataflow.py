@@ -279,6 +279,13 @@ def test_what_every_run_needs_later_joins_the_contract(tenlo, name):
     assert json.loads(tenlo("shapes", source, "--json").stdout)["contract"] == want
 
 
+def test_what_both_branches_of_a_model_need_joins_its_contract(tenlo):
+    model = parse("""g (bool c, float[N] x, float[8, 2] w) => (float[2] y) { y = If(c) <
+        then_branch = a () => (float[2] t) { t = MatMul(x, w) },
+        else_branch = b () => (float[2] u) { m = MatMul(x, w)  u = Relu(m) }> }""")
+    assert json.loads(tenlo("shapes", model, "--json").stdout)["contract"] == ["N == 8"]
+
+
 TWO_HEADS = """def main(x: f32[n], w: f32[8, 2]) -> (scores: f32[2], total: f32[]) {
   dataflow { let hidden = Relu(x); let sum = ReduceSum(hidden, keepdims=0); output sum; }
   let (a, b) = for i in 0..n with (a = 0, b = 1) { (a + i, b * 1000000) };

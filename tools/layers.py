@@ -24,6 +24,7 @@ LAYERS = [
     ["src/onnx"],
     ["src/passes"],
     ["src/codegen"],
+    ["src/view"],
     ["src/api"],
     [COMMAND],
 ]

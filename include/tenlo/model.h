@@ -91,6 +91,11 @@ typedef struct {
 TL_API tl_status tl_model_compile(tl_model *model, const char *folder, const char *name,
                                   const tl_compile_options *options);
 
+/* Draws the program, after `passes` unless that is NULL. The path's extension picks the format:
+ * ".dot", or ".html", for which Graphviz's `dot` must be on the PATH. See docs/view.md. */
+TL_API tl_status tl_model_view(tl_model *model, const char *passes, const char *path,
+                               const tl_compile_options *options);
+
 #ifdef __cplusplus
 }
 #endif

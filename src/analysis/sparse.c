@@ -60,7 +60,10 @@ typedef struct {
 } driver;
 
 /* A value of one of these types may turn out to be of any kind. */
-enum { ANY_KIND = 1U << TL_TYPE_VARIABLE | 1U << TL_TYPE_HOLE | 1U << TL_TYPE_FORALL };
+enum {
+  ANY_KIND =
+      1U << TL_TYPE_VARIABLE | 1U << TL_TYPE_HOLE | 1U << TL_TYPE_FORALL | 1U << TL_TYPE_FOREIGN
+};
 
 bool tl_has_kinds(const tl_flow *flow, unsigned kinds) {
   return !kinds || flow->kinds & (kinds | ANY_KIND);

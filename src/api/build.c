@@ -11,7 +11,7 @@ enum { GROUPS_WORTH_A_PART = 4, MOST_PARTS_WITH_LOOPS = 14 };
 
 typedef struct {
   tl_draft *object; /* never published; NULL if the job makes the library itself */
-  tl_compiler_run *run;
+  tl_process *run;
 } job;
 
 struct tl_build {
@@ -111,14 +111,14 @@ static bool link_objects(tl_build *build) {
     arguments[i] = as_argument(build, build->jobs.items[i].object->temporary);
   }
   memcpy(arguments + count, last, sizeof last);
-  tl_compiler_run *run = tl_start_compiler(build->context, link_flags(build), arguments);
-  return run && tl_finish_compiler(run);
+  tl_process *run = tl_start_compiler(build->context, link_flags(build), arguments);
+  return run && tl_finish_process(run);
 }
 
 bool tl_finish_build(tl_build *build) {
   bool ok = true;
   for (size_t i = 0; ok && i < build->jobs.count; i++) {
-    ok = tl_finish_compiler(build->jobs.items[i].run);
+    ok = tl_finish_process(build->jobs.items[i].run);
     build->jobs.items[i].run = NULL;
   }
   ok = ok && (!build->jobs.items[0].object || link_objects(build));

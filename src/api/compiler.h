@@ -2,6 +2,7 @@
 #ifndef TL_API_COMPILER_H
 #define TL_API_COMPILER_H
 
+#include "api/process.h"
 #include "base/text.h"
 
 /* How generated code is built, in the cache and by its Makefile. */
@@ -9,16 +10,10 @@
 #define TL_LIBRARIES "-lm"
 #define TL_X86_FLAGS "-mprefer-vector-width=512 -mtune=generic"
 
-typedef struct tl_compiler_run tl_compiler_run;
-
 /* The command, with any arguments: CC, or else "cc". */
 const char *tl_compiler_command(void);
 
-/* Starts it with TL_C_FLAGS, the words of `flags`, and then `arguments`, which end with NULL. It
- * inherits every descriptor that is not close-on-exec. NULL on failure, with a message. */
-tl_compiler_run *tl_start_compiler(tl_context *context, const char *flags,
-                                   const char *const *arguments);
-/* Waits for it, and frees `run`. If it fails, the message quotes it. tl_free only waits. */
-bool tl_finish_compiler(tl_compiler_run *run);
+/* Starts it with TL_C_FLAGS, the words of `flags`, and then `arguments`, which end with NULL.  */
+tl_process *tl_start_compiler(tl_context *context, const char *flags, const char *const *arguments);
 
 #endif

@@ -1,6 +1,7 @@
 /* Describes a model's types, for people and as JSON. */
 #include "analysis/equality.h"
 #include "analysis/scopes.h"
+#include "analysis/shapes.h"
 #include "api/model.h"
 #include "onnx/export.h"
 
@@ -150,8 +151,10 @@ static void print_shapes_json(const report *r) {
 static tl_module *described_module(tl_model *model) {
   if (!model->file) return tl_typed_module(model);
   model->options.purpose = TL_TO_DESCRIBE;
-  if (!model->described)
+  if (!model->described) {
     model->described = tl_module_of(model, (tl_infer_options){.must_run = true});
+    if (model->described) tl_sharpen_contract(model->described);
+  }
   model->options.purpose = TL_TO_RUN;
   return model->described;
 }

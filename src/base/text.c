@@ -55,6 +55,14 @@ static size_t sequence_length(const unsigned char *at) {
   return length;
 }
 
+void tl_text_utf8(tl_text *text, const char *string) {
+  for (const unsigned char *at = (const unsigned char *)string; *at;) {
+    size_t length = *at < 0x80 ? 1 : sequence_length(at);
+    tl_text_bytes(text, length ? (const char *)at : "\xef\xbf\xbd", length ? length : 3);
+    at += length ? length : 1;
+  }
+}
+
 void tl_text_json(tl_text *text, const char *string) {
   tl_text_add(text, "\"");
   for (const unsigned char *at = (const unsigned char *)string; *at;) {

@@ -22,6 +22,8 @@ void tl_text_free(tl_text *text);
 /* Moves the text into an arena, and frees it. */
 const char *tl_text_finish(tl_text *text, tl_arena *arena);
 
+/* Appends `string` with U+FFFD for each byte that is not UTF-8. */
+void tl_text_utf8(tl_text *text, const char *string);
 /* Appends `string` as a JSON string, in quotes. A byte that is not UTF-8 becomes U+FFFD. */
 void tl_text_json(tl_text *text, const char *string);
 /* Appends `string` as a C string literal, in plain ASCII. It is safe inside a comment too. */

@@ -10,15 +10,17 @@ static const tl_pass loop_passes[] = {
     {"plan-memory", .run = tl_plan_memory},
 };
 
-/* The whole way from typed operators to loops that can be printed as C. */
-static const char pipeline[] = "flatten,inline,follow-flow,to-groups,lower,simplify-indices,dce,"
-                               "vectorise,narrow-ints,plan-memory";
-
-bool tl_generate(tl_module *module, const tl_pass_options *options, tl_program *program) {
+bool tl_lower_kernels(tl_module *module, const tl_pass_options *options) {
+  static const char pipeline[] = "lower,simplify-indices,dce,vectorise,narrow-ints,plan-memory";
   tl_pass_options with_loops = *options;
   with_loops.own = loop_passes;
   with_loops.own_count = TL_COUNT(loop_passes);
-  if (!tl_run_pipeline(module, pipeline, &with_loops)) return false;
+  return tl_run_pipeline(module, pipeline, &with_loops);
+}
+
+bool tl_generate(tl_module *module, const tl_pass_options *options, tl_program *program) {
+  if (!tl_run_pipeline(module, TL_TO_KERNELS, options) || !tl_lower_kernels(module, options))
+    return false;
   tl_emit_program(module, program);
   return true;
 }

@@ -22,6 +22,11 @@ typedef struct {
   size_t loop_groups; /* in the source, which different parts may compile (runtime/parts.h) */
 } tl_program;
 
+/* The pipeline has two halves: from typed operators to groups that each become one kernel, and from
+ * those to loops that can be printed as C. */
+#define TL_TO_KERNELS "flatten,inline,follow-flow,to-groups"
+bool tl_lower_kernels(tl_module *module, const tl_pass_options *options);
+
 /* Runs the whole pipeline on "main", and leaves the module lowered: its dimensions, inputs, outputs
  * and contract stay as they were, but it can no longer be interpreted. The program lasts as long as
  * the module. */
