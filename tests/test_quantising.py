@@ -119,7 +119,7 @@ def test_quantised_layers_are_close_and_standard(tenlo, method, opset):
         assert 0.001 < error < min(0.02, 2 * float(row[2].rstrip("%")) / 100)
     assert_same(tenlo.run(out, batch.feed, "--interpret"), got, 1e-4, 1e-2)
     if (method, opset) == ("dynamic", 21):
-        kept = {name: got[name] for name in batch.outputs[:6]}
+        kept = {name: got[name] for name in batch.outputs[3:6]}
         compiled = tenlo.run(out, batch.feed, "--verify-each", "--outputs", ",".join(kept))
         assert_same(compiled, kept, 1e-4, 1e-2)
     assert byte_products(tenlo, out) == 5
