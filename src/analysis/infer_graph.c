@@ -226,7 +226,7 @@ static void absorb(tl_inference *in, const tl_op_list *ops, const tl_value_list 
   for (size_t which = 0; which < 2; which++) {
     tl_region side = parts.regions[which];
     tl_cloner cloner = cloner_into(module, op, side);
-    if (ops->count > 1) reopen(in, side);
+    reopen(in, side);
     for (size_t k = 1; k < ops->count; k++)
       tl_append(module, side, tl_clone_op(&cloner, ops->items[k]));
     tl_keep_yields(module, side, TL_NEW(&module->arena, bool, parts.result_count));
