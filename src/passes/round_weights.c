@@ -25,7 +25,7 @@ static double size_of_four(const line *weights, int64_t first) {
 }
 
 /* Keeping those sums within 16 bits costs half a bit. On x86 without VNNI it makes our products
- * half as quick again, and keeps those of runtimes that add pairs in 16 bits from saturating. */
+ * twice as quick, and keeps those of runtimes that add pairs in 16 bits from saturating. */
 static float scale_for(const line *weights, bool is_summed) {
   double largest = 0;
   for (int64_t i = 0; i < weights->length; i++) {
