@@ -22,13 +22,14 @@ static bool marks_quantisation(const tl_module *module, tl_op op) {
 }
 
 /* Whether every runtime gives the same bits, as it does for moves and for IEEE's basic operations,
- * but not for an exponential or a long sum. */
+ * but not for an exponential or a long sum. Runtimes may keep 16-bit reals wider between ops. */
 static bool rounds_one_way(const tl_module *module, tl_op op) {
   static const tl_operator_id ids[] = {
       TL_Abs, TL_Add,    TL_Cast,  TL_CastLike, TL_Ceil, TL_Clip, TL_ConstantOfShape,
       TL_Div, TL_Expand, TL_Floor, TL_Identity, TL_Max,  TL_Min,  TL_Mul,
       TL_Neg, TL_Relu,   TL_Round, TL_Split,    TL_Sqrt, TL_Sub,  TL_Where};
-  for (size_t i = 0; i < TL_COUNT(ids); i++) {
+  bool is_narrow = tl_dtype_of(tl_dtype_in(module, tl_result(module, op, 0)))->size == 2;
+  for (size_t i = 0; i < TL_COUNT(ids) && !is_narrow; i++) {
     if (tl_is_operator(module, op, ids[i])) return true;
   }
   return tl_row_of(module, op)->fusion == TL_INJECTIVE;
