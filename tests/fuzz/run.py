@@ -1,7 +1,8 @@
 """Fuzzes tenlo's readers with libFuzzer, from seeds in the project's own examples and tests.
 
 What it finds goes to build/fuzz/found/READER. Once the fault is mended, move the file to
-tests/fuzz/found/READER, which every run of the tests replays.
+tests/fuzz/inputs/READER, which every run of the tests replays. That also holds a few inputs with
+which the fuzzer reached new code.
 """
 
 import argparse

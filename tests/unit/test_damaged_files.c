@@ -1,5 +1,5 @@
-/* Every truncation, and seeded mutations, of a model and of NumPy's files; and all that fuzzing has
- * found. */
+/* Every truncation, and seeded mutations, of a model and of NumPy's files; and the inputs that are
+ * kept from fuzzing. */
 #include "tests/fuzz/readers.h"
 
 #include <glob.h>
@@ -40,12 +40,12 @@ static size_t load(const char *path) {
   return size;
 }
 
-static void test_what_fuzzing_found(void **state) {
+static void test_inputs_from_fuzzing(void **state) {
   (void)state;
   size_t count = 0;
   for (size_t i = 0; i < TL_COUNT(readers); i++) {
     char pattern[sizeof TL_SOURCE_DIR + 64];
-    snprintf(pattern, sizeof pattern, "%s/tests/fuzz/found/%s/*", TL_SOURCE_DIR, readers[i].name);
+    snprintf(pattern, sizeof pattern, "%s/tests/fuzz/inputs/%s/*", TL_SOURCE_DIR, readers[i].name);
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
     for (size_t k = 0; k < found.gl_pathc; k++, count++) {
@@ -94,6 +94,6 @@ static void test_npz(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(test_model), cmocka_unit_test(test_npy),
                                      cmocka_unit_test(test_npz),
-                                     cmocka_unit_test(test_what_fuzzing_found)};
+                                     cmocka_unit_test(test_inputs_from_fuzzing)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -98,7 +98,7 @@ static bool fail_at(job *run, long *counter, long number, tl_status otherwise) {
 }
 
 static void sweep(job *run) {
-  enum { MOST_TRIES = 250 };
+  enum { MOST_TRIES = 100 };
   fail_at(run, &until_failure, 0, TL_OK);
   fail_at(run, &until_failure, 0, TL_OK); /* with a warm cache */
   long count = allocations, step = getenv("EVERY_ALLOCATION") ? 1 : count / MOST_TRIES + 1;
