@@ -135,21 +135,24 @@ static void link_members(writer *self) {
 }
 
 /* An edge from a mask to every layer would run down the whole picture, and each rank that it
- * crosses costs Graphviz a node. So edges are cut that end far below the value's highest user. */
+ * crosses costs Graphviz a node. So long edges are cut. */
 static void cut_long_edges(writer *self, tl_arena *arena) {
   const tl_picture *picture = self->picture;
   const tl_picture_edge *edges = picture->edges.items;
   uint32_t *depth = TL_NEW(arena, uint32_t, picture->nodes.count);
-  uint32_t *highest_user = TL_NEW(arena, uint32_t, picture->nodes.count);
+  bool *is_used = TL_NEW(arena, bool, picture->nodes.count);
   for (size_t i = 0; i < picture->edges.count; i++) {
     if (depth[edges[i].to] <= depth[edges[i].from]) depth[edges[i].to] = depth[edges[i].from] + 1;
   }
-  for (size_t i = 0; i < picture->edges.count; i++) {
-    uint32_t *highest = &highest_user[edges[i].from];
-    if (!*highest || depth[edges[i].to] < *highest) *highest = depth[edges[i].to];
+  /* Each node then sinks to just above its highest user. */
+  for (size_t i = picture->edges.count; i--;) {
+    uint32_t from = edges[i].from, lowest = depth[edges[i].to] - 1;
+    if (!is_used[from] || lowest < depth[from]) depth[from] = lowest;
+    is_used[from] = true;
   }
+  uint32_t longest = picture->nodes.count > MANY_NODES ? LONGEST_EDGE / 2 : LONGEST_EDGE;
   for (size_t i = 0; i < picture->edges.count; i++) {
-    self->is_cut[i] = depth[edges[i].to] > highest_user[edges[i].from] + LONGEST_EDGE;
+    self->is_cut[i] = depth[edges[i].to] > depth[edges[i].from] + longest;
   }
 }
 
