@@ -6,16 +6,19 @@
 
 enum { CHAINS = 12, STEPS = 100000, ROUNDS = 20, MEMORY_BYTES = 1 << 28, LINE = 64 };
 
+/* The sums stay in registers only if every loop over them is unrolled. */
+#define EACH_CHAIN _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++)
+
 /* Independent chains of multiply-adds fill the pipelines. Returns how many operations it did. */
 #define DEFINE_CHAINS(name, lanes, attributes, step)                                               \
   attributes static double name(volatile float *opaque) {                                          \
     typedef float vector __attribute__((vector_size(4 * (lanes))));                                \
     vector sums[CHAINS], x = *opaque - (vector){0};                                                \
-    for (int i = 0; i < CHAINS; i++) sums[i] = x + (float)i;                                       \
+    EACH_CHAIN sums[i] = x + (float)i;                                                             \
     for (int round = 0; round < STEPS; round++) {                                                  \
-      _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) step(sums[i], x);                  \
+      EACH_CHAIN step(sums[i], x);                                                                 \
     }                                                                                              \
-    for (int i = 0; i < CHAINS; i++) *opaque = sums[i][0] > 0 ? 0.5F : 0.25F;                      \
+    EACH_CHAIN *opaque = sums[i][0] > 0 ? 0.5F : 0.25F;                                            \
     return 2.0 * (lanes)*CHAINS * STEPS;                                                           \
   }
 
