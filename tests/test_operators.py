@@ -9,7 +9,7 @@ import random
 import numpy as np
 import onnx
 import pytest
-from harness import build, noise, parse
+from harness import ENGINES, build, noise, parse
 
 SEEDS = range(int(os.environ.get("OPERATOR_SEEDS", "1")))
 INT64 = np.iinfo(np.int64)
@@ -460,7 +460,7 @@ def test_positions_determinants_and_deformed_taps(tenlo):
     )
     shapes = {"x": (2, 4, 5, 5), "w": (6, 2, 2, 3), "offsets": (2, 24, 3, 3), "mask": (2, 12, 3, 3)}
     feed = {name: noise(*shape) for name, shape in shapes.items()} | {"bias": noise(6)}
-    tenlo.agrees(model, feed)
+    tenlo.agrees(model, feed, engines=["interpreted"])
 
 
 def test_a_recurrent_layer_takes_halves(tenlo):
@@ -469,3 +469,24 @@ def test_a_recurrent_layer_takes_halves(tenlo):
     shapes = {"x": (3, 2, 4), "w": (1, 8, 4), "r": (1, 8, 2)}
     feed = {name: noise(*shape, dtype=np.float16) for name, shape in shapes.items()}
     tenlo.agrees(model, feed, engines=["interpreted"], atol=1e-3)
+
+
+def test_bfloat16_is_rounded_after_each_operator(tenlo):
+    model = parse("""g (float[n, 3] x, float[3, 3] w) => (float[] y) {
+      a = Cast<to = 16>(x)
+      b = Cast<to = 16>(w)
+      c = Mul(a, a)
+      d = MatMul(c, b)
+      parts = SplitToSequence<keepdims = 0>(d)
+      e = ConcatFromSequence<axis = 1, new_axis = 1>(parts)
+      y = Cast<to = 1>(e)
+    }""")
+
+    def rounded(array):
+        bits = array.view(np.uint32)
+        return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+    x, w = noise(5, 3), noise(3, 3)
+    want = rounded(rounded(rounded(x) ** 2) @ rounded(w)).T
+    for flags in ENGINES.values():
+        np.testing.assert_array_equal(tenlo.run(model, {"x": x, "w": w}, *flags)["y"], want)

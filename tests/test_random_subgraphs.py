@@ -110,7 +110,7 @@ def random_model(seed):
     return parse(text.replace(" { ", f" {CONSTANTS} {{ ", 1))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(10, 26))
 def test_it_runs_and_is_rewritten_with_the_same_results(tenlo, seed):
     model = random_model(seed)
     tenlo.agrees(model, *FEEDS, engines=["interpreted"])

@@ -7,7 +7,7 @@ from harness import ENGINES, ROOT
 
 # How many must pass at the first try, and how many once refused ones get constants as small inputs.
 FLOOR, FLOOR_WITH_CONSTANTS = 1857, 1866
-COMPILED = ["Attention", "BitShift", "Gemm", "LinearAttention", "Log1p", "ScatterND"]
+COMPILED = ["Attention", "BitShift", "Det", "Gemm", "LinearAttention", "Log1p", "ScatterND"]
 
 
 def passed_and_refused(tenlo, cases, engine):

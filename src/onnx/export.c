@@ -45,6 +45,7 @@ static bool start_writer(tl_writer *writer, tl_module *module, tl_onnx_file *fil
                         .graph = tl_new_graph_draft(context)};
   writer->users = tl_find_users(module, module->top);
   writer->names = TL_NEW(&writer->arena, const char *, module->values.count);
+  writer->is_list = TL_NEW(&writer->arena, bool, module->values.count);
   find_disputes(writer);
   writer->trusts_declarations = tl_declared_sizes_hold(file);
   return tl_plan_graph(&writer->original, &file->model.graph, &(tl_string_list){0});

@@ -90,8 +90,10 @@ static bool close_subgraph(subgraph *graph, bool ok, tl_message *fields) {
   return ok;
 }
 
-/* An int or a condition, as a tensor of one element. NULL on failure. */
-static const char *write_scalar(tl_writer *writer, tl_op op, tl_expr expr) {
+enum { ANY_RANK = -1 };
+
+/* An int or a condition, as a tensor of one element and at most one axis. NULL on failure. */
+static const char *write_scalar(tl_writer *writer, tl_op op, tl_expr expr, int rank) {
   tl_module *module = writer->module;
   tl_analyzer *analyzer = module->analyzer;
   tl_op element = tl_definer(module, tl_named_by(module, expr));
@@ -99,10 +101,12 @@ static const char *write_scalar(tl_writer *writer, tl_op op, tl_expr expr) {
     tl_value tensor = tl_operand(module, element, 0);
     const tl_type *type = tl_type_of(module, tensor);
     bool is_single = tl_is_int(analyzer, tl_product(analyzer, type->dims, type->rank), 1);
-    if (is_single && (!type->dtype || type->dtype == TL_BOOL || type->dtype == TL_I64))
-      return tl_written_name(writer, tensor);
+    bool fits = is_single && (rank == ANY_RANK || rank == type->rank) &&
+                (type->dtype == TL_BOOL || type->dtype == TL_I64);
+    if (fits || !type->dtype) return tl_written_name(writer, tensor);
   }
-  const char *name = tl_write_scalar(writer, tl_simplify(analyzer, tl_unfold(module, expr)));
+  const char *name =
+      tl_write_scalar(writer, tl_simplify(analyzer, tl_unfold(module, expr)), rank == 1);
   if (!name)
     tl_fail(writer->context,
             "%s: unsupported: its condition or limit cannot be computed in this opset",
@@ -114,7 +118,7 @@ bool tl_write_branch(tl_writer *writer, tl_op op) {
   static const char *const names[] = {"then_branch", "else_branch"};
   tl_module *module = writer->module;
   size_t count = tl_parts(module, op).result_count;
-  const char *condition = write_scalar(writer, op, tl_expr_of(module, op, 0));
+  const char *condition = write_scalar(writer, op, tl_expr_of(module, op, 0), ANY_RANK);
   tl_message fields = tl_new_message(writer->context);
   bool ok = condition;
   for (size_t side = 0; ok && side < 2; side++) {
@@ -178,12 +182,25 @@ static bool is_changed(const loop *self) {
                  tl_origin_of(self->module, self->op));
 }
 
+/* A body takes its counter and its condition as it declared them: as scalars, or as lists. */
+static int rank_of(const loop *self, size_t state) {
+  const tl_onnx_source *source = tl_get_fact(self->module, &tl_onnx_source_fact, self->op.index);
+  return tl_find_attribute(&source->node->attributes, "body")->g->inputs.items[state].dims.count ==
+         1;
+}
+
+static const tl_type *type_in_body(const loop *self, size_t state) {
+  tl_expr one = tl_int(self->module->analyzer, 1);
+  return tl_tensor_type(self->module, state == TL_ROUNDS ? TL_I64 : TL_BOOL, rank_of(self, state),
+                        &one);
+}
+
 static void add_inputs(const loop *self, subgraph *graph) {
   tl_writer *writer = self->writer;
   for (size_t state = 0; state < TL_LIMIT && !self->parts[TL_SCANNED]; state++) {
-    const tl_type *scalar =
-        tl_tensor_type(self->module, state == TL_ROUNDS ? TL_I64 : TL_BOOL, 0, NULL);
-    add_input(graph, tl_name_value_in_file(writer, state_of(self, state)), scalar);
+    writer->is_list[state_of(self, state).index] = rank_of(self, state);
+    add_input(graph, tl_name_value_in_file(writer, state_of(self, state)),
+              type_in_body(self, state));
   }
   for (size_t state = TL_FIRST_CARRIED; state < self->first_gathered; state++) {
     tl_value input = state < self->first_scanned
@@ -198,10 +215,11 @@ static void add_inputs(const loop *self, subgraph *graph) {
 
 static bool add_condition(const loop *self, subgraph *graph) {
   const char *name = write_scalar(self->writer, self->op,
-                                  tl_condition_for(self->module, next_of(self, TL_GOES_ON)));
+                                  tl_condition_for(self->module, next_of(self, TL_GOES_ON)),
+                                  rank_of(self, TL_GOES_ON));
   if (!name) return false;
   bool is_input = name == tl_written_name(self->writer, state_of(self, TL_GOES_ON));
-  (is_input ? state_output : add_output)(graph, name, tl_foreign_type(self->module, TL_BOOL),
+  (is_input ? state_output : add_output)(graph, name, type_in_body(self, TL_GOES_ON),
                                          (tl_value){0});
   return true;
 }
@@ -228,7 +246,10 @@ static bool list_inputs(const loop *self, tl_string_list *out) {
   for (size_t i = 0; i < TL_COUNT(own) && !self->parts[TL_SCANNED]; i++) {
     tl_expr first = tl_expr_for(self->module, first_of(self, own[i].state));
     TL_PUSH(writer->context, out,
-            self->parts[own[i].part] ? write_scalar(writer, self->op, first) : "");
+            self->parts[own[i].part]
+                ? write_scalar(writer, self->op, first,
+                               own[i].state == TL_LIMIT ? ANY_RANK : rank_of(self, TL_GOES_ON))
+                : "");
     if (!TL_LAST(out)) return false;
   }
   for (size_t state = TL_FIRST_CARRIED; state < self->first_gathered; state++) {
@@ -255,7 +276,7 @@ bool tl_write_loop(tl_writer *writer, tl_op op) {
   const tl_attr *parts = tl_find_attr(module, op, "parts");
   size_t skipped = tl_code(module, op) == TL_OP_LOOP;
   loop self = {writer, module, op, tl_region_of(module, op, !skipped), .skipped = skipped};
-  if (!parts) return is_changed(&self);
+  if (!parts || !tl_get_fact(module, &tl_onnx_source_fact, op.index)) return is_changed(&self);
   self.parts = parts->ints;
   self.first_scanned = TL_FIRST_CARRIED + (size_t)self.parts[TL_CARRIED];
   self.first_gathered = self.first_scanned + (size_t)self.parts[TL_SCANNED];

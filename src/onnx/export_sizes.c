@@ -294,7 +294,10 @@ static const char *compute_variable(tl_writer *writer, tl_expr var, bool as_list
   tl_op definer = tl_definer(module, value);
   const char *name = writer->names[value.index];
   if (name && tl_type_of(module, value)->kind == TL_TYPE_BOOL) name = cast(writer, name, TL_I64);
-  if (name) return as_list ? flattened(writer, name) : name;
+  if (name && as_list == writer->is_list[value.index]) return name;
+  if (name)
+    return as_list ? flattened(writer, name)
+                   : node(writer, "Reshape", name, constant(writer, NULL, 0, true));
   if (element_for(module, var).index) return read_element(writer, definer, as_list);
   bool is_named = definer.index && tl_code(module, definer) == TL_OP_INDEX;
   return is_named ? compute_as_int(writer, tl_expr_of(module, definer, 0), as_list) : NULL;
@@ -306,7 +309,8 @@ static const char *named_condition(tl_writer *writer, tl_expr condition, bool as
   tl_value value = tl_named_by(module, condition);
   tl_op definer = tl_definer(module, value);
   if (!value.index || tl_type_of(module, value)->kind != TL_TYPE_BOOL) return NULL;
-  if (writer->names[value.index]) return as_list ? NULL : writer->names[value.index];
+  if (writer->names[value.index])
+    return as_list == writer->is_list[value.index] ? writer->names[value.index] : NULL;
   if (!definer.index) return NULL;
   if (tl_code(module, definer) == TL_OP_INDEX) {
     return compute(writer, tl_expr_of(module, definer, 0), as_list);
@@ -464,8 +468,8 @@ static const char *compute_list(tl_writer *writer, const tl_expr *exprs, size_t 
                                          .attr_count = 1, .attrs = &axis});
 }
 
-const char *tl_write_scalar(tl_writer *writer, tl_expr expr) {
-  return finish(writer, compute(writer, expr, false), NULL);
+const char *tl_write_scalar(tl_writer *writer, tl_expr expr, bool as_list) {
+  return finish(writer, compute(writer, expr, as_list), NULL);
 }
 
 static const char *compute_tensor(tl_writer *writer, const tl_type *type, const tl_expr *exprs,

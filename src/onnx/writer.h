@@ -69,6 +69,7 @@ typedef struct {
   tl_users users;
   tl_dict taken;
   const char **names; /* by value; NULL until it has one */
+  bool *is_list;      /* by value: the tensor that holds this int or bool has one axis */
   tl_graph_draft graph;
   TL_LIST(tl_initializer) initializers; /* of the graphs that are open, the innermost last */
   bool trusts_declarations;             /* their sizes still hold */
@@ -176,9 +177,9 @@ void tl_offer_sizes(tl_writer *writer, const char *name, const tl_type *type);
 /* What has been offered or written since a mark is forgotten at the end of a subgraph. */
 size_t tl_mark_sizes(const tl_writer *writer);
 void tl_forget_sizes(tl_writer *writer, size_t mark);
-/* Writes an i64 scalar, or a bool one for a condition. A variable whose value has a name is that
- * scalar. NULL, with no message, if the opset cannot say it. */
-const char *tl_write_scalar(tl_writer *writer, tl_expr expr);
+/* Writes an i64 scalar, or a bool one for a condition, or else a list of one. A variable whose
+ * value has a name is that tensor. NULL, with no message, if the opset cannot say it. */
+const char *tl_write_scalar(tl_writer *writer, tl_expr expr, bool as_list);
 /* Writes the nodes that compute an IndexTensor, and returns the name of the last. NULL, with a
  * message, if the opset cannot say it. */
 const char *tl_write_indices(tl_writer *writer, tl_op op);
