@@ -23,7 +23,7 @@ LAYER_BYTES = WIDTH * WIDTH * 4
 
 
 def weights_of(layer: int, first: np.ndarray) -> np.ndarray:
-    return first + np.float32(layer)
+    return np.asarray(first + np.float32(layer))
 
 
 def generate(folder: Path, layers: int, first: np.ndarray) -> Path:
