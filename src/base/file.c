@@ -98,6 +98,13 @@ void tl_stream_bytes(tl_context *context, tl_bytes bytes, FILE *stream) {
   for (size_t done = 0; done < bytes.size && !ferror(stream); done += STREAMED_AT_ONCE) {
     size_t left = bytes.size - done;
     tl_bytes piece = {bytes.data + done, left < STREAMED_AT_ONCE ? left : STREAMED_AT_ONCE};
+#ifdef MADV_POPULATE_READ
+    /* A page fault in the middle of a write costs much more than one before it. */
+    size_t into_page = (uintptr_t)piece.data % (size_t)sysconf(_SC_PAGESIZE);
+    if (piece.size >= FEWEST_PAGED_BYTES) {
+      madvise((void *)(piece.data - into_page), into_page + piece.size, MADV_POPULATE_READ);
+    }
+#endif
     fwrite(piece.data, 1, piece.size, stream);
     tl_let_pages_go(context, piece);
   }

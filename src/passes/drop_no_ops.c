@@ -20,8 +20,18 @@ typedef struct {
   tl_module *module;
   bool changes_signs; /* what has been found is a no-op but for the signs of zeros */
   const tl_type *type;
-  tl_expr position; /* of the result's element, in row-major order */
+  tl_expr index[TL_MAX_RANK]; /* of the result's element */
+  bool is_bound;
 } question;
+
+/* Only once the Analyzer is asked something, since for most ops it never is. */
+static void bind_index(question *asked) {
+  tl_analyzer *analyzer = asked->module->analyzer;
+  for (int axis = 0; axis < asked->type->rank && !asked->is_bound; axis++) {
+    tl_bind_range(analyzer, asked->index[axis], tl_int(analyzer, 0), asked->type->dims[axis]);
+  }
+  asked->is_bound = true;
+}
 
 /* A constant that holds all the numbers of a tensor, or NULL. */
 static const tl_tensor *known_elements(tl_module *module, tl_value tensor) {
@@ -77,6 +87,7 @@ static tl_value passed_on(question *asked, tl_op op) {
   tl_primitive_id id = (tl_primitive_id)parts.variant;
   tl_number condition;
   if (parts.code == TL_OP_IF) {
+    bind_index(asked);
     tl_truth truth = tl_decide(module->analyzer, parts.exprs[0]);
     return truth == TL_UNKNOWN ? (tl_value){0}
                                : tl_yield(module, parts.regions[truth == TL_FALSE], 0);
@@ -105,22 +116,23 @@ static tl_value source_of(question *asked, tl_value element) {
   if (!element.index) return element;
   tl_op load = tl_definer(module, element);
   tl_value tensor = tl_operand(module, load, 0);
-  bool is_same = has_type(module, tensor, asked->type) &&
-                 tl_proves_equal(module->analyzer, tl_expr_of(module, load, 0), asked->position);
-  return is_same ? tensor : (tl_value){0};
+  if (!has_type(module, tensor, asked->type)) return (tl_value){0};
+  tl_expr position =
+      tl_flatten(module->analyzer, asked->index, asked->type->dims, asked->type->rank);
+  bind_index(asked);
+  return tl_proves_equal(module->analyzer, tl_expr_of(module, load, 0), position) ? tensor
+                                                                                  : (tl_value){0};
 }
 
 static tl_value unchanged_by_formula(tl_call *call, bool *out_changes_signs) {
   tl_module *module = call->module;
   const tl_type *type = tl_out(call);
   tl_region formula = tl_formula_region(module, call->op);
-  tl_expr index[TL_MAX_RANK];
-  tl_enter_scope(call->analyzer);
+  question asked = {module, .type = type};
   for (int axis = 0; axis < type->rank; axis++) {
-    index[axis] = tl_var_of(module, tl_param(module, formula, (size_t)axis));
-    tl_bind_range(call->analyzer, index[axis], tl_int(call->analyzer, 0), type->dims[axis]);
+    asked.index[axis] = tl_var_of(module, tl_param(module, formula, (size_t)axis));
   }
-  question asked = {module, false, type, tl_flatten(call->analyzer, index, type->dims, type->rank)};
+  tl_enter_scope(call->analyzer);
   tl_value source = source_of(&asked, tl_yield(module, formula, 0));
   tl_leave_scope(call->analyzer);
   tl_erase_region(module, formula);

@@ -52,6 +52,17 @@ static void share_elements(tl_module *module, tl_op op) {
   tl_set_fact(module, &tl_constant_fact, result.index, TL_COPY(&module->arena, &tensor, 1));
 }
 
+/* Whether the op is an IndexTensor of whose elements no more is known than its fact says. */
+static bool is_settled_list(tl_module *module, tl_op op) {
+  const tl_symbolic *known = tl_get_fact(module, &tl_symbolic_fact, tl_result(module, op, 0).index);
+  bool is_settled = known && tl_is_operator(module, op, TL_IndexTensor);
+  for (size_t i = 0; is_settled && i < known->count; i++) {
+    is_settled =
+        tl_same(tl_simplify(module->analyzer, tl_expr_of(module, op, i)), known->elements[i]);
+  }
+  return is_settled;
+}
+
 static void compute(tl_folder *self, tl_op op) {
   tl_module *module = self->module;
   tl_call call = tl_call_of(module, op);
@@ -65,7 +76,7 @@ static void compute(tl_folder *self, tl_op op) {
     tl_fold(module, op, self->file ? self->file->options->spill : NULL);
     const tl_tensor *result = tl_constant_of(module, tl_result(module, op, 0));
     if (result) self->elements += tl_element_count(result);
-  } else if (call.row->formula) {
+  } else if (call.row->formula && !is_settled_list(module, op)) {
     /* More may be known of its operands than when it was typed. */
     tl_infer_symbolic(&call);
   }
