@@ -348,6 +348,12 @@ static const char *compute(tl_writer *writer, tl_expr expr, bool as_list) {
   if (kind == TL_EXPR_VAR) return compute_variable(writer, expr, as_list);
   name = named_condition(writer, expr, as_list);
   if (name) return name;
+  if (kind == TL_EXPR_EQ) {
+    tl_analyzer *analyzer = module->analyzer;
+    tl_expr opposite = tl_ne(analyzer, tl_arg(analyzer, expr, 0), tl_arg(analyzer, expr, 1));
+    name = named_condition(writer, opposite, as_list);
+    if (name) return node(writer, "Not", name, NULL);
+  }
   if (kind == TL_EXPR_LE) expr = strictly(module->analyzer, expr);
   const char *args[3] = {0};
   for (int i = 0; i < tl_arity(module->analyzer, expr); i++) {
