@@ -154,6 +154,7 @@ def test_other_element_types_are_unharmed(tenlo, command):
     model, feed = odd_types()
     result = rewritten(tenlo, command, model, feed, checks=False)
     assert result.graph.input == model.graph.input
+    assert stated(result)["wide"] == [8, 2048]
     assert result.graph.sparse_initializer == model.graph.sparse_initializer
     for tensor in model.graph.initializer:
         assert tensor in result.graph.initializer or tensor.name in ("scale", "zero")

@@ -43,9 +43,28 @@ static tl_expr declared_size(tl_module *module, tl_onnx_dim dim) {
   return (tl_expr){0};
 }
 
+/* Weights in float8 or under 8 bits are common, and should not leave all that follows untyped. NULL
+ * for any op but one that dequantises such. */
+static const tl_type *dequantised_type(tl_module *module, tl_op op) {
+  if (!tl_is_operator(module, op, TL_DequantizeLinear) || tl_find_attr(module, op, "output_dtype"))
+    return NULL;
+  tl_op maker = tl_definer(module, tl_operand(module, op, 0));
+  const tl_onnx_source *source = tl_get_fact(module, &tl_onnx_source_fact, maker.index);
+  const tl_type *scale = tl_type_of(module, tl_operand(module, op, 1));
+  if (!source || !source->initializer || !scale || !scale->dtype) return NULL;
+  const tl_int_list *dims = &source->initializer->dims;
+  size_t bytes;
+  if (dims->count > TL_MAX_RANK ||
+      !tl_checked_size(scale->dtype, (int)dims->count, dims->items, &bytes))
+    return NULL;
+  return tl_type_of_tensor(module, &(tl_tensor){scale->dtype, (int)dims->count, dims->items, NULL});
+}
+
 const tl_type *tl_declared_type(tl_module *module, tl_op op, size_t result) {
   const tl_onnx_source *source = tl_get_fact(module, &tl_onnx_source_fact, op.index);
   if (!source) return NULL;
+  const tl_type *dequantised = dequantised_type(module, op);
+  if (dequantised) return dequantised;
   const tl_onnx_value *declared = source->node ? tl_declaration(source->file, source->graph,
                                                                 source->node->outputs.items[result])
                                                : NULL;
