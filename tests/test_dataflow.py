@@ -36,6 +36,7 @@ FACTS = {
         "def main(x: bool[n]) { match_cast(NonZero(x), i64[1, k]); let y = k; y }",
         [0, None],
     ),
+    "written-wrong": ("def main(x: int) { let y @range([0, 0]) = x % 5; y }", [0, 4]),
     "nan": ("def main(x: f32[n]) { let y = Clip(x, 0.0, 6.0); y }", [0, 6, "nan"]),
     "wrapping": ("def main(x: u8[n]) { let y = x + u8(1); y }", [0, 255]),
     "callee": (

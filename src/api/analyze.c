@@ -15,11 +15,13 @@ static const tl_fact_key *find_key(const tl_module *module, const char *name) {
   for (size_t i = 0; i < TL_COUNT(always); i++) {
     if (!strcmp(always[i]->name, name)) return always[i];
   }
+  /* What the program says under such a name is only text, and may be out of date. */
+  if (tl_solved_fact(name)) return tl_solved_fact(name);
   for (size_t i = 0; i < module->facts.count; i++) {
     const tl_fact_key *key = module->facts.items[i].key;
     if (key->print && key->anchor == TL_ON_VALUES && !strcmp(key->name, name)) return key;
   }
-  return tl_solved_fact(name);
+  return NULL;
 }
 
 static bool lists(const key_list *keys, const tl_fact_key *key) {

@@ -29,8 +29,6 @@ static void note_obstacle(viewer *self) {
 }
 
 static bool load(viewer *self, const char *passes) {
-  static const tl_fact_key *const keys[] = {&tl_range_fact,     &tl_live_fact,     &tl_callees_fact,
-                                            &tl_points_to_fact, &tl_readable_fact, &tl_layout_fact};
   self->module = tl_module_of(self->model, (tl_infer_options){.must_run = true});
   if (self->module) {
     tl_sharpen_contract(self->module);
@@ -44,12 +42,22 @@ static bool load(viewer *self, const char *passes) {
   if (tl_is_lowered(self->module)) {
     return tl_fail(self->context, "%s: a lowered program cannot be drawn", self->model->path);
   }
-  if (!tl_run_pipeline(self->module, passes ? passes : "", &self->options) ||
-      !tl_run_pipeline(self->module, "flatten", &self->options)) {
-    return false;
-  }
-  tl_publish_facts(self->module, keys, TL_COUNT(keys));
-  return true;
+  return tl_run_pipeline(self->module, passes ? passes : "", &self->options) &&
+         tl_run_pipeline(self->module, "flatten", &self->options);
+}
+
+static bool fits_a_page(const viewer *self) {
+  tl_op_list ops = {0};
+  size_t count = 0;
+  tl_nested_ops(self->module, self->module->top, &ops);
+  for (size_t i = 0; i < ops.count; i++)
+    count += tl_code(self->module, ops.items[i]) != TL_OP_CONSTANT;
+  TL_LIST_FREE(self->context, &ops);
+  return count <= MOST_NODES_ON_A_PAGE ||
+         tl_fail(self->context,
+                 "%s: %zu nodes are too many for a page; the limit is %d. Keep some "
+                 "outputs only, or write a .dot file",
+                 self->model->path, count, MOST_NODES_ON_A_PAGE);
 }
 
 static const char *contract_of(tl_module *module) {
@@ -157,13 +165,12 @@ static bool view(tl_model *model, const char *passes, const char *path,
   }
   if (!tl_read_compile_options(self.context, options, &self.options) || !load(&self, passes))
     return false;
+  if (as_page && !fits_a_page(&self)) return false;
+  static const tl_fact_key *const keys[] = {&tl_range_fact,     &tl_live_fact,     &tl_callees_fact,
+                                            &tl_points_to_fact, &tl_readable_fact, &tl_layout_fact};
+  tl_publish_facts(self.module, keys, TL_COUNT(keys));
   tl_picture picture = tl_take_picture(self.module);
-  bool ok = as_page && picture.nodes.count > MOST_NODES_ON_A_PAGE
-                ? tl_fail(self.context,
-                          "%s: %zu nodes are too many for a page; the limit is %d. Keep some "
-                          "outputs only, or write a .dot file",
-                          model->path, picture.nodes.count, MOST_NODES_ON_A_PAGE)
-                : write_picture(&self, &picture, path, as_page);
+  bool ok = write_picture(&self, &picture, path, as_page);
   tl_free_picture(&picture);
   return ok;
 }
