@@ -40,26 +40,27 @@ def random_steps(rng):
     return steps
 
 
-def sizes_of(tenlo, model):
-    report = json.loads(tenlo("shapes", model, "--json").stdout)
+def sizes_of(tenlo, model, *flags):
+    report = json.loads(tenlo("shapes", model, "--json", *flags).stdout)
     return [str(output["shape"][0]) for output in report["outputs"].values()]
 
 
 def test_sizes_are_expressions_and_agree_with_onnx_runtime(tenlo):
     rng = random.Random(0)
     model = sized_by_reals([random_steps(rng) for _ in range(60)])
-    assert not any("size" in size for size in sizes_of(tenlo, model))
+    flags = ["--assume", "n <= 100"]
+    assert not any("size" in size for size in sizes_of(tenlo, model, *flags))
     feeds = [{"x": np.zeros(n, bool)} for n in (0, 1, 2, 6, 41, 82, 83)]
-    tenlo.agrees(model, *feeds, engines=["interpreted"])
+    tenlo.agrees(model, *feeds, flags=flags, engines=["interpreted"])
 
 
 def test_what_rounds_is_left_to_the_run(tenlo):
     chains = [[("Mul", 0.1)], [("Div", 41), ("Mul", 41)], [("Add", 1e9), ("Sub", 1e9)]]
+    chains.append([("Mul", 441), ("Div", 160)])
     model = sized_by_reals(chains)
     assert all("size" in size for size in sizes_of(tenlo, model))
-    tenlo.agrees(
-        model, {"x": np.zeros(1, bool)}, {"x": np.zeros(70, bool)}, engines=["interpreted"]
-    )
+    feeds = [{"x": np.zeros(n, bool)} for n in (1, 70, 48000)]
+    tenlo.agrees(model, *feeds, engines=["interpreted"])
 
 
 def test_a_size_that_floats_could_round_is_refused(tenlo):

@@ -11,12 +11,21 @@ enum { BEYOND = LARGEST + 1 };
 
 static const tl_fraction unknown = {0};
 
+static tl_bounds long_size(void *analyzer, tl_expr var) {
+  enum { LONG = 1000000 };
+  int64_t high = tl_bounds_of(analyzer, var).high, size = high < LONG ? high : LONG;
+  return (tl_bounds){size, size};
+}
+
+/* A step that sizes in ordinary use would round, such as `samples * 441`, is left to the run, since
+ * the contract would have to refuse those. */
 static tl_fraction checked(tl_fractions *self, tl_expr above, int64_t below) {
   tl_analyzer *analyzer = self->analyzer;
   if (below > LARGEST) return unknown;
   above = tl_simplify(analyzer, above);
   tl_expr fits = tl_and(analyzer, tl_le(analyzer, tl_int(analyzer, -LARGEST), above),
                         tl_le(analyzer, above, tl_int(analyzer, LARGEST)));
+  if (!tl_bounds_given(analyzer, fits, long_size, analyzer).high) return unknown;
   self->exact = tl_and(analyzer, self->exact, tl_simplify(analyzer, fits));
   return (tl_fraction){above, below};
 }
