@@ -286,3 +286,12 @@ def test_only_inexact_builds_drop_subnormal_weights_and_divisions(tenlo):
     fast = tenlo.run(model, feed)
     assert fast["whole"][0, 0] == 1 and fast["y"][0, 1] == 0 and 1.999 < fast["y"][0, 0] < 2
     tenlo.agrees(model, feed, engines=["compiled"], flags=["--exact"], rtol=0, atol=0)
+
+
+def test_a_filter_that_is_not_finite_is_summed_plainly(tenlo):
+    for tap, kernel in [(1, "winograd"), (np.inf, "direct"), (3e38, "direct")]:
+        weights = noise(16, 16, 3, 3)
+        weights[2, 3, 1, 1] = tap
+        inputs = {"x": ("float32", [1, 16, 5, 5])}
+        model = build([make_node("Conv", ["x", "w"], ["y"])], inputs, ["y"], {"w": weights})
+        assert f"tl_rt_conv_{kernel}" in lowered(tenlo, model)

@@ -9,6 +9,9 @@
 #include "passes/fuse_ops.h"
 #include "runtime/bits.h"
 
+#include <math.h>
+#include <string.h>
+
 enum { MOST_POINTERS = 4, MOST_NUMBERS = 40, MOST_EPILOGUES = 2 };
 
 /* A routine op in the making. */
@@ -368,6 +371,17 @@ static int64_t depth_of(const tl_rt_filter *filter) {
   return filter->size[0] * filter->size[1] * filter->in_channels / filter->groups;
 }
 
+/* Winograd's sums of taps would make NaNs of an infinite one, and could overflow. */
+static bool has_huge_taps(const tl_tensor *filter) {
+  bool found = false;
+  for (int64_t i = 0, count = tl_element_count(filter); i < count; i++) {
+    float tap;
+    memcpy(&tap, (const char *)filter->data + i * (int64_t)sizeof tap, sizeof tap);
+    found |= !(fabsf(tap) <= 0x1p100f);
+  }
+  return found;
+}
+
 static bool lower_conv(routine *self, tl_call *call, const tl_strided *destination) {
   static const char *const kernels[] = {[TL_RT_DIRECT] = "tl_rt_conv_direct",
                                         [TL_RT_WINOGRAD] = "tl_rt_conv_winograd",
@@ -375,6 +389,9 @@ static bool lower_conv(routine *self, tl_call *call, const tl_strided *destinati
   tl_layout layout = {0};
   if (!set_conv_sizes(self, call, &layout.filter)) return false;
   tl_rt_conv_method method = tl_rt_conv_choose(&layout.filter, self->lowering->options->exact);
+  if (method == TL_RT_WINOGRAD &&
+      has_huge_taps(tl_constant_of(self->module, tl_arg_value(call, 1))))
+    method = TL_RT_DIRECT;
   layout.kind = method;
   tl_strided input = tl_dense_view_of(self->lowering, tl_arg_value(call, 0));
   set_pointer(self, "input", input.memory, input.offset);
