@@ -2,6 +2,8 @@
 #include "cli.h"
 #include "tenlo/passes.h"
 
+#include <errno.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +23,7 @@ static char *skipped_names(const invocation *call, bool *out_skips_all) {
   return names;
 }
 
-static bool check(invocation *call, const char *path, int count) {
+static bool agrees(invocation *call, const char *path, int count) {
   /* Exact, so that the original runs without the rewrites that are on trial. */
   tl_compile_options exact = {sizeof exact, .exact = true};
   tl_session_options options = {sizeof options, &exact,
@@ -30,16 +32,41 @@ static bool check(invocation *call, const char *path, int count) {
   const char *difference;
   if (tl_model_load(call->context, path, &result) ||
       tl_model_compare(call->model, result, count, &options, &difference)) {
-    fprintf(stderr, "tenlo: %s is written, but cannot be checked: %s\n", path,
-            tl_context_error(call->context));
+    fprintf(stderr, "tenlo: the result cannot be checked: %s\n", tl_context_error(call->context));
     return false;
   }
   if (difference) {
-    fprintf(stderr, "tenlo: %s differs from the original: %s\n", path, difference);
+    fprintf(stderr, "tenlo: the result differs from the original: %s\n", difference);
   } else {
-    fprintf(stderr, "tenlo: %s gives the original's results on random inputs\n", path);
+    fputs("tenlo: the result gives the original's results on random inputs\n", stderr);
   }
   return !difference;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+  (void)status, (void)kind, (void)walk;
+  return remove(path);
+}
+
+/* Tries the result in a folder beside `path`, since that may be the only copy of the original. */
+static bool check(invocation *call, const char *path, const tl_optimize_options *options,
+                  int count) {
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *summary;
+  size_t size = strlen(path) + sizeof ".tenlo-XXXXXX/";
+  char *folder = grow(NULL, size, 1), *trial = grow(NULL, size, 1);
+  snprintf(folder, size, "%.*s.tenlo-XXXXXX", (int)(name - path), path);
+  bool ok = mkdtemp(folder);
+  if (ok) {
+    snprintf(trial, size, "%s/%s", folder, name);
+    ok = succeeds(call, tl_model_optimize(call->model, trial, options, &summary)) &&
+         agrees(call, trial, count);
+    nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+  } else {
+    fprintf(stderr, "tenlo: cannot write %s: %s\n", path, strerror(errno));
+  }
+  free(folder);
+  free(trial);
+  return ok;
 }
 
 static bool optimize(invocation *call) {
@@ -55,11 +82,12 @@ static bool optimize(invocation *call) {
   char *skipped = skipped_names(call, &options.skip_optimization);
   options.skipped = skipped;
   const char *summary, *checks = value_of(call, CHECK);
-  bool ok = succeeds(call, tl_model_optimize(call->model, path, &options, &summary));
+  int count = checks ? (int)strtol(checks, NULL, 10) : 0;
+  bool ok = (!count || check(call, path, &options, count)) &&
+            succeeds(call, tl_model_optimize(call->model, path, &options, &summary));
   free(skipped);
   if (ok) fputs(summary, stdout);
-  int count = checks ? (int)strtol(checks, NULL, 10) : 0;
-  return ok && (!count || check(call, path, count));
+  return ok;
 }
 
 const command opt_command = {

@@ -533,6 +533,8 @@ def test_the_check_finds_a_result_that_rounding_has_changed(tenlo):
     body = weights("w", 1, 1, 1) + real("huge", 1e9) + "c = Conv(x, w) t = Add(c, huge) "
     model = small("float[n, 1, m] x", 3, body + "y = Sub(t, huge)")
     flags = ["--check", "2", "--interpret"]
-    message = tenlo("opt", model, "out.onnx", *flags, status=1).stderr
+    before = (path := tenlo.save(model)).read_bytes()
+    message = tenlo.refusal("opt", path, path, *flags)
+    assert path.read_bytes() == before and list(tenlo.folder.iterdir()) == [path]
     assert "differs from the original: element 0 of output 'y'" in message
     tenlo("opt", model, "out.onnx", *flags, "--exact")
