@@ -192,6 +192,58 @@ def test_a_model_with_external_data_may_replace_itself(tenlo):
     assert path.read_bytes() == once
 
 
+def test_the_weights_of_a_renamed_input_are_not_overwritten(tenlo):
+    nodes = [node("Neg", ["w"], ["minus"]), node("MatMul", ["x", "minus"], ["y"])]
+    model = build(nodes, {"x": (np.float32, ["n", 64])}, ["y"], {"w": noise(64, 64)})
+    path, data = tenlo.folder / "old.onnx", tenlo.folder / "own.onnx.data"
+    onnx.save(model, path, save_as_external_data=True, location=data.name)
+    before = data.read_bytes()
+    message = tenlo.refusal("opt", path.name, "own.onnx")
+    assert "own.onnx.data: it holds the weights of old.onnx" in message
+    assert data.read_bytes() == before
+    assert not (tenlo.folder / "own.onnx").exists()
+
+
+@pytest.mark.parametrize("command", [["opt"], ["opt", "--dim", "n=2"], ["shapes"]])
+def test_values_keep_their_denotations_and_doc_strings(tenlo, command):
+    model = parse("g (float[n, 3] x) => (float[?, ?] y) <float[1, 3] r> { r = Relu(x) y = Exp(r) }")
+
+    def values(graph):
+        return (*graph.input, *graph.value_info, *graph.output)
+
+    for value in values(model.graph):
+        value.doc_string, value.type.denotation = f"about {value.name}", "TENSOR"
+        value.type.tensor_type.shape.dim[1].denotation = "DATA_FEATURE"
+    tenlo(command[0], model, "-o", out := tenlo.folder / "out.onnx", *command[1:])
+    kept = values(onnx.load(out).graph)
+    assert [value.doc_string for value in kept] == ["about x", "about r", "about y"]
+    for value in kept:
+        rows, columns = value.type.tensor_type.shape.dim
+        assert (value.type.denotation, columns.denotation) == ("TENSOR", "DATA_FEATURE")
+        assert (rows.dim_param or rows.dim_value) == (2 if "--dim" in command else "n")
+
+
+def test_a_new_shape_must_suit_the_default(tenlo):
+    model = parse("g (float[2] x = {1, 2}) => (float[?] y) { y = Relu(x) }")
+    message = tenlo.refusal("opt", model, "out.onnx", "--overwrite-input-shape", "x:3")
+    assert "input 'x': its default does not have the new shape" in message
+    simplified(tenlo, model, {}, flags=["--overwrite-input-shape", "x:2"])
+
+
+@pytest.mark.parametrize("opset", [7, 8, 9])
+def test_sizes_are_computed_in_opsets_without_where_or_mod(tenlo, opset):
+    text = """g (float[a, b] x, float[c, 1] v) => (int64[2] s, int64[2] t, int64[4] u, int64 m) {
+      inner = Slice<starts = [1], ends = [-1], axes = [0]>(x) s = Shape(inner)
+      sum = Add(x, v) t = Shape(sum)
+      image = Unsqueeze<axes = [0, 1]>(x)
+      pooled = MaxPool<kernel_shape = [1, 2], strides = [2, 3]>(image) u = Shape(pooled)
+      sizes = Shape(x) m = ReduceMax<keepdims = 0>(sizes)
+    }"""
+    sizes = [(1, 2, 4), (5, 7, 1), (2, 9, 2), (6, 1, 6)]
+    feeds = [{"x": noise(a, b), "v": noise(c, 1)} for a, b, c in sizes]
+    simplified(tenlo, parse(text, opset), *feeds)
+
+
 def test_a_failed_write_leaves_the_old_file(tenlo, full_disk):
     model = build(
         [node("Add", ["x", "w"], ["y"])], {"x": (np.float32, [999])}, ["y"], {"w": noise(999)}

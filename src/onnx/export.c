@@ -148,13 +148,30 @@ static void write_outputs(tl_writer *writer, tl_message *graph, bool keeps_sizes
   tl_dict_free(writer->context, &places);
 }
 
-static void add_defaults(tl_writer *writer) {
-  for (size_t i = 0; i < tl_input_count(writer->module, writer->def); i++) {
-    const char *name = tl_name_of(writer->module, tl_input(writer->module, writer->def, i));
-    const tl_onnx_tensor *proto = tl_find_symbol(&writer->original, name)->initializer;
-    if (proto)
-      TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, .carried = proto});
+static bool can_have_shape(const tl_writer *writer, const tl_type *type, const tl_int_list *dims) {
+  if (type->kind == TL_TYPE_FOREIGN) return true;
+  bool fits = (size_t)type->rank == dims->count;
+  for (int axis = 0; fits && axis < type->rank; axis++) {
+    int64_t size;
+    fits =
+        !tl_as_int(writer->module->analyzer, type->dims[axis], &size) || size == dims->items[axis];
   }
+  return fits;
+}
+
+static bool add_defaults(tl_writer *writer) {
+  for (size_t i = 0; i < tl_input_count(writer->module, writer->def); i++) {
+    tl_value input = tl_input(writer->module, writer->def, i);
+    const char *name = tl_name_of(writer->module, input);
+    const tl_onnx_symbol *symbol = tl_find_symbol(&writer->original, name);
+    const tl_onnx_tensor *proto = symbol->initializer;
+    if (!proto) continue;
+    const tl_type *type = tl_type_of(writer->module, input);
+    if (!is_as_declared(writer, symbol->input, type) && !can_have_shape(writer, type, &proto->dims))
+      return tl_fail(writer->context, "input '%s': its default does not have the new shape", name);
+    TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, .carried = proto});
+  }
+  return true;
 }
 
 /* Files. */
@@ -165,6 +182,14 @@ static bool start_data(tl_writer *writer, const char *path) {
   writer->data_location = slash ? slash + 1 : data_path;
   writer->data = tl_start_draft(writer->context, data_path);
   return writer->data;
+}
+
+/* An input that has been renamed still names its old data, which may be just where the new goes. */
+static bool spares_input(const tl_writer *writer, const char *path) {
+  return !writer->data || tl_is_model_file(writer->file, path) ||
+         !tl_is_data_file(writer->file, writer->data->path) ||
+         tl_fail(writer->context, "%s: it holds the weights of %s; choose another output",
+                 writer->data->path, writer->file->path);
 }
 
 /* Adds the graph's other fields and the model's, and publishes the data, if any, with the model. */
@@ -191,6 +216,7 @@ static bool write_model(tl_writer *writer, tl_message *graph, uint32_t rewritten
   tl_put_message(&model, TL_MODEL_GRAPH, graph);
   ok = ok && (model.size <= LARGEST_MESSAGE ||
               tl_fail(context, "%s: the graph itself would pass 2 GB", path));
+  ok = ok && spares_input(writer, path);
   tl_draft *draft = ok ? tl_start_draft(context, path) : NULL, *data = writer->data;
   if (draft) tl_write_message(&model, draft->stream);
   ok = draft && tl_finish_draft(draft) &&
@@ -223,7 +249,7 @@ static size_t survey(tl_writer *writer) {
 }
 
 static bool export_graph(tl_writer *writer, tl_message *graph, const char *path, bool external) {
-  add_defaults(writer);
+  if (!add_defaults(writer)) return false;
   external |= survey(writer) > LARGEST_MESSAGE || writer->file->model.has_external_data;
   if ((external && !start_data(writer, path)) || !write_body(writer)) return false;
   write_inputs(writer, graph, false);

@@ -108,8 +108,7 @@ static const char *write_scalar(tl_writer *writer, tl_op op, tl_expr expr, int r
   const char *name =
       tl_write_scalar(writer, tl_simplify(analyzer, tl_unfold(module, expr)), rank == 1);
   if (!name)
-    tl_fail(writer->context,
-            "%s: unsupported: its condition or limit cannot be computed in this opset",
+    tl_fail(writer->context, "%s: unsupported: its condition or limit cannot be computed in ONNX",
             tl_origin_of(module, op));
   return name;
 }

@@ -149,7 +149,18 @@ static const char *cast(tl_writer *writer, const char *input, tl_dtype dtype) {
                  (tl_node_parts){"Cast", &input, .input_count = 1, .attr_count = 1, .attrs = &to});
 }
 
+/* Until Where came, only reals could be compared. */
+static const char *less(tl_writer *writer, const char *a, const char *b) {
+  if (writer->file->model.opset >= WHERE_OPSET) return node(writer, "Less", a, b);
+  a = cast(writer, a, TL_F64);
+  return node(writer, "Less", a, cast(writer, b, TL_F64));
+}
+
 static const char *choose(tl_writer *writer, const char *condition, const char *a, const char *b) {
+  if (writer->file->model.opset < WHERE_OPSET) {
+    const char *flag = cast(writer, condition, TL_I64);
+    return node(writer, "Add", b, node(writer, "Mul", flag, node(writer, "Sub", a, b)));
+  }
   return node_of(writer,
                  (tl_node_parts){"Where", (const char *[]){condition, a, b}, .input_count = 3});
 }
@@ -244,6 +255,12 @@ static const char *truncated_rest(tl_writer *writer, const char *a, const char *
   return node(writer, "Sub", a, node(writer, "Mul", node(writer, "Div", a, b), b));
 }
 
+/* It has the sign of the divisor. */
+static const char *floored_rest(tl_writer *writer, const char *a, const char *b) {
+  if (writer->file->model.opset >= MOD_OPSET) return node(writer, "Mod", a, b);
+  return truncated_rest(writer, node(writer, "Add", truncated_rest(writer, a, b), b), b);
+}
+
 /* Where computes both its sides, so a division that a select avoids must not fail. */
 static const char *safe_divisor(tl_writer *writer, tl_expr divisor, const char *name) {
   tl_analyzer *analyzer = writer->module->analyzer;
@@ -252,14 +269,12 @@ static const char *safe_divisor(tl_writer *writer, tl_expr divisor, const char *
   return node(writer, "Add", name, cast(writer, is_zero, TL_I64));
 }
 
-/* NULL if the opset is too old. */
 static const char *apply(tl_writer *writer, tl_expr expr, const char *const *args) {
   int64_t opset = writer->file->model.opset;
   tl_expr_kind kind = tl_kind_of(writer->module->analyzer, expr);
   const char *a = args[0], *b = args[1];
   bool floors = (kind == TL_EXPR_DIV || kind == TL_EXPR_MOD) &&
                 !tl_divides_naturals(writer->module->analyzer, expr);
-  if (floors && opset < MOD_OPSET) return NULL;
   if (kind >= TL_EXPR_DIV && kind <= TL_EXPR_TRUNCMOD) {
     b = safe_divisor(writer, tl_arg(writer->module->analyzer, expr, 1), b);
   }
@@ -268,9 +283,9 @@ static const char *apply(tl_writer *writer, tl_expr expr, const char *const *arg
   case TL_EXPR_SUB: return node(writer, "Sub", a, b);
   case TL_EXPR_MUL: return node(writer, "Mul", a, b);
   case TL_EXPR_DIV:
-    return node(writer, "Div", floors ? node(writer, "Sub", a, node(writer, "Mod", a, b)) : a, b);
+    return node(writer, "Div", floors ? node(writer, "Sub", a, floored_rest(writer, a, b)) : a, b);
   case TL_EXPR_MOD:
-    return opset < MOD_OPSET ? truncated_rest(writer, a, b) : node(writer, "Mod", a, b);
+    return (floors || opset >= MOD_OPSET ? floored_rest : truncated_rest)(writer, a, b);
   case TL_EXPR_TRUNCDIV: return node(writer, "Div", a, b);
   case TL_EXPR_TRUNCMOD: return truncated_rest(writer, a, b);
   case TL_EXPR_EQ: return node(writer, "Equal", a, b);
@@ -278,14 +293,13 @@ static const char *apply(tl_writer *writer, tl_expr expr, const char *const *arg
   case TL_EXPR_AND: return node(writer, "And", a, b);
   case TL_EXPR_OR: return node(writer, "Or", a, b);
   case TL_EXPR_NOT: return node(writer, "Not", a, NULL);
+  case TL_EXPR_SELECT: return choose(writer, a, b, args[2]);
+  case TL_EXPR_LT: return less(writer, a, b);
+  case TL_EXPR_LE: return node(writer, "Not", less(writer, b, a), NULL);
   default: break;
   }
-  if (opset < WHERE_OPSET) return NULL;
-  if (kind == TL_EXPR_SELECT) return choose(writer, a, b, args[2]);
-  if (kind == TL_EXPR_LT) return node(writer, "Less", a, b);
-  if (kind == TL_EXPR_LE) return node(writer, "Not", node(writer, "Less", b, a), NULL);
   if (opset >= INTEGER_MIN_OPSET) return node(writer, kind == TL_EXPR_MIN ? "Min" : "Max", a, b);
-  return choose(writer, node(writer, kind == TL_EXPR_MIN ? "Less" : "Greater", a, b), a, b);
+  return choose(writer, kind == TL_EXPR_MIN ? less(writer, a, b) : less(writer, b, a), a, b);
 }
 
 static const char *compute_variable(tl_writer *writer, tl_expr var, bool as_list) {
@@ -505,7 +519,7 @@ const char *tl_write_indices(tl_writer *writer, tl_op op) {
   const char *name =
       compute_tensor(writer, tl_type_of(module, result), parts.exprs, parts.expr_count);
   if (!name) {
-    tl_fail(writer->context, "%s: unsupported: its sizes cannot be computed in this opset",
+    tl_fail(writer->context, "%s: unsupported: its sizes cannot be computed in ONNX",
             tl_origin_of(module, op));
   }
   return finish(writer, name, writer->names[result.index]);

@@ -91,6 +91,26 @@ bool tl_is_beside_model(tl_onnx_file *file, const char *path) {
                                 find_folder(file, path, other) && !strcmp(own, other));
 }
 
+static const char *path_of_data(tl_onnx_file *file, const char *location) {
+  return tl_arena_format(&file->arena, "%.*s%s", folder_length(file->path), file->path, location);
+}
+
+static bool is_same_place(const char *path, const char *other_path) {
+  char own[PATH_MAX], other[PATH_MAX];
+  return realpath(path, own) && realpath(other_path, other) && !strcmp(own, other);
+}
+
+bool tl_is_model_file(tl_onnx_file *file, const char *path) {
+  return !file->is_in_memory && is_same_place(file->path, path);
+}
+
+bool tl_is_data_file(tl_onnx_file *file, const char *path) {
+  for (size_t i = 0; i < file->locations.count; i++) {
+    if (is_same_place(path_of_data(file, file->locations.items[i]), path)) return true;
+  }
+  return false;
+}
+
 /* A model may itself be a link into a store, as in a Hugging Face cache. Then the folder that holds
  * the link and the one that holds its target both count as the model's. */
 static bool is_in_models_folder(tl_onnx_file *file, const char *resolved) {
@@ -113,8 +133,7 @@ static bool add_external(tl_onnx_file *file, const char *location) {
     return tl_fail(context, "external data '%s' is outside the model's folder", location);
   }
   char resolved[PATH_MAX];
-  const char *path =
-      tl_arena_format(&file->arena, "%.*s%s", folder_length(file->path), file->path, location);
+  const char *path = path_of_data(file, location);
   if (!realpath(path, resolved)) return tl_fail_on_file(context, path, "read external data");
   if (!is_in_models_folder(file, resolved)) {
     return tl_fail(context, "external data '%s' links outside the model's folder", location);

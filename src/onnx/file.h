@@ -30,6 +30,9 @@ bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor
 
 /* Whether a file at `path` would find the external data where the model does. */
 bool tl_is_beside_model(tl_onnx_file *file, const char *path);
+/* Whether the file at `path` is the model's own, or holds external data that has been read. */
+bool tl_is_model_file(tl_onnx_file *file, const char *path);
+bool tl_is_data_file(tl_onnx_file *file, const char *path);
 /* Of an external tensor of any element type. */
 bool tl_onnx_external_bytes(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_bytes *out_bytes);
 

@@ -117,9 +117,19 @@ static bool is_about_inputs(tl_writer *writer, tl_expr dim) {
   return all;
 }
 
-/* `fallback` may be NULL. A disputed number is written as an expression, which no checker reads. */
+/* The message in a field, at `position` among those of its number. Empty if there is none. */
+static tl_bytes inner_message(tl_bytes outer, uint32_t number, int position) {
+  tl_wire_fault fault = {0};
+  TL_EACH_FIELD (&fault, outer, field) {
+    if (field.number == number && field.type == TL_DELIMITED && !position--) return field.payload;
+  }
+  return (tl_bytes){0};
+}
+
+/* `fallback` may be NULL. A disputed number is written as an expression, which no checker reads.
+ * `original` gives the other fields, such as denotations. */
 static tl_message shape_message(tl_writer *writer, const tl_type *type, const tl_onnx_dim *fallback,
-                                bool is_disputed) {
+                                bool is_disputed, tl_bytes original) {
   enum { DIM = 1, VALUE = 1, PARAM = 2 };
   tl_message shape = tl_new_message(writer->context);
   for (int axis = 0; axis < type->rank; axis++) {
@@ -133,6 +143,7 @@ static tl_message shape_message(tl_writer *writer, const tl_type *type, const tl
     tl_message dim = tl_new_message(writer->context);
     if (stated.value >= 0) tl_put_int(&dim, VALUE, stated.value);
     if (*stated.param) tl_put_string(&dim, PARAM, stated.param);
+    tl_copy_fields(&dim, inner_message(original, DIM, axis), TL_FIELD(VALUE) | TL_FIELD(PARAM));
     tl_put_message(&shape, DIM, &dim);
   }
   return shape;
@@ -143,18 +154,23 @@ static bool can_be_stated(const tl_type *type) {
 }
 
 static tl_message type_message(tl_writer *writer, const tl_type *type, const tl_onnx_dim *fallback,
-                               bool is_disputed) {
-  enum { TENSOR = 1, SEQUENCE = 4, OPTIONAL = 9, ELEM_TYPE = 1, SHAPE = 2 };
+                               bool is_disputed, tl_bytes original) {
+  enum { TENSOR = 1, SEQUENCE = 4, MAP = 5, OPAQUE = 7, SPARSE = 8, OPTIONAL = 9 };
+  enum { ELEM_TYPE = 1, SHAPE = 2 };
   tl_message whole = tl_new_message(writer->context), kind = whole;
+  tl_copy_fields(&whole, original,
+                 TL_FIELD(TENSOR) | TL_FIELD(SEQUENCE) | TL_FIELD(MAP) | TL_FIELD(OPAQUE) |
+                     TL_FIELD(SPARSE) | TL_FIELD(OPTIONAL));
   if (tl_is_collection(type)) {
-    tl_message item = type_message(writer, type->items[0], NULL, is_disputed);
+    tl_message item = type_message(writer, type->items[0], NULL, is_disputed, (tl_bytes){0});
     tl_put_message(&kind, ELEM_TYPE, &item);
     tl_put_message(&whole, type->kind == TL_TYPE_SEQUENCE ? SEQUENCE : OPTIONAL, &kind);
     return whole;
   }
   tl_put_int(&kind, ELEM_TYPE, tl_element_of(type)->dtype);
   if (type->kind != TL_TYPE_FOREIGN) {
-    tl_message shape = shape_message(writer, type, fallback, is_disputed);
+    tl_message shape = shape_message(writer, type, fallback, is_disputed,
+                                     inner_message(inner_message(original, TENSOR, 0), SHAPE, 0));
     tl_put_message(&kind, SHAPE, &shape);
   }
   tl_put_message(&whole, TENSOR, &kind);
@@ -168,16 +184,22 @@ void tl_put_value_info(tl_writer *writer, tl_message *graph, uint32_t field, tl_
   bool is_declared = declared && declared->kind;
   bool is_inferred = can_be_stated(type) && (type->dtype || !is_declared);
   if (field == TL_GRAPH_VALUE_INFO && !is_inferred && !is_declared) return;
+  /* Though its type is not to be trusted, an old value_info may have a doc string. */
+  const tl_onnx_graph *main = &writer->file->model.graph;
+  if (!declared && field == TL_GRAPH_VALUE_INFO && main->value_info.count)
+    declared = tl_declaration(writer->file, main, value.name);
+  tl_bytes original = declared ? declared->message : (tl_bytes){0};
   tl_message info = tl_new_message(writer->context);
   tl_put_string(&info, NAME, value.name);
   if (is_inferred) {
     bool falls_back =
         value.keeps_sizes && is_declared && declared->dims.count == (size_t)type->rank;
-    tl_message stated = type_message(writer, type, falls_back ? declared->dims.items : NULL,
-                                     writer->is_disputed[value.value.index]);
+    tl_message stated =
+        type_message(writer, type, falls_back ? declared->dims.items : NULL,
+                     writer->is_disputed[value.value.index], inner_message(original, TYPE, 0));
     tl_put_message(&info, TYPE, &stated);
   }
-  tl_copy_unannotated(&info, TL_VALUE_METADATA, declared ? declared->message : (tl_bytes){0},
+  tl_copy_unannotated(&info, TL_VALUE_METADATA, original,
                       TL_FIELD(NAME) | (is_inferred ? TL_FIELD(TYPE) : 0));
   tl_put_annotations(&info, TL_VALUE_METADATA, writer->module, value.value.index);
   tl_put_message(graph, field, &info);
