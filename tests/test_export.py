@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from harness import assert_same, build, noise, oracle, parse
+from harness import assert_same, build, noise, oracle, parse, rewritten
 from random_graphs import SIZES, random_model
 
 node = onnx.helper.make_node
@@ -283,3 +283,19 @@ def test_layers_merge_when_their_constants_are_too_large_to_fold(tenlo, opset):
     inputs = {"x": (np.float32, ["n", 1, 2])}
     model = build(nodes, inputs, ["shifted", "normal", "lowered"], weights, opset)
     simplified(tenlo, model, {"x": noise(3, 1, 2)})
+
+
+@pytest.mark.parametrize("command", ["opt", "shapes"])
+def test_repeated_outputs_and_annotated_initializers_are_kept(tenlo, command):
+    model = parse("""
+    g (float[n] x) => (float[n] y, float[n] z, float[n] y) <float used = {2}, float scale = {3}> {
+      y = Mul(x, used)
+      z = Neg(x)
+    }""")
+    annotation = model.graph.quantization_annotation.add(tensor_name="y")
+    for key, value in {"SCALE_TENSOR": "scale", "ZERO_POINT_TENSOR": "used"}.items():
+        annotation.quant_parameter_tensor_names.add(key=key, value=value)
+    graph = rewritten(tenlo, command, model, {"x": noise(3)}).graph
+    assert [output.name for output in graph.output] == ["y", "z", "y"]
+    assert sorted(tensor.name for tensor in graph.initializer) == ["scale", "used"]
+    assert list(graph.quantization_annotation) == [annotation]

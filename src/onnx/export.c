@@ -127,25 +127,46 @@ static void write_inputs(tl_writer *writer, tl_message *graph, bool as_it_was) {
   }
 }
 
+static void write_output(tl_writer *writer, tl_message *graph, size_t position,
+                         const tl_onnx_value *declared, bool keeps_sizes) {
+  tl_value output = tl_output(writer->module, writer->def, position);
+  tl_put_value_info(writer, graph, TL_GRAPH_OUTPUT,
+                    (tl_value_parts){tl_output_name(writer->module, writer->def, position),
+                                     tl_type_of(writer->module, output), output, declared,
+                                     keeps_sizes});
+}
+
+/* The module has each output once. If they are the file's own, so are their repeats. */
 static void write_outputs(tl_writer *writer, tl_message *graph, bool keeps_sizes) {
-  tl_module *module = writer->module;
   const tl_onnx_graph *original = &writer->file->model.graph;
-  tl_dict places = {0};
+  size_t count = tl_output_count(writer->module, writer->def);
+  tl_dict places = {0}, ranks = {0}; /* from 1, in the file's list with repeats and without */
   for (size_t i = 0; i < original->outputs.count; i++) {
     const char *name = original->outputs.items[i].name;
+    if (tl_dict_get(&places, name, strlen(name))) continue;
     tl_dict_put(writer->context, &places, name, strlen(name), (uint32_t)i + 1);
+    tl_dict_put(writer->context, &ranks, name, strlen(name), (uint32_t)places.entries.count);
   }
-  for (size_t i = 0; i < tl_output_count(module, writer->def); i++) {
-    const char *name = tl_output_name(module, writer->def, i);
+  bool are_own = ranks.entries.count == count;
+  for (size_t i = 0; i < count; i++) {
+    const char *name = tl_output_name(writer->module, writer->def, i);
+    are_own &= tl_dict_get(&ranks, name, strlen(name)) == i + 1;
+  }
+  for (size_t i = 0; are_own && i < original->outputs.count; i++) {
+    const tl_onnx_value *declared = &original->outputs.items[i];
+    write_output(writer, graph, tl_dict_get(&ranks, declared->name, strlen(declared->name)) - 1,
+                 declared, keeps_sizes);
+  }
+  for (size_t i = 0; !are_own && i < count; i++) {
+    const char *name = tl_output_name(writer->module, writer->def, i);
     uint32_t found = tl_dict_get(&places, name, strlen(name));
-    const tl_onnx_value *declared =
-        found ? &original->outputs.items[found - 1] : tl_declaration(writer->file, original, name);
-    tl_value output = tl_output(module, writer->def, i);
-    tl_put_value_info(
-        writer, graph, TL_GRAPH_OUTPUT,
-        (tl_value_parts){name, tl_type_of(module, output), output, declared, keeps_sizes});
+    write_output(writer, graph, i,
+                 found ? &original->outputs.items[found - 1]
+                       : tl_declaration(writer->file, original, name),
+                 keeps_sizes);
   }
   tl_dict_free(writer->context, &places);
+  tl_dict_free(writer->context, &ranks);
 }
 
 static bool can_have_shape(const tl_writer *writer, const tl_type *type, const tl_int_list *dims) {
@@ -172,6 +193,44 @@ static bool add_defaults(tl_writer *writer) {
     TL_PUSH(writer->context, &writer->initializers, (tl_initializer){name, .carried = proto});
   }
   return true;
+}
+
+/* `entry` gives the name of a scale or a zero point. */
+static void add_parameter(tl_writer *writer, tl_bytes entry, tl_dict *written) {
+  enum { VALUE = 2 };
+  tl_wire_fault fault = {0};
+  TL_EACH_FIELD (&fault, entry, field) {
+    if (field.number != VALUE) continue;
+    const char *name =
+        tl_arena_string(&writer->arena, (const char *)field.payload.data, field.payload.size);
+    const tl_onnx_symbol *symbol = tl_find_symbol(&writer->original, name);
+    if (!symbol || !symbol->initializer || symbol->is_output ||
+        tl_dict_get(written, name, strlen(name)))
+      continue;
+    tl_dict_put(writer->context, written, name, strlen(name), 1);
+    TL_PUSH(writer->context, &writer->initializers,
+            (tl_initializer){name, .carried = symbol->initializer});
+  }
+}
+
+/* The graph's quantisation annotations are copied, and name initializers that no node may use. */
+static void add_annotated(tl_writer *writer) {
+  enum { QUANTISATION_ANNOTATION = 14, PARAMETER = 2 };
+  tl_dict written = {0};
+  for (size_t i = 0; i < writer->initializers.count; i++) {
+    const char *name = writer->initializers.items[i].name;
+    tl_dict_put(writer->context, &written, name, strlen(name), 1);
+  }
+  tl_wire_fault fault = {0};
+  tl_bytes graph = writer->file->model.graph.message;
+  TL_EACH_FIELD (&fault, graph, annotation) {
+    if (annotation.number != QUANTISATION_ANNOTATION) continue;
+    tl_wire_fault inner = {0};
+    TL_EACH_FIELD (&inner, annotation.payload, field) {
+      if (field.number == PARAMETER) add_parameter(writer, field.payload, &written);
+    }
+  }
+  tl_dict_free(writer->context, &written);
 }
 
 /* Files. */
@@ -252,6 +311,7 @@ static bool export_graph(tl_writer *writer, tl_message *graph, const char *path,
   if (!add_defaults(writer)) return false;
   external |= survey(writer) > LARGEST_MESSAGE || writer->file->model.has_external_data;
   if ((external && !start_data(writer, path)) || !write_body(writer)) return false;
+  add_annotated(writer);
   write_inputs(writer, graph, false);
   write_outputs(writer, graph, writer->trusts_declarations);
   return tl_finish_graph(writer, 0, true, graph) &&
