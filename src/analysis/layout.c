@@ -43,7 +43,8 @@ bool tl_is_bit_product(tl_module *module, tl_op op, const tl_levels *a, const tl
   tl_call call = tl_call_of(module, op);
   const tl_type *left = tl_in(&call, 0), *right = tl_in(&call, 1);
   int64_t terms, same;
-  if (left->rank < 2 || right->rank < 2 || left->rank == TL_MAX_RANK || right->rank == TL_MAX_RANK ||
+  if (left->rank < 2 || right->rank < 2 || left->rank == TL_MAX_RANK ||
+      right->rank == TL_MAX_RANK ||
       !tl_as_int(module->analyzer, left->dims[left->rank - 1], &terms) ||
       !tl_as_int(module->analyzer, right->dims[right->rank - 2], &same)) {
     return false;
@@ -134,7 +135,8 @@ static int best_axis(const tl_module *module, const tl_type *type, int bits, uns
 const tl_bit_layout *tl_layout_of(const tl_layouts *layouts, tl_value value) {
   tl_module *module = layouts->flow->module;
   const tl_type *type = tl_slots_of(layouts->flow, value).type;
-  if (type->kind != TL_TYPE_TENSOR || !tl_is_plain_tensor(type) || type->rank == TL_MAX_RANK) return NULL;
+  if (type->kind != TL_TYPE_TENSOR || !tl_is_plain_tensor(type) || type->rank == TL_MAX_RANK)
+    return NULL;
   const wishes *wished = tl_state(layouts->wishes, layouts->flow->slot_of[value.index]);
   tl_bit_layout layout = {.levels = levels_of(layouts, value),
                           .dtype = type->dtype,

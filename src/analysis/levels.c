@@ -50,7 +50,8 @@ static bool join(void *state, const void *other) {
 }
 
 static tl_levels any_of(tl_dtype dtype) {
-  return dtype == TL_BOOL ? (tl_levels){.count = 2, .items = {{.natural = 0}, {.natural = 1}}} : many;
+  return dtype == TL_BOOL ? (tl_levels){.count = 2, .items = {{.natural = 0}, {.natural = 1}}}
+                          : many;
 }
 
 /* Formulas. */
@@ -97,7 +98,8 @@ static tl_levels of_primitive(evaluator *self, tl_op op, tl_dtype dtype) {
     join(&a, &b);
     return a;
   }
-  if (a.are_many || b.are_many || (tl_is_real(from) && !is_exact_on_reals(id))) return any_of(dtype);
+  if (a.are_many || b.are_many || (tl_is_real(from) && !is_exact_on_reals(id)))
+    return any_of(dtype);
   for (size_t i = 0; i < (size_t)a.count * b.count; i++) {
     const tl_number *operands[] = {&a.items[i / b.count], &b.items[i % b.count]};
     tl_number result;
@@ -165,7 +167,8 @@ static tl_number number_for(tl_dtype dtype, double value) {
 static tl_levels of_range(tl_dtype dtype, tl_span span) {
   if (tl_is_real(dtype) || !span.occurs || !(span.high - span.low < TL_MOST_LEVELS)) return many;
   tl_levels all = {0};
-  for (int i = 0; i <= (int)(span.high - span.low); i++) add_level(&all, number_for(dtype, span.low + i));
+  for (int i = 0; i <= (int)(span.high - span.low); i++)
+    add_level(&all, number_for(dtype, span.low + i));
   return all;
 }
 
