@@ -7,7 +7,12 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Without optimisation, inlining gains nothing and takes three times as long to compile. */
+#ifdef __OPTIMIZE__
 #define TL_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define TL_INLINE static inline __attribute__((unused))
+#endif
 /* An array of vectors stays in registers only if the loops over it are unrolled. Given a count,
  * clang would unroll by it before inlining has made the bounds constant. */
 #ifdef __clang__

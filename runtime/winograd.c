@@ -74,7 +74,7 @@ TL_INLINE void tl_winograd_forward(int span, const tl_vf *d, tl_vf *out) {
   out[0] = t[0];
   if (span > 1) out[span - 1] = t[1];
   TL_UNROLL
-  for (int pair = 0; pair < span / 2 - 1; pair++) {
+  for (int pair = 0, pairs = span / 2 - 1; pair < pairs; pair++) {
     tl_winograd_filter(span, pair, d + 1, t);
     out[1 + 2 * pair] = t[1] + tl_rt_winograd_pair(span, pair) * t[0];
     out[2 + 2 * pair] = t[1] - tl_rt_winograd_pair(span, pair) * t[0];
@@ -87,7 +87,7 @@ TL_INLINE void tl_winograd_back(int side, int span, const tl_vf *m, tl_vf *out) 
   for (int i = 0; i < side; i++)
     out[i] = i == 0 ? m[0] : i == side - 1 ? m[span - 1] : tl_vsplat(-0.0f);
   TL_UNROLL
-  for (int pair = 0; pair < span / 2 - 1; pair++) {
+  for (int pair = 0, pairs = span / 2 - 1; pair < pairs; pair++) {
     tl_vf even = m[1 + 2 * pair] + m[2 + 2 * pair], odd = m[1 + 2 * pair] - m[2 + 2 * pair];
     float power = 1;
     TL_UNROLL
