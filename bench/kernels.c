@@ -4,6 +4,7 @@
  * As in a model, each call finds its weights out of the cache, and ends in a bias, a ReLU and a
  * store. Rates count the operations of the plain algorithm, so Winograd can pass 100%. */
 #include "runtime/attention.h"
+#include "runtime/gemm.h"
 #include "runtime/pack.h"
 #include "runtime/pool.h"
 #include "runtime/vector.h"

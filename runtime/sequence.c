@@ -222,7 +222,7 @@ TL_RT bool tl_rt_concat_from_sequence(tl_rt_run *run, const tl_rt_slot *in, tl_r
   if (!tl_rt_new_value(run, out, &whole, place)) return false;
   char *next = out->data;
   for (int64_t i = 0; tl_rt_bytes_of(&whole) && i < length; i++) {
-    tl_model_value piece = tl_rt_piece(in, form & TL_RT_BACKWARD ? length - 1 - i : i, numbers);
+    tl_model_value piece = tl_rt_piece(in, form & TL_RT_LAST_FIRST ? length - 1 - i : i, numbers);
     size_t bytes = tl_rt_bytes_from(&piece.type, axis);
     tl_rt_copy_rows(next, tl_rt_bytes_from(&whole, axis), piece.data, bytes,
                     tl_rt_count_of(&whole, 0, axis), bytes);

@@ -19,7 +19,7 @@ enum {
 };
 /* The forms of tl_rt_split_to_sequence, and the bits of that of tl_rt_concat_from_sequence. */
 enum { TL_RT_BY_SIZE, TL_RT_BY_LIST, TL_RT_DROPPING_AXIS };
-enum { TL_RT_NEW_AXIS = 1, TL_RT_BACKWARD = 2, TL_RT_MAY_BE_EMPTY = 4 };
+enum { TL_RT_NEW_AXIS = 1, TL_RT_LAST_FIRST = 2, TL_RT_MAY_BE_EMPTY = 4 };
 
 /* The form is the number of tensors. */
 TL_RT tl_rt_slot_routine tl_rt_sequence_construct;

@@ -1,5 +1,7 @@
 """Compiled code at the edges: empty tensors, odd outputs and every element type."""
 
+import re
+
 import numpy as np
 import onnx
 from harness import assert_same, build, noise, parse
@@ -119,7 +121,7 @@ def test_like_layers_share_kernels_and_memory(tenlo):
         places = {
             line.split("@offset")[1] for line in done.stderr.splitlines() if "@offset" in line
         }
-        return source.count("TL_KERNEL void"), len(places)
+        return len(re.findall(r"TL_KERNEL void .*{", source)), len(places)
 
     assert compiled(3) == compiled(30) == (2, 2)
 

@@ -101,7 +101,7 @@ def test_bench_profiles_each_kernel(tenlo):
 
 
 def test_the_c_example_in_the_docs_runs(tenlo):
-    source = (ROOT / "docs/c-api.md").read_text().split("```c\n")[1].split("```")[0]
+    source = (ROOT / "docs/c-api.md").read_text().split("```c file=app.c\n")[1].split("```")[0]
     (app := tenlo.folder / "app.c").write_text(source)
     libraries = [TENLO.with_name("libtenlo.a"), "-lm", "-ldl", "-pthread"]
     if "TENLO_ISL:BOOL=ON" in TENLO.with_name("CMakeCache.txt").read_text():

@@ -283,7 +283,7 @@ static void join_numbers(tl_call *call, int64_t *out_numbers) {
   out_numbers[TL_RT_ITEM_AXIS] =
       tl_axis(call, tl_attr_int(call, "axis", 0), tl_checked_rank(call, item->rank + is_new));
   out_numbers[TL_RT_ITEM_FORM] = (is_new ? TL_RT_NEW_AXIS : 0) |
-                                 (tl_attr_int(call, "reverse", 0) ? TL_RT_BACKWARD : 0) |
+                                 (tl_attr_int(call, "reverse", 0) ? TL_RT_LAST_FIRST : 0) |
                                  (is(call, TL_StackRows) ? TL_RT_MAY_BE_EMPTY : 0);
   for (int axis = 0; is_new && axis < item->rank; axis++) {
     if (item->dims[axis].index)

@@ -10,7 +10,7 @@ def main(which: int, n: int, x: f32[m]) -> int where which >= 0 {
   if which == 2 { deep(n) } else {
   if which == 3 { print(match_cast(x, f32[n])); 0 } else {
   if which == 4 { print(Reshape(x, shape(n, 1))); 0 } else {
-  if which == 5 { print(Gather(x, Cast(Cast(shape(n), to=1), to=7))); print(1); 0 } else {
+  if which == 5 { print(Gather(x, Cast(Cast(shape(n), to=10), to=7))); print(1); 0 } else {
   if which == 6 { print(pair(x, ConstantOfShape(shape(n)))); 0 } else {
   if which == 7 { small(n) } else {
   if which == 8 { print(ConstantOfShape(shape(m - 5, 6 // (m - 3)))); 0 } else {
