@@ -90,7 +90,7 @@ def plot(races: list[Race], path: Path) -> None:
             lengths = [math.log2(race.leads[peer]) for race in own]
             places = [row - 0.2 + 0.4 * peer for row in range(len(own))]
             panel.barh(places, [x if x < math.inf else 0 for x in lengths], 0.4, label=label)
-        ticks = [0.75, 1, 1.5, 2, 3, 4, 6]
+        ticks = [0.75, 1, 1.5, 2, 3, 5, 10]
         panel.set_xticks([math.log2(tick) for tick in ticks], [f"{tick:g}" for tick in ticks])
         panel.set_yticks(range(len(own)), [race.case for race in own])
         panel.set(title=name, xlabel="tenlo's speed over the peer's", ylim=(len(own), -1))
