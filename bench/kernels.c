@@ -3,6 +3,7 @@
  *
  * As in a model, each call finds its weights out of the cache, and ends in a bias, a ReLU and a
  * store. Rates count the operations of the plain algorithm, so Winograd can pass 100%. */
+#include "cli/peak.h"
 #include "runtime/attention.h"
 #include "runtime/gemm.h"
 #include "runtime/pack.h"
@@ -79,28 +80,6 @@ static double now(int threads) {
   struct timespec t;
   clock_gettime(threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &t);
   return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
-
-static double measure_peak(void) {
-  enum { CHAINS = 12, STEPS = 100000 };
-  volatile float opaque = 0.5f;
-  double best = 1;
-  for (int round = 0; round < 50; round++) {
-    double start = now(1);
-    tl_vf sums[CHAINS], x = tl_vsplat(opaque), total = {0};
-    TL_UNROLL
-    for (int i = 0; i < CHAINS; i++) sums[i] = x + (float)i;
-    for (int step = 0; step < STEPS; step++) {
-      TL_UNROLL
-      for (int i = 0; i < CHAINS; i++) sums[i] = sums[i] * x + x;
-    }
-    TL_UNROLL
-    for (int i = 0; i < CHAINS; i++) total += sums[i];
-    opaque = tl_vreduce_max(total) > 0 ? 0.5f : 0.25f;
-    double time = now(1) - start;
-    if (time < best) best = time;
-  }
-  return 2e-9 * TL_LANES * CHAINS * STEPS / best;
 }
 
 static void store(const void *args, const tl_rt_tile *tile) {
@@ -239,7 +218,7 @@ int main(int argc, char **argv) {
              .weights = filled(WEIGHT_BYTES),
              .input = filled(ACTIVATION_BYTES),
              .output = filled(ACTIVATION_BYTES),
-             .peak = measure_peak()};
+             .peak = peak_gflops(TL_LANES)};
   printf("%d lanes, %d threads, %.1f GFLOP/s peak each\n", TL_LANES, threads, b.peak);
   time_gemms(&b);
   time_convs(&b);

@@ -1,5 +1,6 @@
 /* tenlo bench */
 #include "cli.h"
+#include "peak.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ typedef struct {
   double step_start, in_kernels;
 } benchmark;
 
-double now(void) {
+static double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
@@ -115,7 +116,7 @@ static bool print_kernel(const benchmark *b, const kernel *k, double peak, bool 
 
 static bool print_profile(const benchmark *b, bool json) {
   if (b->kernel_count) qsort(b->kernels, b->kernel_count, sizeof(kernel), costlier_first);
-  double peak = peak_gflops(), bandwidth = peak_gigabytes();
+  double peak = peak_gflops(WIDEST_VECTOR), bandwidth = peak_gigabytes();
   if (json) {
     printf(", \"peak_gflop_per_s\": %.4g, \"peak_gb_per_s\": %.4g, \"profile\": [", peak,
            bandwidth);

@@ -124,10 +124,4 @@ bool read_feed(invocation *call, feed *inputs);
 /* Checks the inputs first, so that a mistake does not wait for the compiler. */
 bool start_session(invocation *call, const feed *inputs, tl_session **out_session);
 
-/* In seconds. */
-double now(void);
-/* peak.c: of one thread. Each takes a fraction of a second. */
-double peak_gflops(void);
-double peak_gigabytes(void);
-
 #endif

@@ -1,10 +1,10 @@
-/* What one thread of this machine can do at best, for profiles. */
-#include "cli.h"
+#include "peak.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-enum { CHAINS = 12, STEPS = 100000, ROUNDS = 20, MEMORY_BYTES = 1 << 28, LINE = 64 };
+enum { CHAINS = 12, STEPS = 100000, ROUNDS = 50, MEMORY_BYTES = 1 << 28, LINE = 64 };
 
 /* The sums stay in registers only if every loop over them is unrolled. */
 #define EACH_CHAIN _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++)
@@ -35,19 +35,30 @@ DEFINE_CHAINS(chains_of_8, 8, __attribute__((target("avx2,fma"))), FUSED)
 #endif
 DEFINE_CHAINS(chains_of_4, 4, , NARROWEST)
 
-static double run_chains(void) {
+static double run_chains(int lanes) {
   volatile float opaque = 0.5F;
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f")) return chains_of_16(&opaque);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return chains_of_8(&opaque);
+  if (lanes >= 16 && __builtin_cpu_supports("avx512f")) return chains_of_16(&opaque);
+  if (lanes >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return chains_of_8(&opaque);
+  }
+#else
+  (void)lanes;
 #endif
   return chains_of_4(&opaque);
 }
 
-double peak_gflops(void) {
+/* By the thread's own clock, which other processes disturb less. */
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+double peak_gflops(int lanes) {
   double best = 0;
   for (int round = 0; round < ROUNDS; round++) {
-    double start = now(), rate = run_chains();
+    double start = now(), rate = run_chains(lanes);
     rate /= now() - start;
     if (rate > best) best = rate;
   }
@@ -57,7 +68,9 @@ double peak_gflops(void) {
 /* Several streams at once, as a product reads its panels. */
 double peak_gigabytes(void) {
   enum { STREAMS = 4, STREAM_BYTES = MEMORY_BYTES / STREAMS };
-  char *memory = memset(grow(NULL, MEMORY_BYTES, 1), 1, MEMORY_BYTES);
+  char *memory = malloc(MEMORY_BYTES);
+  if (!memory) return 0;
+  memset(memory, 1, MEMORY_BYTES);
   double best = 0;
   for (int round = 0; round < 3; round++) {
     double start = now();
