@@ -172,7 +172,8 @@ static void tl_attention_key_block(tl_attention_state *s) {
 
 static void tl_attention_task(const void *job, const tl_rt_part *part) {
   const tl_rt_attention_args *args = job;
-  tl_rt_attention_layout at = tl_rt_lay_out_attention(args->key_size, args->value_size);
+  tl_rt_attention_layout at =
+      tl_rt_lay_out_attention(args->queries, args->keys, args->key_size, args->value_size);
   tl_attention_state s = {.args = args,
                           .part = part,
                           .in_place = tl_rt_is_read_in_place(&args->k, args->queries) &&

@@ -147,9 +147,13 @@ static int64_t tl_bytes_whole_strips(int64_t columns) {
   return tl_rt_ceil_div(columns, TL_RT_BYTE_COLUMNS) * TL_RT_BYTE_COLUMNS;
 }
 
+static int64_t tl_bytes_pixels(const tl_rt_bytes_args *args) {
+  return args->batch * args->out_size[0] * args->out_size[1];
+}
+
 static void tl_bytes_run(const void *job, const tl_rt_part *part) {
   const tl_rt_bytes_args *args = job;
-  tl_rt_bytes_layout at = tl_rt_lay_out_bytes(&args->filter);
+  tl_rt_bytes_layout at = tl_rt_lay_out_bytes(&args->filter, tl_bytes_pixels(args));
   tl_bytes_task task = {args,
                         part,
                         at,
@@ -171,9 +175,9 @@ static void tl_bytes_run(const void *job, const tl_rt_part *part) {
 }
 
 TL_RT void tl_rt_bytes(const tl_rt_machine *machine, const tl_rt_bytes_args *args) {
-  tl_rt_bytes_layout at = tl_rt_lay_out_bytes(&args->filter);
+  tl_rt_bytes_layout at = tl_rt_lay_out_bytes(&args->filter, tl_bytes_pixels(args));
   tl_rt_work work = {.batches = 1,
-                     .rows = args->batch * args->out_size[0] * args->out_size[1],
+                     .rows = tl_bytes_pixels(args),
                      .columns = args->filter.out_channels,
                      .depth = at.depth / 2,
                      .max_rows = at.max_rows,

@@ -52,7 +52,7 @@ typedef struct {
   size_t sums, row_sums, rows, size;
 } tl_rt_bytes_layout;
 
-static inline tl_rt_bytes_layout tl_rt_lay_out_bytes(const tl_rt_filter *f) {
+static inline tl_rt_bytes_layout tl_rt_lay_out_bytes(const tl_rt_filter *f, int64_t pixels) {
   tl_rt_bytes_layout at = {.depth = f->size[0] * f->size[1] * f->in_channels / f->groups};
   at.step_count = tl_rt_ceil_div(at.depth, TL_RT_BYTE_DEPTH);
   tl_rt_reserve(&at.strip_size, TL_RT_BYTE_COLUMNS + TL_RT_STEP_KINDS + at.step_count,
@@ -60,7 +60,7 @@ static inline tl_rt_bytes_layout tl_rt_lay_out_bytes(const tl_rt_filter *f) {
   at.steps = tl_rt_reserve(&at.strip_size, at.step_count, sizeof(tl_rt_byte_step));
   /* An odd number of cache lines, so that the rows fall into different cache sets. */
   at.row_stride = (tl_rt_ceil_div(at.depth, 64) | 1) * 64;
-  at.max_rows = tl_rt_rows_that_fit(at.row_stride / 3, TL_RT_ROW_UNIT);
+  at.max_rows = tl_rt_task_rows(pixels, tl_rt_rows_that_fit(at.row_stride / 3, TL_RT_ROW_UNIT));
   at.sums = tl_rt_reserve(&at.size, (int64_t)TL_RT_ROW_UNIT * TL_RT_BLOCK_COLUMNS, sizeof(int32_t));
   at.row_sums = tl_rt_reserve(&at.size, at.max_rows, sizeof(int32_t));
   at.rows = tl_rt_reserve(&at.size, at.max_rows, (size_t)at.row_stride);

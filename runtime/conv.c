@@ -47,7 +47,7 @@ static void tl_conv_look_ahead(const tl_rt_conv_args *args, tl_rt_product *p) {
 static void tl_conv_task(const void *job, const tl_rt_part *part) {
   const tl_rt_conv_args *args = job;
   const tl_rt_filter *f = &args->filter;
-  tl_rt_window_layout at = tl_rt_lay_out_windows(f);
+  tl_rt_window_layout at = tl_rt_lay_out_windows(f, tl_rt_output_pixels(args));
   tl_rt_product product = {.rows = part->rows,
                            .runs = at.runs,
                            .length = at.span * f->in_channels / f->groups,
@@ -77,7 +77,7 @@ static bool tl_conv_is_gemm(const tl_rt_conv_args *args) {
 
 TL_RT void tl_rt_conv_direct(const tl_rt_machine *machine, const tl_rt_conv_args *args) {
   const tl_rt_filter *f = &args->filter;
-  int64_t pixels = args->batch * args->out_size[0] * args->out_size[1];
+  int64_t pixels = tl_rt_output_pixels(args);
   if (tl_conv_is_gemm(args)) {
     tl_rt_gemm(machine, &(tl_rt_gemm_args){.batches = {1, 1, 1},
                                            .m = pixels,
@@ -92,7 +92,7 @@ TL_RT void tl_rt_conv_direct(const tl_rt_machine *machine, const tl_rt_conv_args
                      .rows = pixels,
                      .columns = f->out_channels,
                      .depth = f->size[0] * f->size[1] * f->in_channels / f->groups,
-                     .max_rows = tl_rt_lay_out_windows(f).max_rows,
+                     .max_rows = tl_rt_lay_out_windows(f, pixels).max_rows,
                      .row_cost = f->groups > 1 ? -1 : 4,
                      .column_cost = 8};
   tl_rt_split(machine, &work, tl_conv_task, args);

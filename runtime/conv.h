@@ -19,6 +19,10 @@ typedef struct {
   tl_rt_epilogue epilogue;
 } tl_rt_conv_args;
 
+static inline int64_t tl_rt_output_pixels(const tl_rt_conv_args *args) {
+  return args->batch * args->out_size[0] * args->out_size[1];
+}
+
 typedef void tl_rt_conv_kernel(const tl_rt_machine *machine, const tl_rt_conv_args *args);
 
 TL_RT tl_rt_conv_kernel tl_rt_conv_direct, tl_rt_conv_winograd, tl_rt_conv_depthwise;

@@ -14,13 +14,13 @@ typedef struct {
   size_t sums, starts, zeros, patches, size;
 } tl_rt_window_layout;
 
-static inline tl_rt_window_layout tl_rt_lay_out_windows(const tl_rt_filter *f) {
+static inline tl_rt_window_layout tl_rt_lay_out_windows(const tl_rt_filter *f, int64_t pixels) {
   tl_rt_window_layout at = {.span = 1, .sums_stride = TL_RT_BLOCK_COLUMNS};
   /* With few channels, a run of one pixel would be too short to be worth entering. */
   if (f->groups == 1 && f->dilations[1] == 1 && f->in_channels < 32) at.span = f->size[1];
   at.runs = f->size[0] * f->size[1] / at.span;
   int64_t length = at.span * f->in_channels;
-  at.max_rows = tl_rt_block_rows(at.runs * length);
+  at.max_rows = tl_rt_task_rows(pixels, tl_rt_block_rows(at.runs * length));
   if (f->groups > 1) at.sums_stride = tl_rt_padded(f->out_channels) + TL_RT_PANEL;
   at.sums = tl_rt_reserve(&at.size, at.max_rows * at.sums_stride, sizeof(float));
   at.starts = tl_rt_reserve(&at.size, at.max_rows * at.runs, sizeof(const float *));
@@ -85,8 +85,8 @@ typedef struct {
   size_t inputs, sums, outputs, zeros, size;
 } tl_rt_winograd_layout;
 
-/* For filters of 3x3, 1x3 and 1x5. */
-static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f) {
+/* For filters of 3x3, 1x3 and 1x5. There are no more tiles than output pixels. */
+static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f, int64_t pixels) {
   /* Wide layers tend to have small images, on which fetching the weights takes longer than using
    * them. The small tile has less than half as many. */
   bool is_wide = f->size[0] > 1 && f->in_channels * f->out_channels > 384 * 384;
@@ -100,7 +100,7 @@ static inline tl_rt_winograd_layout tl_rt_lay_out_winograd(const tl_rt_filter *f
   int64_t per_tile = at.points * (at.input_stride + TL_RT_BLOCK_COLUMNS);
   /* Each block of tiles reads all weights, so large weights call for large blocks. */
   bool large = at.points * f->in_channels * f->out_channels > 2 * TL_RT_CACHED_FLOATS;
-  at.max_tiles = tl_rt_rows_that_fit(per_tile, large ? 54 : 30);
+  at.max_tiles = tl_rt_task_rows(pixels, tl_rt_rows_that_fit(per_tile, large ? 54 : 30));
   /* An odd number of cache lines, so that the planes fall into different cache sets. */
   at.input_plane = at.max_tiles * at.input_stride + TL_RT_PANEL;
   at.sums_plane = at.max_tiles * TL_RT_BLOCK_COLUMNS + TL_RT_PANEL;

@@ -17,9 +17,8 @@ static void tl_gemm_zeros(const tl_rt_gemm_args *args, const tl_rt_part *part, f
 }
 
 /* Copies B into panels a block at a time. */
-static void tl_gemm_unpacked(const tl_rt_gemm_args *args, const tl_rt_part *part,
-                             tl_rt_product *p) {
-  float *panels = (float *)(part->scratch + offsetof(tl_rt_gemm_layout, panels));
+static void tl_gemm_unpacked(const tl_rt_gemm_args *args, const tl_rt_part *part, tl_rt_product *p,
+                             float *panels) {
   const float *a = p->a, *b = tl_rt_matrix_at(&args->b, args->batches, part->batch);
   /* With few rows the copy is most of the work, and is quicker into the first-level cache. */
   int64_t step = part->rows <= TL_RT_ROW_UNIT ? 64 : TL_RT_BLOCK_DEPTH;
@@ -42,11 +41,10 @@ static void tl_gemm_unpacked(const tl_rt_gemm_args *args, const tl_rt_part *part
 
 static void tl_gemm_in_place(const tl_rt_gemm_args *args, const tl_rt_part *part, const float *a,
                              float *sums) {
-  enum { STRETCH = 2048 }; /* of sums, which stay in the first-level cache */
   const float *b = tl_rt_matrix_at(&args->b, args->batches, part->batch);
   int64_t end = part->column + part->columns;
-  for (int64_t column = part->column; column < end; column += STRETCH) {
-    int64_t columns = tl_rt_min(STRETCH, end - column), width = tl_rt_padded(columns);
+  for (int64_t column = part->column; column < end; column += TL_RT_ROW_STRETCH) {
+    int64_t columns = tl_rt_min(TL_RT_ROW_STRETCH, end - column), width = tl_rt_padded(columns);
     for (int64_t row = part->row; row < part->row + part->rows; row++) {
       memset(sums, 0, (size_t)width * sizeof(float));
       tl_rt_add_row_product(a + row * args->a.row_stride, &args->b,
@@ -59,7 +57,8 @@ static void tl_gemm_in_place(const tl_rt_gemm_args *args, const tl_rt_part *part
 
 static void tl_gemm_task(const void *job, const tl_rt_part *part) {
   const tl_rt_gemm_args *args = job;
-  float *sums = (float *)(part->scratch + offsetof(tl_rt_gemm_layout, sums));
+  tl_rt_gemm_layout at = tl_rt_lay_out_gemm(args->m, args->k, args->packed);
+  float *sums = (float *)(part->scratch + at.sums);
   if (args->k == 0) {
     tl_gemm_zeros(args, part, sums);
     return;
@@ -88,7 +87,7 @@ static void tl_gemm_task(const void *job, const tl_rt_part *part) {
   if (args->packed)
     tl_rt_multiply_packed(&product, args->packed, part->column, part->column + part->columns);
   else
-    tl_gemm_unpacked(args, part, &product);
+    tl_gemm_unpacked(args, part, &product, (float *)(part->scratch + at.panels));
 }
 
 TL_RT void tl_rt_gemm(const tl_rt_machine *machine, const tl_rt_gemm_args *args) {

@@ -36,8 +36,8 @@ void tl_rt_gemm_pack(const void *b, int64_t k, int64_t n, int64_t row_stride, in
   }
 }
 
-size_t tl_rt_gemm_scratch(bool packed) {
-  return packed ? offsetof(tl_rt_gemm_layout, panels) : sizeof(tl_rt_gemm_layout);
+size_t tl_rt_gemm_scratch(int64_t m, int64_t k, bool packed) {
+  return tl_rt_lay_out_gemm(m, k, packed).size;
 }
 
 tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *f, bool exact) {
@@ -60,7 +60,7 @@ size_t tl_rt_conv_packed_size(tl_rt_conv_method method, const tl_rt_filter *f) {
   int64_t taps = f->size[0] * f->size[1];
   if (method == TL_RT_DEPTHWISE)
     return tl_rt_gemm_packed_size(tl_rt_lay_out_depthwise(f).depth, f->out_channels);
-  if (method == TL_RT_WINOGRAD) taps = tl_rt_lay_out_winograd(f).points;
+  if (method == TL_RT_WINOGRAD) taps = tl_rt_lay_out_winograd(f, 0).points;
   return (size_t)f->groups *
          tl_rt_gemm_packed_size(taps * f->in_channels / f->groups, f->out_channels / f->groups);
 }
@@ -142,7 +142,7 @@ static void tl_pack_winograd_row(const tl_pack_transform *t, float *out, int64_t
 }
 
 static void tl_pack_winograd(const tl_rt_filter *f, const void *weights, float *out) {
-  tl_pack_transform t = {f, .at = tl_rt_lay_out_winograd(f)};
+  tl_pack_transform t = {f, .at = tl_rt_lay_out_winograd(f, 0)};
   int64_t channels = f->in_channels, taps = f->size[0] * f->size[1];
   tl_pack_winograd_factors(t.at.span[0], f->size[0], t.down);
   tl_pack_winograd_factors(t.at.span[1], f->size[1], t.across);
@@ -166,14 +166,16 @@ void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *f, const void
   }
 }
 
-size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *f) {
-  if (method == TL_RT_WINOGRAD) return tl_rt_lay_out_winograd(f).size;
+size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *f, int64_t pixels) {
+  if (method == TL_RT_WINOGRAD) return tl_rt_lay_out_winograd(f, pixels).size;
   if (method == TL_RT_DEPTHWISE) return tl_rt_lay_out_depthwise(f).size;
-  size_t size = tl_rt_lay_out_windows(f).size;
   /* Some direct convolutions turn out to be a plain GEMM. */
-  return size > tl_rt_gemm_scratch(true) ? size : tl_rt_gemm_scratch(true);
+  size_t direct = tl_rt_lay_out_windows(f, pixels).size;
+  size_t plain = tl_rt_gemm_scratch(pixels, f->in_channels, true);
+  return direct > plain ? direct : plain;
 }
 
-size_t tl_rt_attention_scratch(int64_t key_size, int64_t value_size) {
-  return tl_rt_lay_out_attention(key_size, value_size).size;
+size_t tl_rt_attention_scratch(int64_t queries, int64_t keys, int64_t key_size,
+                               int64_t value_size) {
+  return tl_rt_lay_out_attention(queries, keys, key_size, value_size).size;
 }

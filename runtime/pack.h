@@ -8,13 +8,13 @@
 #include <stdbool.h>
 
 /* Sources are float32 at any alignment, with strides in elements. Sizes are in bytes. A packer
- * writes all of `out`, which is aligned to 64. Scratch is per thread, and a multiple of 64. */
+ * writes all of `out`, which is aligned to 64. Scratch is per thread, and a multiple of 64. It is
+ * enough for any extents up to those given, for which INT64_MAX is no bound. */
 
 size_t tl_rt_gemm_packed_size(int64_t k, int64_t n);
 void tl_rt_gemm_pack(const void *b, int64_t k, int64_t n, int64_t row_stride, int64_t column_stride,
                      float *out);
-/* Enough for any extents. */
-size_t tl_rt_gemm_scratch(bool packed);
+size_t tl_rt_gemm_scratch(int64_t m, int64_t k, bool packed);
 
 typedef enum { TL_RT_DIRECT, TL_RT_WINOGRAD, TL_RT_DEPTHWISE } tl_rt_conv_method;
 
@@ -24,8 +24,8 @@ size_t tl_rt_conv_packed_size(tl_rt_conv_method method, const tl_rt_filter *filt
 /* `weights` is dense [out_channels, in_channels / groups, size[0], size[1]], as in ONNX. */
 void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *filter, const void *weights,
                      float *out);
-/* Enough for any image. */
-size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *filter);
+/* `pixels` are those of the output, in all images. */
+size_t tl_rt_conv_scratch(tl_rt_conv_method method, const tl_rt_filter *filter, int64_t pixels);
 
 /* Element i of a filter's dense [in_channels / groups, size[0], size[1]] for output j is at
  * `data[i * row_stride + j * column_stride]`. `shift` is 128 if they are unsigned, and else 0. */
@@ -39,9 +39,8 @@ enum { TL_RT_SHORT_WEIGHT = INT16_MAX / UINT8_MAX };
 
 size_t tl_rt_bytes_packed_size(const tl_rt_filter *filter);
 void tl_rt_bytes_pack(const tl_rt_filter *filter, const tl_rt_byte_weights *weights, void *out);
-size_t tl_rt_bytes_scratch(const tl_rt_filter *filter);
+size_t tl_rt_bytes_scratch(const tl_rt_filter *filter, int64_t pixels);
 
-/* Enough for any number of queries and keys. */
-size_t tl_rt_attention_scratch(int64_t key_size, int64_t value_size);
+size_t tl_rt_attention_scratch(int64_t queries, int64_t keys, int64_t key_size, int64_t value_size);
 
 #endif

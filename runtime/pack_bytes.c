@@ -8,10 +8,12 @@
 
 size_t tl_rt_bytes_packed_size(const tl_rt_filter *f) {
   return (size_t)tl_rt_ceil_div(f->out_channels, TL_RT_BYTE_COLUMNS) *
-         tl_rt_lay_out_bytes(f).strip_size;
+         tl_rt_lay_out_bytes(f, 0).strip_size;
 }
 
-size_t tl_rt_bytes_scratch(const tl_rt_filter *f) { return tl_rt_lay_out_bytes(f).size; }
+size_t tl_rt_bytes_scratch(const tl_rt_filter *f, int64_t pixels) {
+  return tl_rt_lay_out_bytes(f, pixels).size;
+}
 
 static tl_rt_byte_step tl_pack_step(const tl_rt_filter *f, const tl_rt_byte_weights *from,
                                     int64_t column, int64_t row) {
@@ -60,7 +62,7 @@ static int32_t tl_pack_sort(tl_rt_byte_step *steps, int32_t *first_rows, int32_t
 }
 
 void tl_rt_bytes_pack(const tl_rt_filter *f, const tl_rt_byte_weights *weights, void *out) {
-  tl_rt_bytes_layout at = tl_rt_lay_out_bytes(f);
+  tl_rt_bytes_layout at = tl_rt_lay_out_bytes(f, 0);
   for (int64_t column = 0; column < f->out_channels; column += TL_RT_BYTE_COLUMNS) {
     tl_rt_byte_strip *strip = memset(out, 0, at.steps);
     tl_rt_byte_step *steps = (tl_rt_byte_step *)((char *)out + at.steps);

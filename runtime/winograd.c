@@ -313,7 +313,8 @@ static void tl_winograd_task(const void *argument, const tl_rt_part *part) {
 }
 
 TL_RT void tl_rt_conv_winograd(const tl_rt_machine *machine, const tl_rt_conv_args *args) {
-  tl_winograd_job job = {.args = args, .at = tl_rt_lay_out_winograd(&args->filter)};
+  tl_winograd_job job = {.args = args,
+                         .at = tl_rt_lay_out_winograd(&args->filter, tl_rt_output_pixels(args))};
   job.shape = tl_winograd_shape_for(&job.at);
   for (int axis = 0; axis < 2; axis++)
     job.tiles[axis] = tl_rt_ceil_div(args->out_size[axis], job.at.side[axis]);

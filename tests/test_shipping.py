@@ -48,7 +48,10 @@ def test_the_voice_detector_is_small_and_agrees_with_onnx_runtime(tmp_path):
     for name in ("Makefile", "vad.c"):
         shutil.copy(ROOT / "examples/vad" / name, tmp_path)
     call(tmp_path, "make", f"TENLO={TENLO}", f"PYTHON={sys.executable}", "CFLAGS=-Werror")
-    weights = re.search(r"WEIGHTS_SIZE (\d+)", (tmp_path / "silero/silero.h").read_text())[1]
+    header = (tmp_path / "silero/silero.h").read_text()
+    weights = re.search(r"WEIGHTS_SIZE (\d+)", header)[1]
+    workspace = re.search(r"define SILERO_WORKSPACE_SIZE.*", header)[0]
+    assert 0 < sum(map(int, re.findall(r"\d+", workspace))) < 20_000
     assert 0 < (tmp_path / "vad").stat().st_size - int(weights) < 150_000
     shutil.rmtree(tmp_path / "silero")
 

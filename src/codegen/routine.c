@@ -185,6 +185,18 @@ static tl_expr times_elements(routine *self, const tl_type *type, tl_expr factor
   return tl_mul(self->analyzer, tl_product(self->analyzer, type->dims, type->rank), factor);
 }
 
+/* For sizing scratch memory. It is INT64_MAX if nothing bounds the size. */
+static int64_t most_of(routine *self, tl_expr size) {
+  int64_t high = tl_bounds_of(self->analyzer, size).high;
+  return high < 0 ? 0 : high;
+}
+
+/* The same for the pixels of a result with so many channels. */
+static int64_t most_pixels(routine *self, tl_call *call, int64_t channels) {
+  int64_t most = most_of(self, times_elements(self, tl_out(call), tl_int(self->analyzer, 1)));
+  return most < INT64_MAX && channels ? most / channels : most;
+}
+
 /* Matrix products. */
 
 /* Axes of size 1 need no place among the runtime's few batch axes. */
@@ -263,7 +275,8 @@ static bool lower_matmul(routine *self, tl_call *call, const tl_strided *destina
   }
   if (count_batch_axes(self, out, batch_rank) > TL_RT_BATCH_RANK) return false;
   set_batches(self, "batches", out, batch_rank, out->dims, 1);
-  set_number(self, "m", tl_product(self->analyzer, out->dims + batch_rank, last - batch_rank));
+  tl_expr rows = tl_product(self->analyzer, out->dims + batch_rank, last - batch_rank);
+  set_number(self, "m", rows);
   set_number(self, "n", out->dims[last]);
   set_number(self, "k", a->dims[a->rank - 1]);
   set_matrix(self, "a", call, 0, batch_rank);
@@ -283,7 +296,9 @@ static bool lower_matmul(routine *self, tl_call *call, const tl_strided *destina
   if (of_bits) {
     finish(self, "bits", "tl_rt_bits", sizeof(tl_rt_bits_scratch), products);
   } else {
-    finish(self, "gemm", "tl_rt_gemm", tl_rt_gemm_scratch(packed), products);
+    size_t scratch =
+        tl_rt_gemm_scratch(most_of(self, rows), most_of(self, a->dims[a->rank - 1]), packed);
+    finish(self, "gemm", "tl_rt_gemm", scratch, products);
   }
   return true;
 }
@@ -312,7 +327,9 @@ static void lower_attention(routine *self, tl_call *first, tl_call *second,
   add_epilogue(self,
                (epilogue){"epilogue", tl_result(module, second->op, 0), .batch_rank = batch_rank,
                           .result = self->group->root, .destination = destination});
-  size_t scratch = tl_rt_attention_scratch(tl_known_int(first, key_size, "a head's size"),
+  size_t scratch = tl_rt_attention_scratch(most_of(self, scores->dims[batch_rank]),
+                                           most_of(self, scores->dims[batch_rank + 1]),
+                                           tl_known_int(first, key_size, "a head's size"),
                                            tl_known_int(second, value_size, "a head's size"));
   finish(self, "attention", "tl_rt_attention", scratch,
          times_elements(self, scores, tl_add(self->analyzer, key_size, value_size)));
@@ -400,7 +417,8 @@ static bool lower_conv(routine *self, tl_call *call, const tl_strided *destinati
                                 tl_arg_value(call, 2), .result = self->group->root,
                                 .destination = destination, .walks_down = method == TL_RT_DIRECT});
   tl_expr taps = tl_int(self->analyzer, depth_of(&layout.filter));
-  finish(self, "conv", kernels[method], tl_rt_conv_scratch(method, &layout.filter),
+  int64_t pixels = most_pixels(self, call, layout.filter.out_channels);
+  finish(self, "conv", kernels[method], tl_rt_conv_scratch(method, &layout.filter, pixels),
          times_elements(self, tl_out(call), taps));
   return true;
 }
@@ -459,7 +477,8 @@ static bool lower_bytes(routine *self, tl_call *call, const tl_strided *destinat
                                 is_conv ? tl_arg_value(call, 2) : (tl_value){0},
                                 .result = self->group->root, .destination = destination,
                                 .walks_down = true});
-  finish(self, "bytes", "tl_rt_bytes", tl_rt_bytes_scratch(&layout.filter),
+  int64_t pixels = most_pixels(self, call, layout.filter.out_channels);
+  finish(self, "bytes", "tl_rt_bytes", tl_rt_bytes_scratch(&layout.filter, pixels),
          times_elements(self, tl_out(call), tl_int(self->analyzer, depth_of(&layout.filter))));
   return true;
 }

@@ -54,8 +54,10 @@ static void check(tl_rt_attention_args a, score_rule *rule) {
   for (int64_t i = 0; i < batches * a.queries; i++)
     reference(&a, rule, i / a.queries, i % a.queries, expected + i * a.value_size);
   kernel_call call = {
-      run_attention, &a,        &a.epilogue, tl_rt_attention_scratch(a.key_size, a.value_size),
-      batches,       a.queries, a.value_size};
+      run_attention, &a,
+      &a.epilogue,   tl_rt_attention_scratch(a.queries, a.keys, a.key_size, a.value_size),
+      batches,       a.queries,
+      a.value_size};
   check_kernel(&call, expected, 3e-6);
   free(expected);
   free((void *)a.q.data);

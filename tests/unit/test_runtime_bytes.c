@@ -68,7 +68,7 @@ static void run_bytes(const tl_rt_machine *machine, void *args) { tl_rt_bytes(ma
 
 static void compare(tl_rt_bytes_args *c, const int *weights) {
   int64_t rows = c->batch * c->out_size[0] * c->out_size[1], columns = c->filter.out_channels;
-  kernel_call call = {run_bytes, c,    &c->epilogue, tl_rt_bytes_scratch(&c->filter),
+  kernel_call call = {run_bytes, c,    &c->epilogue, tl_rt_bytes_scratch(&c->filter, rows),
                       1,         rows, columns};
   float *results[] = {run_on(&call, 1), run_on(&call, (int)pick(2, 16))};
   for (int64_t i = 0; i < rows * columns; i++) {
@@ -84,7 +84,7 @@ static void compare(tl_rt_bytes_args *c, const int *weights) {
 
 static void check(tl_rt_bytes_args c) {
   const tl_rt_filter *f = &c.filter;
-  int64_t depth = tl_rt_lay_out_bytes(f).depth;
+  int64_t depth = tl_rt_lay_out_bytes(f, 0).depth;
   int64_t count = c.batch * c.in_size[0] * c.in_size[1] * f->in_channels;
   c.is_signed = pick(0, 1);
   c.weight_shift = 128 * pick(0, 1);

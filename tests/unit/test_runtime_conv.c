@@ -41,7 +41,7 @@ static void check_with(tl_rt_conv_method method, tl_rt_conv_args c, bool spoils)
   c.packed = packed;
   for (int64_t i = 0; i < count; i++)
     expected[i] = reference(&c, weights, i / f->out_channels, i % f->out_channels);
-  kernel_call call = {run_direct, &c,     &c.epilogue,    tl_rt_conv_scratch(method, f),
+  kernel_call call = {run_direct, &c,     &c.epilogue,    tl_rt_conv_scratch(method, f, pixels),
                       1,          pixels, f->out_channels};
   if (method == TL_RT_WINOGRAD) call.run = run_winograd;
   if (method == TL_RT_DEPTHWISE) call.run = run_depthwise;

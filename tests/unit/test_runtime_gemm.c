@@ -40,7 +40,8 @@ static void check(tl_rt_gemm_args g, storage order, bool packed) {
     g.packed = pack(&g);
   }
   double *expected = reference(&g, batches);
-  kernel_call call = {run_gemm, &g, &g.epilogue, tl_rt_gemm_scratch(packed), batches, g.m, g.n};
+  kernel_call call = {run_gemm, &g,  &g.epilogue, tl_rt_gemm_scratch(g.m, g.k, packed),
+                      batches,  g.m, g.n};
   check_kernel(&call, expected, 1e-7 * (double)(g.k + 8));
   free(expected);
   free((void *)g.a.data);
