@@ -1,7 +1,7 @@
 #include "base/arena.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/text.h"
+
 #include <string.h>
 
 enum { FIRST_CHUNK = 1 << 10, LARGEST_CHUNK = 1 << 23, ALIGNMENT = _Alignof(max_align_t) };
@@ -41,15 +41,12 @@ char *tl_arena_string(tl_arena *arena, const char *text, size_t length) {
 }
 
 char *tl_arena_format(tl_arena *arena, const char *format, ...) {
+  tl_text text = {.context = arena->context};
   va_list args;
   va_start(args, format);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+  tl_text_vformat(&text, format, args);
   va_end(args);
-  char *text = tl_arena_alloc(arena, size, 1);
-  va_start(args, format);
-  vsnprintf(text, size, format, args);
-  va_end(args);
-  return text;
+  return (char *)tl_text_finish(&text, arena);
 }
 
 void tl_arena_free(tl_arena *arena) {

@@ -1,10 +1,9 @@
 #include "base/context.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <assert.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -131,16 +130,13 @@ void tl_on_free(void *block, void (*release)(void *block)) {
 }
 
 bool tl_fail(tl_context *context, const char *format, ...) {
+  tl_text text = {.context = context};
   va_list args;
   va_start(args, format);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
-  va_end(args);
-  char *message = tl_alloc(context, size, 1);
-  va_start(args, format);
-  vsnprintf(message, size, format, args);
+  tl_text_vformat(&text, format, args);
   va_end(args);
   tl_free(context, context->message);
-  context->message = message;
+  context->message = text.items;
   return false;
 }
 

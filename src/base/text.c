@@ -18,8 +18,10 @@ void tl_text_add(tl_text *text, const char *string) { tl_text_bytes(text, string
 void tl_text_vformat(tl_text *text, const char *format, va_list args) {
   va_list measured;
   va_copy(measured, args);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, measured);
+  int length = vsnprintf(NULL, 0, format, measured);
   va_end(measured);
+  /* It fails past INT_MAX bytes, which ends as running out of memory. */
+  size_t size = length < 0 ? PTRDIFF_MAX : (size_t)length;
   TL_RESERVE(text->context, text, text->count + size + 1);
   vsnprintf(text->items + text->count, size + 1, format, args);
   text->count += size;
