@@ -87,7 +87,8 @@ tl_rt_call(tl_rt_run *run, const tl_rt_function *function, tl_rt_slot *results, 
   }
   tl_rt_slot memory;
   size_t bytes = sizeof(tl_rt_frame) + function->slot_count * sizeof(tl_rt_slot);
-  if (!tl_rt_new_tensor(run, &memory, (int64_t)bytes, place)) return NULL;
+  /* With no padding, since tl_rt_return finds the object just before the frame. */
+  if (!tl_rt_new_object(run, &memory, (int64_t)bytes, 1, place)) return NULL;
   tl_rt_frame *frame = memory.data;
   *frame = (tl_rt_frame){function, run->frame, results, 0};
   run->frame = frame;

@@ -123,7 +123,12 @@ def test_results_can_be_saved_and_timed(tenlo):
 
 
 def test_memory_is_given_back_as_it_goes_and_after_any_failure(tenlo):
-    folder = compiled(tenlo, PROGRAMS / "memory.tl")
+    text = (PROGRAMS / "memory.tl").read_text()
+    # A wide parameter gives the recursive function a frame as large as a tensor that is padded.
+    types, values = ", ".join(["int"] * 520), ", ".join(["i"] * 520)
+    text = text.replace("k: int) -> f32[?] {", f"k: int, w: ({types})) -> f32[?] {{ print(w);")
+    text = text.replace("k - 1)", "k - 1, w)").replace("i % 3)", f"i % 3, ({values}))")
+    folder = compiled(tenlo, program(tenlo, text))
     assert "It needs `allocate`" in (folder / "model.h").read_text()
     sources = [ROOT / "tests/count_allocations.c", "model.c"]
     call(folder, "gcc", *SANITIZE, "-iquote.", *sources, "-lm", "-pthread")
