@@ -21,10 +21,10 @@ static bool explain(invocation *call) {
 }
 
 static bool analyze(invocation *call) {
+  if (!succeeds(call, tl_model_expect_input(call->model, NULL))) return false;
   if (value_of(call, WHY)) return explain(call);
   const char *text;
-  if (!succeeds(call, tl_model_expect_input(call->model, NULL)) ||
-      !succeeds(call, tl_model_analyze(call->model, value_of(call, FACTS), value_of(call, AFTER),
+  if (!succeeds(call, tl_model_analyze(call->model, value_of(call, FACTS), value_of(call, AFTER),
                                        value_of(call, JSON), &text))) {
     return false;
   }

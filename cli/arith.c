@@ -1,9 +1,9 @@
 /* `tenlo arith`: the integer Analyzer, one query to a line. */
 #include "tenlo/arith.h"
+#include "cli.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -196,16 +196,12 @@ static int run(verb *answer, const char *query, bool with_isl) {
     answer_input(&work);
   }
   tl_context_destroy(work.context);
-  if (fflush(stdout) || ferror(stdout)) {
-    perror("tenlo arith: standard output");
-    return 1;
-  }
-  return work.failed;
+  return work.failed ? EXIT_BAD_INPUT : EXIT_SUCCESS;
 }
 
 static int misuse(const char *problem, const char *word) {
   fprintf(stderr, "tenlo arith: %s '%s'\n%s", problem, word, usage);
-  return 2;
+  return EXIT_USAGE;
 }
 
 /* Not getopt, which would read a query such as `-x // 2` as options. */
@@ -217,7 +213,7 @@ int arith_command(int argc, char **argv) {
     const char *word = argv[i];
     if (options && (!strcmp(word, "--help") || !strcmp(word, "-h"))) {
       printf("%s%s", usage, help);
-      return 0;
+      return EXIT_SUCCESS;
     }
     if (options && !strncmp(word, "--", 2)) {
       if (word[2] && strcmp(word, "--isl") != 0) return misuse("unknown option", word);
@@ -234,5 +230,5 @@ int arith_command(int argc, char **argv) {
   }
   if (answer) return run(answer, query, with_isl);
   fputs(usage, stderr);
-  return 2;
+  return EXIT_USAGE;
 }

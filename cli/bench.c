@@ -151,6 +151,10 @@ static bool print_results(const benchmark *b) {
 }
 
 static bool bench(invocation *call) {
+  if (value_of(call, PROFILE) && value_of(call, INTERPRET)) {
+    fputs("tenlo: the interpreter has no kernels to profile\n", stderr);
+    return false;
+  }
   benchmark b = {.call = call};
   bool is_fed = value_of(call, INPUT) || value_of(call, INPUTS);
   bool ok = (is_fed ? read_feed(call, &b.inputs) : make_up_inputs(&b)) &&

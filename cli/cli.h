@@ -98,7 +98,7 @@ int arith_command(int argc, char **argv);
 void parse_arguments(invocation *call, int argc, char **argv);
 /* The last value of a flag, "" for one that takes none, or NULL if it was not given. */
 const char *value_of(const invocation *call, flag which);
-/* A size such as 100, 64KB or 1.5M, or 0 if it is none. */
+/* A size such as 100, 64KB or 1.5M, or 0 if it is none. A size under one byte counts as one. */
 size_t bytes_in(const char *text);
 
 /* model.c */
@@ -107,6 +107,7 @@ size_t bytes_in(const char *text);
 bool succeeds(const invocation *call, tl_status status);
 /* Like realloc, but it ends the process if memory runs out. */
 void *grow(void *items, size_t count, size_t size);
+/* In either case. */
 bool has_suffix(const char *text, const char *suffix);
 
 /* Loads the model, and specialises it as the flags say. */
@@ -123,5 +124,13 @@ tl_session_options session_options(const invocation *call);
 bool read_feed(invocation *call, feed *inputs);
 /* Checks the inputs first, so that a mistake does not wait for the compiler. */
 bool start_session(invocation *call, const feed *inputs, tl_session **out_session);
+
+/* signals.c: if a signal ends the command, these go in the reverse of the order given. */
+
+/* A file or an empty folder, whose path is `length` bytes of `start` and then `rest`. */
+void remove_if_killed(const char *start, size_t length, const char *rest);
+/* What the library has begun to write beside a file, or in a folder; and the folder, if it is new.
+ */
+void remove_drafts_if_killed(const char *path, bool is_folder);
 
 #endif

@@ -1,6 +1,7 @@
 /* The `tenlo` command: picks a subcommand, and turns its outcome into an exit status. */
 #include "cli.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,10 @@ static void print_progress(void *user, const char *step) {
 static int invoke(const command *chosen, int argc, char **argv) {
   invocation call = {.command = chosen};
   parse_arguments(&call, argc, argv);
+  for (flag which = 0; which < FLAG_COUNT; which++) {
+    const char *output = BIT(which) & OUTPUT_FLAGS ? value_of(&call, which) : NULL;
+    if (output) remove_drafts_if_killed(output, which == OUTPUT_FOLDER);
+  }
   call.context = tl_context_create();
   if (call.context) {
     tl_context_on_progress(call.context, print_progress, NULL);
@@ -63,6 +68,9 @@ static int dispatch(int argc, char **argv) {
     printf("tenlo %s\n", tl_version());
     return EXIT_SUCCESS;
   }
+  if (!strcmp(name, "help") && argc > 1 && *argv[1] != '-') {
+    return dispatch(2, (char *[]){argv[1], "--help", NULL});
+  }
   if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
     print_usage(stdout);
     return EXIT_SUCCESS;
@@ -76,6 +84,7 @@ int main(int argc, char **argv) {
     print_usage(stderr);
     return EXIT_USAGE;
   }
+  signal(SIGCHLD, SIG_DFL); /* if a parent has left it ignored, no compiler could be waited for */
   int status = dispatch(argc - 1, argv + 1);
   if (!fflush(stdout) && !ferror(stdout)) return status;
   perror("tenlo: cannot write to standard output");

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <unistd.h>
 
 bool succeeds(const invocation *call, tl_status status) {
   if (status != TL_OK) fprintf(stderr, "tenlo: %s\n", tl_context_error(call->context));
@@ -18,7 +20,8 @@ void *grow(void *items, size_t count, size_t size) {
 }
 
 bool has_suffix(const char *text, const char *suffix) {
-  return strlen(text) >= strlen(suffix) && !strcmp(text + strlen(text) - strlen(suffix), suffix);
+  return strlen(text) >= strlen(suffix) &&
+         !strcasecmp(text + strlen(text) - strlen(suffix), suffix);
 }
 
 /* Splits NAME=VALUE in place. A literal has no '=', so before one the name may; a path may too. */
@@ -27,8 +30,15 @@ static tl_status read_named_value(invocation *call, char *text, tl_array *out_ar
   char *value = is_file ? strchr(text, '=') : strrchr(text, '=');
   *value++ = '\0';
   out_array->name = text;
-  return is_file ? tl_read_npy(call->context, value, &out_array->tensor)
-                 : tl_model_parse_input(call->model, text, value, &out_array->tensor);
+  if (is_file) return tl_read_npy(call->context, value, &out_array->tensor);
+  tl_status status = tl_model_parse_input(call->model, text, value, &out_array->tensor);
+  if (status && !access(value, F_OK)) {
+    fprintf(
+        stderr,
+        "tenlo: '%s' counts as a literal: a value's file must be .npy, and --inputs takes .npz\n",
+        value);
+  }
+  return status;
 }
 
 /* Splits [INPUT:]SIZE,... in place. */

@@ -49,7 +49,9 @@ size_t bytes_in(const char *text) {
   double bytes = strtod(text, &unit);
   for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
     bool is_unit = !strcasecmp(unit, units[i][0]) || !strcasecmp(unit, units[i][1]);
-    if (is_unit && bytes >= 1 && bytes < (double)PTRDIFF_MAX) return (size_t)bytes;
+    if (is_unit && unit != text && bytes >= 0 && bytes < (double)PTRDIFF_MAX) {
+      return bytes < 1 ? 1 : (size_t)bytes;
+    }
     bytes *= 1024;
   }
   return 0;
@@ -133,7 +135,8 @@ static void print_help(const command *self) {
   for (flag which = 0; which < FLAG_COUNT; which++) {
     if (!(self->flags & BIT(which))) continue;
     int width = letter_of(which) ? printf("  -%c, ", letter_of(which)) : printf("      ");
-    width += printf("--%s %s", flags[which].name, flags[which].value ? flags[which].value : "");
+    width += printf("--%s", flags[which].name);
+    if (flags[which].value) width += printf(" %s", flags[which].value);
     bool is_long = width >= 26;
     printf("%s%*s%s\n", is_long ? "\n" : "", is_long ? 26 : 26 - width, "", flags[which].help);
   }
@@ -163,6 +166,17 @@ static bool is_value(const char *word) {
   return word && *word != '-' && !has_suffix(word, ".onnx") && !has_suffix(word, ".tl");
 }
 
+/* getopt_long takes any start of a name. Then `check --output x` would mean --outputs, and each new
+ * flag could break a script. */
+static void refuse_abbreviation(const command *self, flag which, char **argv) {
+  const char *word = argv[optind - 1 - (optarg == argv[optind - 1])];
+  int length = (int)strcspn(word, "=");
+  if (strncmp(word, "--", 2) != 0 || length == 2 + (int)strlen(flags[which].name)) return;
+  fprintf(stderr, "tenlo: unrecognized option '%.*s'; there is --%s\n", length, word,
+          flags[which].name);
+  misuse(self);
+}
+
 static void add_flag(invocation *call, int code, char **argv) {
   const command *self = call->command;
   flag which = 0;
@@ -172,6 +186,7 @@ static void add_flag(invocation *call, int code, char **argv) {
     print_help(self);
     exit(EXIT_SUCCESS);
   }
+  refuse_abbreviation(self, which, argv);
   bool has_words = flags[which].takes_words && is_value(argv[optind]);
   if (optarg || !has_words) add_argument(call, which, optarg);
   while (has_words && is_value(argv[optind])) add_argument(call, which, argv[optind++]);

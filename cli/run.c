@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void print_line(void *user, const char *text) {
   (void)user;
@@ -25,7 +26,16 @@ static bool deliver(invocation *call, const tl_session *session, const tl_array 
   return false;
 }
 
+/* So that a slip does not put arrays in the place of a model. A device gets an archive. */
+static bool check_format(const char *path) {
+  if (!path || has_suffix(path, ".npz") || has_suffix(path, ".npy") || !strncmp(path, "/dev/", 5))
+    return true;
+  fprintf(stderr, "tenlo: %s: unsupported format; the name must end in .npz or .npy\n", path);
+  return false;
+}
+
 static bool run(invocation *call) {
+  if (!check_format(value_of(call, OUTPUT_FILE))) return false;
   feed inputs = {0};
   tl_session *session;
   const tl_array *outputs;

@@ -5,7 +5,9 @@
 
 #include "model.h"
 
-/* It covers these types, and how a digest is computed. */
+/* It covers these types, those of model.h, and how a digest is computed. Libraries outlive the
+ * tenlo that built them, so a later version adds members at the end, and tenlo still reads this
+ * one. */
 enum { TL_RT_INTERFACE_VERSION = 1 };
 
 /* The functions that are compiled once for each kind of CPU. The header describes them. */

@@ -1,5 +1,4 @@
-/* What a model's generated functions stand on: checking a call, running its steps, and reporting.
- */
+/* What generated functions stand on: checking a call, running its steps, and reporting. */
 #ifndef TL_RT_LAUNCH_H
 #define TL_RT_LAUNCH_H
 
@@ -8,6 +7,12 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "this code is wrong under -ffast-math, -Ofast or -ffinite-math-only; add -fno-fast-math"
+#elif __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the weights are little-endian, and so must the target be"
+#endif
 
 enum { TL_RT_WEIGHTS_VERSION = 1 };
 

@@ -10,6 +10,7 @@
 /* Models of one version have the same types, whichever tenlo wrote them, and so share a program. */
 #define TL_MODEL_VERSION 1
 
+/* Later versions may add failures. */
 typedef enum {
   TL_MODEL_OK,
   TL_MODEL_BAD_DIMS,    /* the dimensions break the input contract, or sizes overflow */
@@ -110,7 +111,7 @@ typedef struct {
   /* For each `print`; may be NULL. Each % in `layout`, as in "(%, (%, %))", is the next value. */
   void (*print)(void *user, const char *layout, const tl_model_value *values);
   uint64_t seed;     /* of random operators. Runs with one seed draw the same numbers */
-  void *reserved[6]; /* zeros */
+  void *reserved[6]; /* zeros; room for later members, which keeps the version */
 } tl_model_call;
 
 #endif

@@ -180,7 +180,7 @@ TL_RT tl_parallel tl_rt_pool_start(void *memory, int threads) {
 
 TL_RT void tl_rt_pool_stop(tl_parallel parallel) {
   tl_pool_state *pool = parallel.self;
-  if (tl_pool_is_forked(pool)) return;
+  if (!pool || tl_pool_is_forked(pool)) return;
   atomic_store(&pool->stopping, true);
   tl_pool_announce(pool);
   for (int t = 1; t < atomic_load(&pool->threads); t++) pthread_join(pool->workers[t].thread, NULL);

@@ -1,14 +1,17 @@
 """The build cache: its key, and races, kills and damage."""
 
+import ctypes
 import fcntl
 import os
+import platform
 import shutil
+import signal
 import time
 
 import numpy as np
 import onnx
 import pytest
-from harness import build, parse
+from harness import build, parse, succeed
 
 
 def adding(number):
@@ -62,6 +65,21 @@ def test_the_key_has_the_model_the_options_and_the_compiler(tenlo):
         assert f"[{value + 1}.0]" in tenlo("run", adding(1), "--const", f"x=[{value}]").stdout
     compiler(tenlo, ":")
     assert builds(tenlo(*RUN))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it poses as a 32-bit x86")
+def test_another_architecture_has_its_own_entries(tenlo):
+    def pose_as_32_bits():
+        ctypes.CDLL(None).personality(8)
+
+    if succeed("uname", "-m", preexec_fn=pose_as_32_bits) == "x86_64\n":
+        pytest.skip("this system does not let a process pose")
+    assert builds(tenlo(*RUN)) and builds(tenlo(*RUN, preexec_fn=pose_as_32_bits))
+
+
+def test_it_builds_though_its_parent_ignores_children(tenlo):
+    done = tenlo(*RUN, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert done.stdout == RESULT
 
 
 @pytest.mark.parametrize("external", [False, True])

@@ -2,19 +2,35 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from harness import EXAMPLE, ROOT, SANITIZE, TENLO, noise, oracle, parse
+from harness import (
+    EXAMPLE,
+    ROOT,
+    SANITIZE,
+    TENLO,
+    nodes_in,
+    noise,
+    oracle,
+    parse,
+    rewritten,
+    succeed,
+)
 
 PAIR = parse("g (float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Add(a, b) }")
 
 
-@pytest.mark.parametrize("name", ["run", "bench", "compile", "shapes", "check", "arith"])
-def test_each_command_has_help(tenlo, name):
-    assert f"  {name} " in tenlo("--help").stdout
-    assert f"tenlo {name}" in tenlo(name, "--help").stdout
+def test_each_command_has_help_and_a_row_in_the_manual(tenlo):
+    names = re.findall(r"^  (\w+) ", tenlo("--help").stdout, re.MULTILINE)
+    manual = (ROOT / "docs/command-line.md").read_text()
+    assert sorted(names) == sorted(re.findall(r"^\| `tenlo (\w+)", manual, re.MULTILINE)) != []
+    for name in names:
+        text = tenlo(name, "--help").stdout
+        assert text.startswith(f"usage: tenlo {name}") and tenlo("help", name).stdout == text
 
 
 @pytest.mark.parametrize(
@@ -29,13 +45,33 @@ def test_each_command_has_help(tenlo, name):
         ["bench", "a", "--seconds", "nan"],
         ["check", "a", "--dim", "N=-1"],
         ["check", "a", "--interpret"],
+        ["check", "a", "--output", "y"],
+        ["check", "a", "--out=y"],
+        ["check", "a", "--js"],
         ["compile", "a"],
+        ["opt", "a", "b", "--no-large-tensor", "KB"],
+        ["help", "frobnicate"],
     ],
     ids=" ".join,
 )
 def test_wrong_usage_exits_with_2(tenlo, words):
     done = tenlo(*words, status=2)
     assert "--help" in done.stderr and not done.stdout
+
+
+def test_slips_are_explained_and_cost_no_file(tenlo):
+    shutil.copy(EXAMPLE, model := tenlo.folder / "model.onnx")
+    feed = tenlo.save({"tokens": np.zeros((1, 1), int)})
+    assert "end in .npz or .npy" in tenlo.refusal("run", model, "--inputs", feed, "-o", model)
+    assert model.read_bytes() == EXAMPLE.read_bytes()
+    assert "--inputs takes .npz" in tenlo.refusal("run", model, "--input", f"tokens={feed}")
+    assert "no kernels" in tenlo.refusal("bench", model, "--interpret", "--profile")
+
+
+def test_no_growth_at_all_can_be_asked_for(tenlo):
+    model = parse("g () => (float[200] y) <int64[1] n = {200}> { y = ConstantOfShape(n) }")
+    for size, left in [("1KB", {}), ("0KB", {"ConstantOfShape": 1})]:
+        assert nodes_in(rewritten(tenlo, "opt", model, flags=["--no-large-tensor", size])) == left
 
 
 def test_check_gives_the_type(tenlo):
@@ -100,15 +136,20 @@ def test_bench_profiles_each_kernel(tenlo):
     assert result["peak_gflop_per_s"] > 0 and result["peak_gb_per_s"] > 0
 
 
-def test_the_c_example_in_the_docs_runs(tenlo):
+def test_a_session_never_calls_the_applications_own_model_run(tenlo):
     source = (ROOT / "docs/c-api.md").read_text().split("```c file=app.c\n")[1].split("```")[0]
-    (app := tenlo.folder / "app.c").write_text(source)
+    (app := tenlo.folder / "app.c").write_text(source + "int model_run(void) { return 0; }\n")
     libraries = [TENLO.with_name("libtenlo.a"), "-lm", "-ldl", "-pthread"]
     if "TENLO_ISL:BOOL=ON" in TENLO.with_name("CMakeCache.txt").read_text():
         libraries.append("-lisl")
     program = app.with_suffix("")
-    subprocess.run(["cc", *SANITIZE, "-Iinclude", app, *libraries, "-o", program], cwd=ROOT)
+    succeed("cc", *SANITIZE, "-rdynamic", "-Iinclude", app, *libraries, "-o", program, cwd=ROOT)
     env = os.environ | {"TENLO_CACHE": str(tenlo.cache)}
     want = oracle(EXAMPLE, {"tokens": np.array([[3, 1, 4]])})["classes"][0, 0]
     printed = subprocess.check_output(program, cwd=ROOT, env=env)
     assert float(printed) == pytest.approx(want, abs=1e-5)
+
+    # The library leaves signals alone, so it can only say what is wrong.
+    deaf = ["env", "--ignore-signal=CHLD", "CC=true", program]
+    done = subprocess.run(deaf, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 1 and "ignores SIGCHLD" in done.stderr

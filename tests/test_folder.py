@@ -1,6 +1,7 @@
 """The folder that `tenlo compile` writes."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -116,6 +117,30 @@ def test_it_replaces_its_own_files_with_the_same_bytes_and_keeps_others(tenlo):
     assert (folder / "model.c").read_bytes() != before[folder / "model.c"]
     tenlo("compile", EXAMPLE, "-o", folder)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["example.c", "Makefile"])
+def test_an_example_or_makefile_that_was_changed_is_kept(tenlo, name):
+    folder = compiled(tenlo, EXAMPLE)
+    (folder / name).write_text(mine := (folder / name).read_text() + "\n")
+    done = tenlo("compile", NEGATE, "-o", folder, "--name", "other")
+    assert f"{name}, which was changed" in done.stderr and (folder / name).read_text() == mine
+    (untouched,) = {"example.c", "Makefile"} - {name}
+    assert "other.h" in (folder / untouched).read_text()
+
+
+def test_a_ports_size_is_named_as_the_port_is(tenlo):
+    inputs = {"a.b": ("f4", ["N"]), "a_b": ("f4", [2]), "COUNT": ("f4", [3])}
+    header = (compiled(tenlo, build([], inputs, list(inputs))) / "model.h").read_text()
+    constants = dict(re.findall(r'MODEL_(INPUT_\w+), /\* "(.*):', header))
+    sizes = re.findall(r"#define MODEL_SIZE_OF_(INPUT_\w+) (\d+)", header)
+    assert {constants[name]: int(size) for name, size in sizes} == {"a_b": 8, "COUNT": 12}
+
+
+def test_fast_math_is_refused(tenlo):
+    folder = compiled(tenlo, NEGATE)
+    assert "-fno-fast-math" in call(folder, "cc", "-E", "-Ofast", "model.c", status=1).stderr
+    call(folder, "cc", "-E", "-Ofast", "-fno-fast-math", "model.c")
 
 
 @pytest.mark.parametrize("name", FILES)

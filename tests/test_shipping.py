@@ -212,6 +212,7 @@ def test_a_damaged_or_foreign_library_is_refused(tenlo):
             lambda data: data[:16] + bytes([data[16] ^ 1]) + data[17:],
             "not compiled together",
         ),
+        (weights, lambda data: data[:8] + b"\x02" + data[9:], "another format version"),
         (weights, lambda _: b"", "missing"),
     ]:
         path.write_bytes(damage(whole := path.read_bytes()))
@@ -226,6 +227,30 @@ def test_a_damaged_or_foreign_library_is_refused(tenlo):
     assert "has no library" in tenlo.refusal("run", folder)
     library.write_text("mine")
     assert "did not write" in tenlo.refusal("compile", NEGATE, "-o", folder, "--shared")
+
+
+@on_x86
+def test_version_1_of_each_format_stays_as_it_is_and_others_are_refused(tenlo):
+    """What has been shipped relies on these numbers. To change one takes a new version."""
+    folder = compiled(tenlo, NEGATE, "--const", "x=[1, 2, 3]")
+    source, header = (folder / "model.c").read_text(), (folder / "model.h").read_text()
+    assert '{"x", 1, 1, 0xc7ac4131bb493eb3U}' in source
+    assert (folder / "model.weights").read_bytes()[:16] == b"TENLOWTS" + struct.pack("<Q", 1)
+    sizes = {"model_call": 184, "model_tensor": 120, "model_value": 128, "model_info": 72}
+    sizes |= {"model_port": 24, "model_axis": 24, "model_property": 24, "model_error": 1024}
+    sizes |= {"model_step": 24, "parallel": 24, "rt_interface": 120, "rt_absent_input": 24}
+    checks = "".join(f'_Static_assert(sizeof(tl_{k}) == {n}, "{k}");\n' for k, n in sizes.items())
+    newer = source.replace("TL_RT_INTERFACE_VERSION = 1", "TL_RT_INTERFACE_VERSION = 2")
+    (folder / "model.c").write_text(newer + checks)
+    build = ["-DTL_LIBRARY", "-include", "model.h", "-fPIC", "-shared", "model.c", "-lm"]
+    call(folder, "cc", *build, "-o", "libmodel.so")
+    assert "version 2 of the format, and this tenlo reads version 1" in tenlo.refusal("run", folder)
+
+    (folder / "newer.h").write_text(
+        re.sub(r"(VERSION( !=)?) 1", r"\1 2", header).replace("COMPILED", "NEWER")
+    )
+    both = ["cc", "-E", "-include", "model.h", "newer.h"]
+    assert "types of another version" in call(folder, *both, status=1).stderr
 
 
 def test_a_failed_build_leaves_no_folder(tenlo):

@@ -29,6 +29,7 @@ static void negate(tl_parallel pool) {
   void *outputs[] = {y};
   tl_model_call call;
   assert(!negate_init(&call, NULL, 0, NULL));
+  negate_pool_stop(call.parallel); /* which is none yet */
   aim(&call, pool, dims, inputs, outputs);
   assert(!negate_run(&call, NULL));
   for (int i = 0; i < MANY; i++) assert(y[i] == -x[i]);

@@ -22,6 +22,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum { CHECKSUM, LIBRARY, WEIGHTS, SOURCE, HEADER, FILES };
@@ -57,6 +58,17 @@ static uint64_t hash_mapping(uint64_t hash, const tl_bytes *file) {
     madvise((void *)(file->data + at), size, MADV_DONTNEED);
   }
   return tl_hash_word(hash, file->size);
+}
+
+/* A library loads only on its own architecture, and with a C library that is new enough. */
+static uint64_t hash_system(uint64_t hash) {
+  struct utsname system;
+  char libc[64] = "";
+  if (!uname(&system)) hash = hash_string(hash, system.machine);
+#ifdef _CS_GNU_LIBC_VERSION
+  confstr(_CS_GNU_LIBC_VERSION, libc, sizeof libc);
+#endif
+  return tl_hash_word(hash_string(hash, libc), sizeof(void *));
 }
 
 static const tl_bytes *source_of(const tl_model *model) {
@@ -98,6 +110,7 @@ static entry *new_entry(tl_model *model, const tl_pass_options *options) {
   tl_on_free(e, unlock);
   e->settings = tl_hash_word(tl_hash_word(model->options_hash, options->exact), e->cpu);
   e->settings = hash_string(hash_string(e->settings, tl_build_id), tl_compiler_command());
+  e->settings = hash_system(e->settings);
   e->root = tl_cache_root(&e->arena);
   if (!e->root) return e;
   e->ticket = tl_arena_format(&e->arena, "%s/%016" PRIx64 TL_TICKET_SUFFIX, e->root, ticket_key(e));

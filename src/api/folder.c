@@ -3,7 +3,9 @@
 #include "api/build.h"
 #include "api/compiler.h"
 #include "api/interface.h"
+#include "base/hash.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -18,7 +20,8 @@ typedef struct {
   tl_cpu_set cpus;
   tl_program program;
   const char *paths[FILES];
-  bool is_ours[FILES]; /* it is there, and tenlo wrote it */
+  bool is_ours[FILES];   /* it is there, and tenlo wrote it */
+  bool is_edited[FILES]; /* by the user, since then */
   tl_draft *drafts[FILES];
 } folder_writer;
 
@@ -52,6 +55,24 @@ static bool is_marked(tl_context *context, const char *path, bool is_text) {
   return found;
 }
 
+/* The example and the Makefile invite changes, so their first line has a hash of the rest. */
+static const char *first_line(folder_writer *w, int which, const void *rest, size_t size) {
+  return tl_arena_format(
+      &w->arena,
+      "%s " TL_MARK ", which replaces this file unless you change it: %016" PRIx64 "%s\n",
+      which == MAKEFILE ? "#" : "/*", tl_hash_bytes(0, rest, size), which == MAKEFILE ? "" : " */");
+}
+
+static bool was_edited(folder_writer *w, int which) {
+  const tl_bytes *file = tl_map_file(w->context, w->paths[which]);
+  size_t length = strlen(first_line(w, which, "", 0));
+  bool is_same =
+      file && file->size >= length &&
+      !memcmp(file->data, first_line(w, which, file->data + length, file->size - length), length);
+  tl_free(w->context, file);
+  return !is_same;
+}
+
 static bool claim_paths(folder_writer *w, const char *folder) {
   const char *name = w->program.name;
   w->paths[SOURCE] = tl_arena_format(&w->arena, "%s/%s.c", folder, name);
@@ -64,20 +85,12 @@ static bool claim_paths(folder_writer *w, const char *folder) {
     if (access(w->paths[i], F_OK)) continue;
     /* The weights have no line to mark, so they count as ours beside our source. */
     w->is_ours[i] = is_marked(w->context, w->paths[i == WEIGHTS ? SOURCE : i], i != LIBRARY);
+    w->is_edited[i] = (i == EXAMPLE || i == MAKEFILE) && was_edited(w, i);
     if (w->is_ours[i] || !is_wanted(w, i)) continue;
     return tl_fail(w->context, "%s: tenlo did not write this file, and will not replace it",
                    w->paths[i]);
   }
   return true;
-}
-
-static const char *fill_template(folder_writer *w, const char *file) {
-  static const char *const fields[] = {"@mark@",   TL_MARK,       "@flags@",
-                                       TL_C_FLAGS, "@libraries@", TL_LIBRARIES,
-                                       "@x86@",    TL_X86_FLAGS,  NULL};
-  tl_text text = {.context = w->context};
-  tl_fill_template(&text, file, w->program.name, fields);
-  return tl_text_finish(&text, &w->arena);
 }
 
 /* Weights to embed are first written as a file too, which is then never published. */
@@ -107,6 +120,21 @@ static bool write_text(folder_writer *w, int which, const char *text) {
   return tl_finish_draft(draft);
 }
 
+static bool write_template(folder_writer *w, int which, const char *file) {
+  static const char *const fields[] = {"@flags@", TL_C_FLAGS,   "@libraries@", TL_LIBRARIES,
+                                       "@x86@",   TL_X86_FLAGS, NULL};
+  if (w->is_edited[which]) {
+    tl_progress(w->context,
+                tl_arena_format(&w->arena, "keeping %s, which was changed", w->paths[which]));
+    return true;
+  }
+  tl_text text = {.context = w->context};
+  tl_fill_template(&text, file, w->program.name, fields);
+  const char *first = first_line(w, which, text.items, text.count);
+  return write_text(w, which,
+                    tl_arena_format(&w->arena, "%s%s", first, tl_text_finish(&text, &w->arena)));
+}
+
 static bool write_library(folder_writer *w) {
   tl_draft *draft = w->drafts[LIBRARY] = tl_start_draft(w->context, w->paths[LIBRARY]);
   if (!draft) return false;
@@ -121,15 +149,15 @@ static bool write_library(folder_writer *w) {
  * not write would belong to another model, so it goes first. */
 static bool write_files(folder_writer *w, tl_module *module) {
   bool ok = write_weights(w, module) && write_text(w, SOURCE, w->program.source) &&
-            write_text(w, HEADER, w->program.header) &&
-            write_text(w, EXAMPLE, fill_template(w, "example.c")) &&
-            write_text(w, MAKEFILE, fill_template(w, "Makefile")) &&
-            (!w->options.shared || write_library(w));
+            write_text(w, HEADER, w->program.header) && write_template(w, EXAMPLE, "example.c") &&
+            write_template(w, MAKEFILE, "Makefile") && (!w->options.shared || write_library(w));
   for (int i = 0; ok && i < FILES; i++) {
     if (is_wanted(w, i) || !w->is_ours[i]) continue;
     ok = !unlink(w->paths[i]) || tl_fail_on_file(w->context, w->paths[i], "remove");
   }
-  for (int i = 0; ok && i < FILES; i++) ok = !is_wanted(w, i) || tl_publish_draft(w->drafts[i]);
+  for (int i = 0; ok && i < FILES; i++) {
+    if (is_wanted(w, i) && !w->is_edited[i]) ok = tl_publish_draft(w->drafts[i]);
+  }
   return ok;
 }
 

@@ -78,7 +78,12 @@ bool tl_finish_process(tl_process *run) {
     if (size > 0 && output.count < LONGEST_QUOTE) tl_text_bytes(&output, block, (size_t)size);
   }
   int status = reap(run);
-  if (status) {
+  if (status == -1) {
+    tl_fail(context,
+            "cannot tell whether %s '%s' succeeded, since this process ignores SIGCHLD or reaps "
+            "all its children",
+            run->role, run->program);
+  } else if (status) {
     bool exited = WIFEXITED(status);
     tl_fail(context, "%s '%s' failed with %s %d%s%.*s", run->role, run->program,
             exited ? "status" : "signal", exited ? WEXITSTATUS(status) : WTERMSIG(status),

@@ -199,7 +199,8 @@ static void discard(void *block) {
   if (*draft->temporary) unlink(draft->temporary);
 }
 
-/* The temporary file lies beside the final one, since rename cannot cross file systems. */
+/* The temporary file lies beside the final one, since rename cannot cross file systems. The command
+ * knows these names, to remove them when it is killed: see cli/signals.c. */
 static FILE *open_temporary(tl_draft *draft, size_t capacity) {
   for (unsigned attempt = 0;; attempt++) {
     snprintf(draft->temporary, capacity, "%.*s.tenlo-%ld-%u", folder_length(draft->path),
@@ -212,27 +213,47 @@ static FILE *open_temporary(tl_draft *draft, size_t capacity) {
   return NULL;
 }
 
+/* These are links to whatever a descriptor has open, which may be a regular file. */
+static bool names_a_descriptor(const char *path) {
+  static const char *const starts[] = {"/dev/std", "/dev/fd/", "/proc/self/fd/"};
+  for (size_t i = 0; i < TL_COUNT(starts); i++) {
+    if (!strncmp(path, starts[i], strlen(starts[i]))) return true;
+  }
+  return false;
+}
+
+/* A symbolic link is replaced, and not what it leads to. That may be shared, or named by its
+ * content, as in a Hugging Face cache. NULL on failure, and errno says why. */
+static FILE *open_draft(tl_draft *draft, size_t capacity) {
+  struct stat old, named;
+  bool exists = !stat(draft->path, &old);
+  if (names_a_descriptor(draft->path) || (exists && !S_ISREG(old.st_mode))) {
+    return fopen(draft->path, "wbe");
+  }
+  if (!exists) return open_temporary(draft, capacity);
+  bool is_link = !lstat(draft->path, &named) && S_ISLNK(named.st_mode);
+  if (!is_link && !(old.st_mode & 0222)) return errno = EACCES, NULL;
+  FILE *stream = open_temporary(draft, capacity);
+  if (!stream) return NULL;
+  draft->replaces = true;
+  /* As far as the system allows: only root can give a file away. */
+  if (!is_link) (void)!fchown(fileno(stream), geteuid() ? (uid_t)-1 : old.st_uid, old.st_gid);
+  fchmod(fileno(stream), (old.st_mode & 0777) | S_IWUSR);
+  return stream;
+}
+
 tl_draft *tl_start_draft(tl_context *context, const char *path) {
-  struct stat old;
-  char resolved[PATH_MAX];
-  bool exists = !stat(path, &old), special = exists && !S_ISREG(old.st_mode);
-  /* A symbolic link stays, and what it leads to is replaced. */
-  const char *target = exists && !special && realpath(path, resolved) ? resolved : path;
-  size_t size = strlen(target) + 1, capacity = size + 48;
+  size_t size = strlen(path) + 1, capacity = size + 48;
   tl_draft *draft = tl_alloc(context, 1, sizeof *draft + size + capacity);
   draft->context = context;
-  draft->replaces = exists && !special;
-  draft->path = memcpy(draft + 1, target, size);
+  draft->path = memcpy(draft + 1, path, size);
   draft->temporary = draft->path + size;
   tl_on_free(draft, discard);
-  draft->stream = special ? fopen(path, "wbe") : open_temporary(draft, capacity);
-  if (!draft->stream) {
-    tl_fail_on_file(context, path, "write");
-    tl_free(context, draft);
-    return NULL;
-  }
-  if (exists && !special) fchmod(fileno(draft->stream), old.st_mode & 0777);
-  return draft;
+  draft->stream = open_draft(draft, capacity);
+  if (draft->stream) return draft;
+  tl_fail_on_file(context, path, "write");
+  tl_free(context, draft);
+  return NULL;
 }
 
 bool tl_flush(FILE *stream) {

@@ -14,6 +14,7 @@ typedef struct {
   tl_arena arena;
   const char *prefix; /* the model's name in upper case */
   tl_dict constants;
+  TL_LIST(const char *) ports; /* the constants of the inputs, and then of the outputs */
 } header;
 
 static bool is_letter_or_digit(char c) {
@@ -30,8 +31,9 @@ static const char *claim(header *self, const char *kind, const char *name) {
 static void write_constant(header *self, const char *kind, const char *name, const tl_type *type) {
   const char *note =
       type ? tl_arena_format(&self->arena, "%s: %s", name, tl_show_type(self->module, type)) : name;
-  tl_text_format(&self->text, "  %s, /* %s */\n", claim(self, kind, name),
-                 tl_string_in_c(&self->arena, note));
+  const char *constant = claim(self, kind, name);
+  if (type) TL_PUSH(self->module->context, &self->ports, constant);
+  tl_text_format(&self->text, "  %s, /* %s */\n", constant, tl_string_in_c(&self->arena, note));
 }
 
 static const char *open_enum(header *self, const char *kind, const char *comment) {
@@ -70,13 +72,14 @@ static bool find_bound(const header *self, tl_expr bytes, int64_t *out_bound) {
   return *out_bound >= 0 && *out_bound < INT64_MAX;
 }
 
-static void write_size(header *self, tl_op def, const char *kind, const char *name,
-                       tl_value value) {
+/* It is named after the port's constant, which may have a number to tell it from a like one. */
+static void write_size(header *self, tl_op def, size_t port, tl_value value) {
   int64_t bound;
   const tl_type *type = tl_type_of(self->module, value);
   if (!tl_is_known_ahead(self->module, def, type->dims, (size_t)type->rank)) return;
   if (!find_bound(self, tl_bytes_of(self->module, type), &bound)) return;
-  tl_text_format(&self->text, "#define %s %" PRId64 "U\n", claim(self, kind, name), bound);
+  tl_text_format(&self->text, "#define %s_SIZE_OF%s %" PRId64 "U\n", self->prefix,
+                 self->ports.items[port] + strlen(self->prefix), bound);
 }
 
 static void write_sizes(header *self, tl_op def, size_t scratch) {
@@ -92,13 +95,10 @@ static void write_sizes(header *self, tl_op def, size_t scratch) {
                    "#define %s_WORKSPACE_SIZE(threads) (%" PRId64 "ULL + (threads) * %zuULL)\n",
                    self->prefix, bound ? bound : TL_MODEL_ALIGNMENT, scratch);
   }
-  for (size_t i = 0; i < tl_input_count(module, def); i++) {
-    tl_value input = tl_input(module, def, i);
-    write_size(self, def, "SIZE_OF_INPUT", tl_name_of(module, input), input);
-  }
-  for (size_t i = 0; i < tl_output_count(module, def); i++) {
-    write_size(self, def, "SIZE_OF_OUTPUT", tl_output_name(module, def, i),
-               tl_output(module, def, i));
+  size_t inputs = tl_input_count(module, def);
+  for (size_t i = 0; i < self->ports.count; i++) {
+    write_size(self, def, i,
+               i < inputs ? tl_input(module, def, i) : tl_output(module, def, i - inputs));
   }
 }
 
@@ -155,7 +155,7 @@ const char *tl_emit_header(tl_emitter *emitter, const tl_program *program) {
   const char *allocates =
       emitter->allocates ? "It needs `allocate` and `free`, and `results` if an output is late."
                          : "It allocates nothing.";
-  tl_text_add(&out, "/* " TL_MARK ". */\n");
+  tl_text_format(&out, "/* " TL_MARK " %s. */\n", tl_version());
   tl_fill_template(&out, "model.h", program->name,
                    (const char *const[]){
                        "@types@", tl_runtime_text(&self.arena, "model.h"), "@version@",
@@ -163,6 +163,7 @@ const char *tl_emit_header(tl_emitter *emitter, const tl_program *program) {
                        tl_text_finish(&self.text, &self.arena), "@weights@", weights, "@contract@",
                        contract_in_comment(&self, emitter->def), "@allocates@", allocates, NULL});
   tl_dict_free(module->context, &self.constants);
+  TL_LIST_FREE(module->context, &self.ports);
   tl_arena_free(&self.arena);
   return tl_text_finish(&out, &module->arena);
 }

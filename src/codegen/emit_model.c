@@ -180,14 +180,14 @@ static void write_prelude(const tl_emitter *emitter, const char *name, tl_text *
                                        "scalar.h", "maths.h",     "pool.h"};
   tl_text_format(
       out,
-      "/* " TL_MARK ". %s.h says how to call it. */\n"
+      "/* " TL_MARK " %s. %s.h says how to call it. */\n"
       "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
       "#ifndef TL_LIBRARY\n#include \"%s.h\"\n#endif\n\n"
       "/* A model uses only part of the runtime, and may compare a value with itself. */\n"
       "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
       "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
       "#define TL_RT static __attribute__((unused))\n\n",
-      name, name);
+      tl_version(), name, name);
   tl_dict pasted = {0};
   for (size_t i = 0; i < TL_COUNT(in_header); i++)
     tl_dict_put(out->context, &pasted, in_header[i], strlen(in_header[i]), 1);
