@@ -54,7 +54,9 @@ typedef enum {
 } flag;
 
 #define BIT(which) (UINT64_C(1) << (which))
-#define MODEL_FLAGS (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(EXACT) | BIT(HELP))
+#define MODEL_FLAGS                                                                                \
+  (BIT(DIM) | BIT(ASSUME) | BIT(CONST) | BIT(OUTPUTS) | BIT(OVERWRITE_INPUT_SHAPE) | BIT(EXACT) |  \
+   BIT(HELP))
 #define PASS_FLAGS (BIT(VERIFY_EACH) | BIT(PRINT_AFTER) | BIT(TIME_PASSES))
 #define OUTPUT_FLAGS                                                                               \
   (BIT(OUTPUT_FILE) | BIT(OUTPUT_FOLDER) | BIT(OUTPUT_MODEL) | BIT(OUTPUT_SHAPES) |                \

@@ -13,6 +13,7 @@ from harness import (
     ROOT,
     SANITIZE,
     TENLO,
+    build,
     nodes_in,
     noise,
     oracle,
@@ -20,6 +21,7 @@ from harness import (
     rewritten,
     succeed,
 )
+from onnx import helper
 
 PAIR = parse("g (float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Add(a, b) }")
 
@@ -82,6 +84,15 @@ def test_check_gives_the_type(tenlo):
         "free_vars": [],
         "free_type_vars": [],
     }
+
+
+def test_an_input_without_a_shape_can_be_given_one_to_compile(tenlo):
+    model = build([helper.make_node("Neg", ["x"], ["y"])], {"x": ("f4", None)}, ["y"])
+    flags = ["--overwrite-input-shape", "x:2,-1"]
+    tenlo("compile", model, "-o", "out", *flags)
+    assert '"y: f32[2, x_1]"' in (tenlo.folder / "out/model.h").read_text()
+    result = rewritten(tenlo, "shapes", model, {"x": noise(2, 3)}, flags=flags)
+    assert result.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 2
 
 
 def test_one_compilation_serves_every_size(tenlo):

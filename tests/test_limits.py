@@ -66,6 +66,22 @@ def large_weights(path):
     onnx.save(model, path)
 
 
+def sparse_table(size):
+    model = parse("g (int64 at) => (float y) { y = Gather(table, at) }")
+    values = helper.make_tensor("table", onnx.TensorProto.FLOAT, [1], [1])
+    indices = helper.make_tensor("", onnx.TensorProto.INT64, [1], [0])
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [size]))
+    return model
+
+
+def varying_ranks(count):
+    """All of them vary up to the outputs, so each doubles the copies."""
+    inputs = {f"x{i}": ("f4", [f"N{i}"]) for i in range(count)}
+    nodes = [helper.make_node("Squeeze", [name], [f"{name}'"]) for name in inputs]
+    nodes += [helper.make_node("Neg", [f"{name}'"], [f"-{name}"]) for name in inputs]
+    return build(nodes, inputs, [f"-{name}" for name in inputs])
+
+
 def doubling_type(steps):
     body = " ".join(f"let t{i + 1} = (t{i}, t{i});" for i in range(steps))
     return f"def main(t0: int) {{ {body} t{steps} }}"
@@ -75,6 +91,23 @@ def doubling_type(steps):
 CASES = {
     "old opset": (negation([1], opset=1), "run --input x=[1]", "opset"),
     "new opset": (negation([1], opset=MANY), "run --input x=[1]", "opset"),
+    "sequence as an input": (
+        parse("g (seq(float[2]) s) => (int64 n) { n = SequenceLength(s) }"),
+        "compile -o out",
+        "unsupported",
+    ),
+    "element type": (
+        parse("g (complex64[2] x) => (complex64[2] y) { y = Identity(x) }"),
+        "compile -o out",
+        "unsupported",
+    ),
+    "varying ranks": (varying_ranks(40), "compile -o out", "vary in too many ways"),
+    "sparse initializer": (sparse_table(1 << 40), "compile -o out", "would pass 2 GB"),
+    "points of a transform": (
+        parse("g (float[1, 1000000, 1] x) => (float[?, ?, 2] y) { y = DFT(x) }"),
+        "compile -o out",
+        "more than 4096 points",
+    ),
     "rank": (negation([1] * MANY), "compile -o out", "the limit is 12"),
     "size of a tensor": (negation([1 << 31, 1 << 31]), "check", "overflows"),
     "nested graphs": (nested_graphs(5000), "check", "more than 32 deep"),
@@ -89,6 +122,11 @@ CASES = {
     "size of a program": (sparse_file(1 << 31), "check", "1 GiB"),
     "nesting": ("(" * MANY, "check", "the limit is 200"),
     "parts of a type": (doubling_type(100), "check", "16384 parts"),
+    "errors shown": (
+        "".join(f"def f{i}() -> bool {{ 1 }}\n" for i in range(MANY // 10)),
+        "check",
+        "stopped after 20 errors",
+    ),
     "kinds of annotation": (
         "".join(f"let v{i} @key{i}(1) = 1; " for i in range(MANY)) + "1",
         "check",
@@ -147,6 +185,7 @@ def test_arrays_queries_and_flags_are_refused(tenlo):
         (["run", EXAMPLE, "--threads", "1025"], 2, "1 to 1024"),
         (["bench", EXAMPLE, "--seconds", "86401"], 2, "up to 86400"),
         (["arith", "simplify", "(" * MANY], 1, "200 deep"),
+        (["arith", "simplify", "x" * MANY], 1, "1024 bytes"),
     ]:
         done = tenlo(*words, status=status, preexec_fn=leash)
         assert cause in done.stdout + done.stderr
