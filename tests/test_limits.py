@@ -108,6 +108,14 @@ CASES = {
         "compile -o out",
         "more than 4096 points",
     ),
+    "samples of a bin": (
+        parse(
+            "g (float[1, 1, 1, 1] x, float[1, 4] at, int64[1] of) => (float[1, 1, 1, 1] y)"
+            "{ y = RoiAlign<sampling_ratio = 1000000>(x, at, of) }"
+        ),
+        "run --interpret --input x=[[[[1]]]] --input at=[[0,0,1,1]] --input of=[0]",
+        "65536",
+    ),
     "rank": (negation([1] * MANY), "compile -o out", "the limit is 12"),
     "size of a tensor": (negation([1 << 31, 1 << 31]), "check", "overflows"),
     "nested graphs": (nested_graphs(5000), "check", "more than 32 deep"),
