@@ -73,14 +73,27 @@ TL_RT int tl_rt_fraction(float number, int64_t *out_above, int64_t *out_below) {
   return 1;
 }
 
+TL_RT int tl_rt_scale(float number, int64_t size, int64_t *out_above, int64_t *out_below) {
+  enum { DIGITS = 24 };
+  if (!(number > 0) || !tl_rt_fraction(number, out_above, out_below)) return 0;
+  if (size < 0 || size > 1 << DIGITS ||
+      size * *out_above / *out_below <= (int64_t)((float)size * number))
+    return 1;
+  int exponent;
+  *out_above = (int64_t)ldexpf(frexpf(number, &exponent), DIGITS);
+  *out_below = (int64_t)1 << (DIGITS - exponent);
+  return 1;
+}
+
 TL_RT const char *tl_rt_fractions(const tl_rt_operands *operands) {
-  const float *numbers = operands->inputs->data;
+  const float *numbers = operands->inputs[0].data;
+  const int64_t *sizes = operands->inputs[1].data;
   tl_model_value *out = operands->outputs;
   int64_t *pair = out->data;
   out->type.shape[0] = operands->inputs->type.shape[0];
   out->type.shape[1] = 2;
   for (int64_t i = 0; pair && i < out->type.shape[0]; i++, pair += 2) {
-    if (!(numbers[i] > 0) || !tl_rt_fraction(numbers[i], pair, pair + 1))
+    if (!tl_rt_scale(numbers[i], sizes[i], pair, pair + 1))
       return "a scale must lie between 2^-20 and 2^20";
   }
   return NULL;

@@ -104,7 +104,8 @@ TL_INLINE tl_vf tl_recur_activate(const tl_recur_cell *cell, int which, tl_vf x)
   switch (cell->way->activations >> 2 * which & 3) {
   case TL_RT_SIGMOID: return 1 / (1 + tl_vexp(-x));
   case TL_RT_TANH: return tl_vtanh(x);
-  default: return tl_vmax(x, (tl_vf){0});
+  case TL_RT_RELU: return tl_vmax(x, (tl_vf){0});
+  default: return tl_vmin(tl_vmax(x * 0.2F + 0.5F, (tl_vf){0}), tl_vsplat(1));
   }
 }
 

@@ -17,7 +17,7 @@ enum {
 };
 /* A kind of cell is its number of gates. */
 enum { TL_RT_RNN = 1, TL_RT_GRU = 3, TL_RT_LSTM = 4 };
-enum { TL_RT_SIGMOID, TL_RT_TANH, TL_RT_RELU };
+enum { TL_RT_SIGMOID, TL_RT_TANH, TL_RT_RELU, TL_RT_HARD_SIGMOID };
 /* Its numbers. The activations take 2 bits each, and 6 bits for each direction. The clip is the
  * bits of a float. The variant is linear_before_reset for a GRU, and input_forget for an LSTM. */
 enum {

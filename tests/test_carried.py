@@ -24,17 +24,17 @@ def stated(model):
 CUSTOM = with_domain(
     """g (float[n, 4] x) => (float[?, ?] y, float[?, ?] z, float[?, ?] w) <float[n, 4] declared> {
       same = Identity(x)
-      [first] declared = com.microsoft.QuickGelu<alpha = 2.0>(same)
+      [first] declared = ai.onnx.ml.Scaler<scale = [2.0], offset = [1.0]>(same)
       twice = Neg(declared)
       again = Neg(declared)
       y = Concat<axis = 1>(twice, again)
-      undeclared = com.microsoft.FastGelu(x)
-      unused = com.microsoft.FastGelu(y)
+      undeclared = ai.onnx.ml.Binarizer(x)
+      unused = ai.onnx.ml.Binarizer(y)
       size = Shape(undeclared)
       z = Reshape(undeclared, size)
       w = Identity(undeclared)
     }""",
-    "com.microsoft",
+    "ai.onnx.ml",
 )
 
 
@@ -42,7 +42,7 @@ def test_unknown_operators_are_kept_with_their_declared_types(tenlo):
     feed = {"x": noise(3, 4)}
     result = rewritten(tenlo, "opt", CUSTOM, feed)
     assert nodes_in(result) == dict.fromkeys(
-        ["QuickGelu", "Neg", "Concat", "FastGelu", "Shape", "Reshape"], 1
+        ["Scaler", "Neg", "Concat", "Binarizer", "Shape", "Reshape"], 1
     )
     kept, original = result.graph.node[0], CUSTOM.graph.node[1]
     assert (kept.name, kept.domain, kept.attribute) == (
@@ -52,16 +52,16 @@ def test_unknown_operators_are_kept_with_their_declared_types(tenlo):
     )
     assert stated(result)["declared"] == ["n", 4]
     assert stated(rewritten(tenlo, "shapes", CUSTOM, feed))["y"] == ["n", 8]
-    assert "com.microsoft.QuickGelu (1 node)" in tenlo.refusal("run", CUSTOM, "--inputs", feed)
+    assert "ai.onnx.ml.Scaler (1 node)" in tenlo.refusal("run", CUSTOM, "--inputs", feed)
 
 
 def test_no_rewrite_rests_on_a_declared_size(tenlo):
     model = with_domain(
         """g (float[n] x) => (int64[1] y) <float[1] stale> {
-          stale = com.microsoft.FastGelu(x)
+          stale = ai.onnx.ml.Binarizer(x)
           y = Shape(stale)
         }""",
-        "com.microsoft",
+        "ai.onnx.ml",
     )
     assert nodes_in(rewritten(tenlo, "opt", model))["Shape"] == 1
 
@@ -97,7 +97,7 @@ def test_a_carried_graph_captures_values_by_their_new_names(tenlo):
 def test_values_of_unknown_type_pass_through_branches_and_loops(tenlo, command):
     model = with_domain(
         """g (float[2] x, int64 trips) => (float[?] y, float[?, ?] rows, float[?, ?] scanned) {
-          odd = com.microsoft.FastGelu(x)
+          odd = ai.onnx.ml.Binarizer<threshold = -9.0>(x)
           top = ReduceMax<keepdims = 0>(odd)
           flag = Cast<to = 9>(top)
           y, rows = Loop(trips, flag, x) <
@@ -111,7 +111,7 @@ def test_values_of_unknown_type_pass_through_branches_and_loops(tenlo, command):
           scanned = Scan<num_scan_inputs = 1,
             body = each (float[?] line) => (float[?] out) { out = Abs(line) }>(rows)
         }""",
-        "com.microsoft",
+        "ai.onnx.ml",
     )
     rewritten(tenlo, command, model, {"x": noise(2), "trips": np.array(3)})
 

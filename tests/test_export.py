@@ -1,5 +1,6 @@
 """`tenlo opt` and `tenlo shapes -o` write ONNX that means what the original does."""
 
+import json
 from collections import Counter
 
 import numpy as np
@@ -221,6 +222,45 @@ def test_values_keep_their_denotations_and_doc_strings(tenlo, command):
         rows, columns = value.type.tensor_type.shape.dim
         assert (value.type.denotation, columns.denotation) == ("TENSOR", "DATA_FEATURE")
         assert (rows.dim_param or rows.dim_value) == (2 if "--dim" in command else "n")
+
+
+@pytest.mark.parametrize("name", ["m", "past + 1", "a#b;("])
+def test_shapes_records_the_contract_under_which_its_sizes_hold(tenlo, name):
+    model = parse("""g (float[n, m] x) => (float[?, ?] y) <int64[2] back = {1, 0}> {
+      size = Shape(x)
+      swapped = Gather(size, back)
+      y = Reshape(x, swapped)
+    }""")
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = name
+    contract = json.loads(tenlo("shapes", model, "--json").stdout)["contract"]
+    twice = rewritten(tenlo, "shapes", rewritten(tenlo, "shapes", model))
+    assert contract
+    assert [(each.key, each.value) for each in twice.metadata_props] == [
+        ("tenlo.contract", '"' + ", ".join(contract) + '"')
+    ]
+    assert not rewritten(
+        tenlo, "shapes", twice, flags=["--dim", "n=2", "--dim", "x:1=3"]
+    ).metadata_props
+
+
+def test_a_dimension_whose_name_is_a_sum_stays_one_term(tenlo):
+    model = parse(
+        """g (float[n, m] x) => (float[?, ?] y, float[?, ?] z) {
+          y = Neg(x)
+          z = Flatten<axis = 0>(x)
+        }"""
+    )
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "past + 1"
+    outputs = rewritten(tenlo, "shapes", model).graph.output
+    last = [value.type.tensor_type.shape.dim[1].dim_param for value in outputs]
+    assert last == ["past + 1", "n*(past + 1)"]
+
+
+def test_a_model_with_training_info_is_described_but_not_rewritten(tenlo):
+    model = parse("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    model.training_info.add().algorithm.name = "step"
+    assert "unsupported: its training_info" in tenlo.refusal("opt", model, "-o", "out.onnx")
+    assert rewritten(tenlo, "shapes", model).training_info == model.training_info
 
 
 def test_a_new_shape_must_suit_the_default(tenlo):

@@ -67,9 +67,12 @@ def test_omitted_inputs_stale_shapes_and_unused_domains_are_taken(tenlo):
 
 
 def test_dimensions_without_names_are_all_distinct(tenlo):
-    inputs = {"x.1": ("f4", [None, "?", "?", -1, "", "x_1_0", 0]), "y": ("f4", ["x_1_0"])}
+    inputs = {
+        "x.1": ("f4", [None, "?", "?", -1, "", "None", "None", "x_1_0", 0]),
+        "y": ("f4", ["x_1_0"]),
+    }
     found = shapes(tenlo, build([], inputs, ["y"]))
-    assert len(set(found["dims"])) == 6
+    assert len(set(found["dims"])) == 8
     assert found["inputs"]["x.1"]["shape"] == [*found["dims"], 0]
     assert found["inputs"]["y"]["shape"] == ["x_1_0"]
 

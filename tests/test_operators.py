@@ -9,7 +9,8 @@ import random
 import numpy as np
 import onnx
 import pytest
-from harness import ENGINES, build, noise, parse
+from batches import Batch, integers
+from harness import ENGINES, assert_same, build, noise, oracle, parse, rewritten
 
 SEEDS = range(int(os.environ.get("OPERATOR_SEEDS", "1")))
 INT64 = np.iinfo(np.int64)
@@ -321,10 +322,11 @@ def recurrences(g):
 
 
 def transforms(g):
-    signal = g.inner("Reshape", "x", [0, -1, 1])
+    signal, flat = g.inner("Reshape", "x", [0, -1, 1]), g.inner("Flatten", "x")
     window = g.inner(
         g.pick("HannWindow", "HammingWindow", "BlackmanWindow"), 8, periodic=g.pick(0, 1)
     )
+    g.output("STFT", flat, 2, window)
     g.output("STFT", signal, g.pick(1, 3), window, onesided=g.pick(0, 1))
     spectrum = g.inner("DFT", g.inner("Unsqueeze", "x", [4]), axis=g.pick(1, 2, 3))
     g.output("DFT", spectrum, axis=g.pick(2, 3), inverse=g.pick(0, 1))
@@ -396,6 +398,33 @@ def test_a_scale_means_the_fraction_that_it_rounds(tenlo):
     assert tenlo.run(model, {"x": noise(10)}, "--interpret")["y"].shape == (7,)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_bytes_are_resized_linearly(tenlo, dtype):
+    b = Batch()
+    x = b.input(integers(dtype, 1, 2, 5, 4))
+    for scales in floats(1, 1, 2, 4), floats(1, 1, 0.5, 1):
+        b.case("Resize", x, "", scales, mode="linear")
+    tenlo.agrees(b.model(), b.feed, engines=["interpreted"])
+
+
+@pytest.mark.parametrize("size", ["100", "n"])
+def test_a_scale_gives_the_size_that_its_product_in_floats_does(tenlo, size):
+    """0.53 and 1.3 lie well below their fractions, and 0.29 a little."""
+    model = parse(f"""g (float[1, {size}] x, float[2] given) => (float[?, ?] a, float[?, ?] b,
+        float[?, ?] c, float[?, ?] d, int64[2] seen)
+      <float[2] short = {{1, 0.53}}, float[2] wide = {{1, 1.3}}, float[2] near = {{1, 0.29}}> {{
+      a = Resize<mode = "linear">(x, "", short)
+      b = Resize<mode = "linear">(x, "", wide)
+      c = Resize<mode = "linear">(x, "", near)
+      d = Resize<mode = "linear">(x, "", given)
+      seen = Shape(a)
+    }}""")
+    lengths = [100, 90, 7] if size == "n" else [100]
+    feeds = [{"x": noise(1, length), "given": floats(1, 0.53)} for length in lengths]
+    tenlo.agrees(model, *feeds, engines=["interpreted"], atol=1e-4)
+    rewritten(tenlo, "opt", model, *feeds)
+
+
 def test_a_huge_step_takes_one_element(tenlo):
     g = Graph(0)
     for step in (INT64.max, INT64.min, 2**40):
@@ -461,6 +490,54 @@ def test_positions_determinants_and_deformed_taps(tenlo):
     shapes = {"x": (2, 4, 5, 5), "w": (6, 2, 2, 3), "offsets": (2, 24, 3, 3), "mask": (2, 12, 3, 3)}
     feed = {name: noise(*shape) for name, shape in shapes.items()} | {"bias": noise(6)}
     tenlo.agrees(model, feed, engines=["interpreted"])
+
+
+def test_a_deformed_tap_on_a_pixel_reads_only_that_pixel(tenlo):
+    model = parse(
+        """g (float[1, 1, 3, 999] x, float[1, 2, 3, 999] offsets) => (float[] y)
+          <float[1, 1, 1, 1] w = {1}> { y = DeformConv(x, w, offsets) }""",
+        19,
+    )
+    feed = {"x": noise(1, 1, 3, 999), "offsets": np.zeros((1, 2, 3, 999), np.float32)}
+    np.testing.assert_array_equal(tenlo.run(model, feed, "--interpret")["y"], feed["x"])
+
+
+def test_an_empty_list_for_a_window_is_left_out(tenlo):
+    plain = parse("g (float[1, 2, 5] x, float[3, 2, 2] w) => (float[] y) { y = Conv(x, w) }")
+    feed = {"x": noise(1, 2, 5), "w": noise(3, 2, 2)}
+    want = oracle(plain, feed)
+    for name in "pads", "strides", "dilations", "kernel_shape":
+        plain.graph.node[0].attribute.add(name=name, type=onnx.AttributeProto.INTS)
+    assert_same(tenlo.run(plain, feed, "--interpret"), want)
+
+
+def test_an_lstm_takes_the_hard_sigmoid_of_keras(tenlo):
+    graph = """g (float[3, 2, 4] x, float[1, 8, 4] w, float[1, 8, 2] r) => (float[] y) {
+      y = LSTM<hidden_size = 2, activations = ["HardSigmoid", "Tanh", "Tanh"],
+        activation_alpha = [0.2], activation_beta = [0.5]>(x, w, r) }"""
+    feed = {"x": 2 * noise(3, 2, 4), "w": noise(1, 8, 4), "r": noise(1, 8, 2)}
+    tenlo.agrees(parse(graph), feed, engines=["interpreted"])
+    steeper = parse(graph.replace("0.2", "0.3"))
+    assert "unsupported: 'activation_alpha'" in tenlo.refusal("check", steeper)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize("kind", ["INT4", "UINT4", "INT2", "UINT2"])
+def test_weights_of_under_8_bits_are_dequantised(tenlo, kind, raw):
+    bits, number = int(kind[-1]), onnx.TensorProto.DataType.Value(kind)
+    weights = np.arange(21).reshape(3, 7) % 2**bits - (kind[0] == "I") * 2 ** (bits - 1)
+    model = parse(
+        """g () => (float[] y) <float[3] scale = {1, 2, 4}> {
+          y = DequantizeLinear<axis = 0>(w, scale, zero) }""",
+        25,
+    )
+    for name, array in ("w", weights), ("zero", weights[:, 0]):
+        narrow = array.astype(onnx.helper.tensor_dtype_to_np_dtype(number))
+        model.graph.initializer.append(
+            onnx.helper.make_tensor(name, number, array.shape, narrow, raw)
+        )
+    got = tenlo.run(model, {}, "--interpret")["y"]
+    np.testing.assert_array_equal(got, (weights - weights[:, :1]) * [[1], [2], [4]])
 
 
 def test_a_recurrent_layer_takes_halves(tenlo):

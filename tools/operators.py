@@ -49,6 +49,8 @@ def generated() -> str:
     sources = "".join(path.read_text() for path in (ROOT / "src/onnx").glob("*.c"))
     imported = standard.keys() & IMPORTER.findall(sources)
     lines += ["", f"The importer itself handles {', '.join(sorted(imported))}.", ""]
+    microsoft = sorted(name.removeprefix("Ms") for name, *_ in rows if name.startswith("Ms"))
+    lines += ["## Of com.microsoft", "", ", ".join(microsoft) + ".", ""]
     lines += ["## Not supported", "", ", ".join(sorted(standard.keys() - imported)) + ".", ""]
     return "\n".join(lines)
 

@@ -1,12 +1,21 @@
 /* Types and index expressions as text, for programs and for messages alike. */
 #include "ir/ints.h"
 
+#include <string.h>
+
 static void add(const tl_printer *printer, const char *text) { tl_text_add(printer->text, text); }
 
 static const char *name_of(const tl_printer *printer, tl_value value) {
   if (printer->name) return printer->name(printer, value);
   const char *name = tl_name_of(printer->module, value);
   return name ? name : "?";
+}
+
+/* Exporters give dimensions such names as "past + 1", which must stay one term of an expression. */
+static const char *term_for(const tl_printer *printer, tl_value value) {
+  const char *name = name_of(printer, value);
+  bool is_compound = !printer->name && (strpbrk(name, " +-*%<>=") || strstr(name, "//"));
+  return is_compound ? tl_arena_format(&printer->module->arena, "(%s)", name) : name;
 }
 
 /* A bool is named by a condition on its variable, which the text does not show. */
@@ -18,13 +27,19 @@ static const char *text_of(void *user, tl_expr expr) {
   tl_value value = tl_named_by(module, expr);
   if (!value.index) return NULL;
   const tl_type *type = tl_type_of(module, value);
-  if (kind != TL_EXPR_VAR || !type || type->kind != TL_TYPE_BOOL) return name_of(printer, value);
+  if (kind != TL_EXPR_VAR || !type || type->kind != TL_TYPE_BOOL) return term_for(printer, value);
   return tl_arena_format(&module->arena, "select(%s, 1, 0)", name_of(printer, value));
 }
 
 void tl_print_index(const tl_printer *printer, tl_expr expr) {
   if (!expr.index) {
     add(printer, "?");
+    return;
+  }
+  tl_value alone = tl_named_by(printer->module, expr);
+  if (alone.index && tl_type_of(printer->module, alone) == &tl_int_type &&
+      tl_kind_of(printer->module->analyzer, expr) == TL_EXPR_VAR) {
+    add(printer, name_of(printer, alone));
     return;
   }
   tl_print_expr_with(printer->text, printer->module->analyzer, expr, text_of, (void *)printer);

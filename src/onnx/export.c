@@ -3,6 +3,8 @@
 #include "ir/storage.h"
 #include "onnx/writer.h"
 #include "ops/families.h"
+#include "text/annotate.h"
+#include "text/lexer.h"
 
 #include <string.h>
 
@@ -21,7 +23,8 @@ static void find_disputes(tl_writer *writer) {
       tl_nested_ops(module, tl_region_of(module, outer, i), &ops);
     bool is_disputed = false;
     for (size_t i = 0; i < ops.count; i++)
-      is_disputed |= tl_has_disputed_size(module, ops.items[i]);
+      is_disputed |=
+          tl_has_disputed_size(module, ops.items[i]) || tl_has_disputed_scale(module, ops.items[i]);
     if (any) tl_captures(module, outer, &uses);
     while (uses.count) is_disputed |= writer->is_disputed[TL_POP(&uses).index];
     any |= is_disputed;
@@ -127,46 +130,30 @@ static void write_inputs(tl_writer *writer, tl_message *graph, bool as_it_was) {
   }
 }
 
-static void write_output(tl_writer *writer, tl_message *graph, size_t position,
-                         const tl_onnx_value *declared, bool keeps_sizes) {
-  tl_value output = tl_output(writer->module, writer->def, position);
-  tl_put_value_info(writer, graph, TL_GRAPH_OUTPUT,
-                    (tl_value_parts){tl_output_name(writer->module, writer->def, position),
-                                     tl_type_of(writer->module, output), output, declared,
-                                     keeps_sizes});
-}
-
 /* The module has each output once. If they are the file's own, so are their repeats. */
 static void write_outputs(tl_writer *writer, tl_message *graph, bool keeps_sizes) {
   const tl_onnx_graph *original = &writer->file->model.graph;
+  const tl_string_list *distinct = &writer->original.outputs;
   size_t count = tl_output_count(writer->module, writer->def);
-  tl_dict places = {0}, ranks = {0}; /* from 1, in the file's list with repeats and without */
-  for (size_t i = 0; i < original->outputs.count; i++) {
-    const char *name = original->outputs.items[i].name;
-    if (tl_dict_get(&places, name, strlen(name))) continue;
-    tl_dict_put(writer->context, &places, name, strlen(name), (uint32_t)i + 1);
-    tl_dict_put(writer->context, &ranks, name, strlen(name), (uint32_t)places.entries.count);
-  }
-  bool are_own = ranks.entries.count == count;
+  tl_dict positions = {0};
+  bool are_own = distinct->count == count;
   for (size_t i = 0; i < count; i++) {
     const char *name = tl_output_name(writer->module, writer->def, i);
-    are_own &= tl_dict_get(&ranks, name, strlen(name)) == i + 1;
+    tl_dict_put(writer->context, &positions, name, strlen(name), (uint32_t)i);
+    are_own = are_own && !strcmp(name, distinct->items[i]);
   }
-  for (size_t i = 0; are_own && i < original->outputs.count; i++) {
-    const tl_onnx_value *declared = &original->outputs.items[i];
-    write_output(writer, graph, tl_dict_get(&ranks, declared->name, strlen(declared->name)) - 1,
-                 declared, keeps_sizes);
+  for (size_t i = 0; i < (are_own ? original->outputs.count : count); i++) {
+    const char *name =
+        are_own ? original->outputs.items[i].name : tl_output_name(writer->module, writer->def, i);
+    tl_value output =
+        tl_output(writer->module, writer->def, tl_dict_get(&positions, name, strlen(name)));
+    const tl_onnx_value *declared =
+        are_own ? &original->outputs.items[i] : tl_declaration(writer->file, original, name);
+    tl_put_value_info(
+        writer, graph, TL_GRAPH_OUTPUT,
+        (tl_value_parts){name, tl_type_of(writer->module, output), output, declared, keeps_sizes});
   }
-  for (size_t i = 0; !are_own && i < count; i++) {
-    const char *name = tl_output_name(writer->module, writer->def, i);
-    uint32_t found = tl_dict_get(&places, name, strlen(name));
-    write_output(writer, graph, i,
-                 found ? &original->outputs.items[found - 1]
-                       : tl_declaration(writer->file, original, name),
-                 keeps_sizes);
-  }
-  tl_dict_free(writer->context, &places);
-  tl_dict_free(writer->context, &ranks);
+  tl_dict_free(writer->context, &positions);
 }
 
 static bool can_have_shape(const tl_writer *writer, const tl_type *type, const tl_int_list *dims) {
@@ -308,6 +295,12 @@ static size_t survey(tl_writer *writer) {
 }
 
 static bool export_graph(tl_writer *writer, tl_message *graph, const char *path, bool external) {
+  if (writer->file->model.has_training) {
+    return tl_fail(writer->context,
+                   "%s: unsupported: its training_info would name tensors that are gone; clear "
+                   "that field first",
+                   writer->file->path);
+  }
   if (!add_defaults(writer)) return false;
   external |= survey(writer) > LARGEST_MESSAGE || writer->file->model.has_external_data;
   if ((external && !start_data(writer, path)) || !write_body(writer)) return false;
@@ -351,11 +344,27 @@ static void annotate(tl_writer *writer, tl_region region, tl_message *graph) {
   }
 }
 
+/* The stated dimensions hold only within the contract, so the file has to say what that is. */
+static bool state_contract(const tl_writer *writer) {
+  tl_module *module = writer->module;
+  tl_text all = {.context = writer->context};
+  for (size_t i = 0; i < tl_condition_count(module, writer->def); i++) {
+    tl_text_format(&all, "%s%s", i ? ", " : "",
+                   tl_show_index(module, tl_condition(module, writer->def, i)));
+  }
+  tl_text quoted = {.context = writer->context};
+  if (all.count) tl_quote(&quoted, tl_text_finish(&all, &module->arena));
+  const char *text = tl_text_finish(&quoted, &module->arena);
+  const tl_fact_key *key = tl_checked_annotation_key(module, "contract", TL_ON_OPS);
+  return key && tl_annotate(module, key, TL_MODULE_ITSELF, *text ? text : NULL);
+}
+
 bool tl_annotate_onnx(tl_module *module, tl_onnx_file *file, const char *path) {
   tl_writer writer;
   tl_message graph = tl_new_message(module->context);
   bool moves_data = file->model.has_external_data && !tl_is_beside_model(file, path);
-  bool ok = start_writer(&writer, module, file) && (!moves_data || start_data(&writer, path));
+  bool ok = start_writer(&writer, module, file) && state_contract(&writer) &&
+            (!moves_data || start_data(&writer, path));
   if (ok) {
     writer.needs_functions = true;
     annotate(&writer, tl_body(module, writer.def), &graph);

@@ -11,8 +11,9 @@
  * pass 2 GB. */
 bool tl_export_onnx(tl_module *module, tl_onnx_file *file, const char *path, bool external);
 
-/* Writes the graph as it was, with the type of each value as inferred in "main". In another
- * folder it gets a copy of the external data, in PATH.data. */
+/* Writes the graph as it was, with the type of each value as inferred in "main", and the input
+ * contract as the annotation `contract` of the module. In another folder it gets a copy of the
+ * external data, in PATH.data. */
 bool tl_annotate_onnx(tl_module *module, tl_onnx_file *file, const char *path);
 
 #endif

@@ -314,8 +314,9 @@ static bool fill_in(tl_onnx_file *file, const tl_onnx_tensor *sparse, const tl_t
   return true;
 }
 
+static const int64_t no_dims[1];
+
 bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor *out_tensor) {
-  static const int64_t no_dims[1];
   tl_context *context = file->arena.context;
   if (proto->is_segment) return tl_fail(context, "tensors in segments are unsupported");
   tl_tensor tensor = {.rank = (int)proto->dims.count,
@@ -340,5 +341,31 @@ bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor
   }
   tensor.data = bytes.data;
   *out_tensor = tensor;
+  return true;
+}
+
+bool tl_onnx_widened_elements(tl_onnx_file *file, const tl_onnx_tensor *proto,
+                              tl_tensor *out_tensor) {
+  enum { UINT4 = 21, INT4, UINT2 = 25, INT2 };
+  bool is_signed = proto->data_type == INT4 || proto->data_type == INT2;
+  if (!is_signed && proto->data_type != UINT4 && proto->data_type != UINT2) return false;
+  size_t count, bits = others[proto->data_type].bits, each = CHAR_BIT / bits;
+  if (proto->is_sparse || proto->dims.count > TL_MAX_RANK ||
+      !tl_checked_size(TL_U8, (int)proto->dims.count, proto->dims.items, &count))
+    return false;
+  tl_onnx_tensor as_bytes = *proto;
+  int64_t size = (int64_t)((count + each - 1) / each);
+  as_bytes.data_type = TL_U8;
+  as_bytes.dims = (tl_int_list){.items = &size, .count = 1};
+  tl_tensor packed;
+  if (!tl_onnx_elements(file, &as_bytes, &packed)) return false;
+  uint8_t *data = tl_arena_alloc(&file->arena, count, 1);
+  unsigned mask = (1U << bits) - 1, sign = (unsigned)is_signed << (bits - 1);
+  for (size_t i = 0; i < count; i++) {
+    unsigned field = (unsigned)((const uint8_t *)packed.data)[i / each] >> i % each * bits & mask;
+    data[i] = (uint8_t)((field ^ sign) - sign);
+  }
+  *out_tensor = (tl_tensor){is_signed ? TL_I8 : TL_U8, (int)proto->dims.count,
+                            proto->dims.count ? proto->dims.items : no_dims, data};
   return true;
 }

@@ -28,6 +28,9 @@ const tl_bytes *tl_map_external(tl_onnx_file *file, const char *location);
 /* Raw and external data are not copied. */
 bool tl_onnx_elements(tl_onnx_file *file, const tl_onnx_tensor *proto, tl_tensor *out_tensor);
 
+/* The same for integers of 2 or 4 bits, which become bytes. False for any other tensor. */
+bool tl_onnx_widened_elements(tl_onnx_file *file, const tl_onnx_tensor *proto,
+                              tl_tensor *out_tensor);
 /* Whether a file at `path` would find the external data where the model does. */
 bool tl_is_beside_model(tl_onnx_file *file, const char *path);
 /* Whether the file at `path` is the model's own, or holds external data that has been read. */

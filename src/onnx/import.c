@@ -10,12 +10,21 @@
 
 /* What cannot be imported. */
 
-static bool is_constant(const tl_onnx_node *node) { return !strcmp(node->op_type, "Constant"); }
+static bool is_constant(const tl_onnx_node *node) {
+  return tl_is_default_domain(node->domain) && !strcmp(node->op_type, "Constant");
+}
+
+/* The model's own function for a name of ONNX Runtime's comes first. */
+static bool find_operator(const tl_importer *im, const tl_onnx_node *node, tl_operator_id *out_id) {
+  if (tl_is_default_domain(node->domain)) return tl_find_operator(node->op_type, out_id);
+  return !strcmp(node->domain, "com.microsoft") &&
+         !tl_function_for(im->context, &im->file->model, node) &&
+         tl_find_microsoft_operator(node->op_type, out_id);
+}
 
 static bool is_supported(const tl_importer *im, const tl_onnx_node *node) {
   tl_operator_id id;
-  return tl_is_default_domain(node->domain) && (is_constant(node) || tl_is_control_flow(im, node) ||
-                                                tl_find_operator(node->op_type, &id));
+  return is_constant(node) || tl_is_control_flow(im, node) || find_operator(im, node, &id);
 }
 
 typedef TL_LIST(const tl_onnx_node *) node_list;
@@ -254,14 +263,32 @@ static size_t count_to_last_given(const tl_string_list *names) {
   return count;
 }
 
+/* An initializer of under 8 bits that is only to be dequantised may as well have 8. Else none. */
+static tl_value widened_initializer(tl_importer *im, const char *name) {
+  if (!*name || im->options->purpose != TL_TO_RUN) return (tl_value){0};
+  while (!tl_find_symbol(&im->plan, name)) im = im->outer;
+  const tl_onnx_symbol *symbol = tl_find_symbol(&im->plan, name);
+  tl_tensor wide;
+  if (!symbol->initializer || symbol->value.index ||
+      !tl_onnx_widened_elements(im->file, symbol->initializer, &wide))
+    return (tl_value){0};
+  return tl_add_imported(im->module, im->body, tl_new_constant(im->module, &wide),
+                         tl_arena_format(&im->module->arena, "initializer '%s'", name));
+}
+
 static bool new_operator(tl_importer *im, const tl_onnx_node *node, const tl_attr *attrs,
                          tl_op *out_op) {
-  const tl_value *operands = tl_import_values(im, &node->inputs, 0);
-  if (!operands) return false;
+  tl_operator_id id;
+  find_operator(im, node, &id);
+  bool dequantises = tl_operator_row(id)->composition == tl_dequantise_composition;
+  tl_value *operands = TL_NEW(&im->module->arena, tl_value, node->inputs.count);
+  for (size_t i = 0; i < node->inputs.count; i++) {
+    const char *name = node->inputs.items[i];
+    if (dequantises) operands[i] = widened_initializer(im, name);
+    if (!operands[i].index && !tl_import_value(im, name, &operands[i])) return false;
+  }
   size_t count = node->inputs.count;
   while (count && !operands[count - 1].index) count--;
-  tl_operator_id id;
-  tl_find_operator(node->op_type, &id);
   *out_op = tl_new_op(
       im->module,
       &(tl_op_parts){TL_OP_OPERATOR, (int)id, (int)im->opset, .operand_count = count,
@@ -286,6 +313,19 @@ static tl_op without_positions(tl_importer *im, const tl_onnx_node *node, tl_op 
   return pool;
 }
 
+/* A node of another domain is written back as it came, and its op only gives the types. */
+static bool carry_with_types(tl_importer *im, const tl_onnx_node *node, tl_op op,
+                             const char *origin) {
+  tl_region meaning = tl_new_region(im->module);
+  tl_add_imported(im->module, meaning, op, origin);
+  size_t count = tl_parts(im->module, op).result_count;
+  if (!count) return tl_fail(im->context, "it has no output");
+  /* Outputs that are left out at the end may have any type. */
+  for (size_t i = 0; i < node->outputs.count; i++)
+    tl_add_yield(im->module, meaning, tl_result(im->module, op, i < count ? i : 0));
+  return tl_carry_node(im, node, origin, meaning);
+}
+
 static bool import_operator(tl_importer *im, const tl_onnx_node *node, const char *origin) {
   /* What an empty optional would have held makes no difference to a run. */
   bool is_typed = im->options->purpose == TL_TO_RUN && !strcmp(node->op_type, "Optional");
@@ -293,6 +333,8 @@ static bool import_operator(tl_importer *im, const tl_onnx_node *node, const cha
   tl_op op = {0};
   if ((attrs || is_typed) &&
       (is_constant(node) ? new_constant : new_operator)(im, node, attrs, &op)) {
+    if (im->options->purpose != TL_TO_RUN && !tl_is_default_domain(node->domain))
+      return carry_with_types(im, node, op, origin);
     op = without_positions(im, node, op, origin);
     return tl_place_node(im, op, node, origin, 0, tl_parts(im->module, op).result_count);
   }

@@ -19,7 +19,8 @@ bool tl_input_dtype(tl_context *context, const tl_onnx_value *input, tl_dtype *o
 }
 
 bool tl_names_a_size(const char *param) {
-  return *param && strcmp(param, "?") != 0 && !(*param == '-' && strtol(param, NULL, 10) < 0);
+  return *param && strcmp(param, "?") != 0 && strcmp(param, "None") != 0 &&
+         !(*param == '-' && strtol(param, NULL, 10) < 0);
 }
 
 /* Extents: one for each distinct name of a dimension, and one for each other axis. */

@@ -405,7 +405,7 @@ bool tl_decode_tensor(tl_arena *arena, tl_bytes message, tl_onnx_tensor *out_ten
 }
 
 bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model) {
-  enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8, FUNCTION = 25 };
+  enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8, TRAINING = 20, FUNCTION = 25 };
   static const char refusal[] = "not an ONNX model, or a truncated one";
   decoder d = {.context = arena->context, .arena = arena, .model = out_model};
   tl_bytes message = file;
@@ -415,6 +415,7 @@ bool tl_decode_onnx(tl_arena *arena, tl_bytes file, tl_onnx_model *out_model) {
     if (field.number == GRAPH) decode_graph(&d, bytes_of(&d, field), &out_model->graph);
     if (field.number == OPSET_IMPORT)
       TL_PUSH(d.context, &out_model->opsets, decode_opset(&d, bytes_of(&d, field)));
+    out_model->has_training |= field.number == TRAINING;
     if (field.number == FUNCTION) decode_function(&d, bytes_of(&d, field));
   }
   out_model->opset = tl_opset_of(&out_model->opsets, "");

@@ -113,7 +113,7 @@ typedef struct {
   TL_LIST(tl_onnx_function) functions;
   tl_dict function_by_key;
   tl_dict inner_names; /* all that the graphs inside nodes define */
-  bool has_external_data;
+  bool has_external_data, has_training;
 } tl_onnx_model;
 
 /* 0 if the domain is not imported. */

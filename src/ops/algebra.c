@@ -31,7 +31,9 @@ const tl_routine tl_determinants_routine = {tl_rt_determinants, "tl_rt_determina
 
 void tl_fractions_rule(tl_call *call) {
   tl_require_rank(call, 0, 1, 1);
-  if (tl_in(call, 0)->dtype != TL_F32) tl_reject(call, "it takes f32");
+  tl_require_shape(call, 1, tl_in(call, 0)->dims, 1);
+  if (tl_in(call, 0)->dtype != TL_F32 || tl_in(call, 1)->dtype != TL_I64)
+    tl_reject(call, "it takes f32 and i64");
   tl_set_out(call, TL_I64, 2, (tl_expr[]){tl_in(call, 0)->dims[0], tl_int(call->analyzer, 2)});
 }
 

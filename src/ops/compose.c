@@ -22,12 +22,33 @@ tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts) {
   return tl_emit_in(call, TL_NEWEST_OPSET, id, parts);
 }
 
-tl_value tl_emit_in(tl_call *call, int opset, tl_operator_id id, tl_op_parts parts) {
+static tl_op new_operator(tl_module *module, int opset, tl_operator_id id, tl_op_parts parts) {
   parts.code = TL_OP_OPERATOR;
   parts.variant = id;
   parts.version = opset;
+  return tl_new_op(module, &parts);
+}
+
+tl_value tl_emit_in(tl_call *call, int opset, tl_operator_id id, tl_op_parts parts) {
   parts.result_count = 1;
-  return tl_place_and_infer(call, tl_new_op(call->module, &parts));
+  return tl_place_and_infer(call, new_operator(call->module, opset, id, parts));
+}
+
+void tl_emit_results(tl_call *call, tl_operator_id id, tl_op_parts parts, tl_value *out_results) {
+  tl_op op = new_operator(call->module, TL_NEWEST_OPSET, id, parts);
+  tl_place_and_infer(call, op);
+  for (size_t i = 0; i < parts.result_count; i++) out_results[i] = tl_result(call->module, op, i);
+}
+
+tl_value tl_emit_alike(tl_call *call, tl_operator_id id, const tl_value *operands, size_t count) {
+  tl_op_parts own = tl_parts(call->module, call->op);
+  tl_attr *attrs = TL_NEW(&call->module->arena, tl_attr, own.attr_count);
+  tl_op_parts parts = {.operand_count = count, .operands = operands, .attrs = attrs};
+  for (size_t i = 0; i < own.attr_count; i++) {
+    if (tl_understands(tl_operator_row(id), own.attrs[i].name))
+      attrs[parts.attr_count++] = own.attrs[i];
+  }
+  return tl_emit(call, id, parts);
 }
 
 tl_value tl_emit_constant(tl_call *call, const tl_tensor *tensor) {
@@ -76,15 +97,20 @@ tl_value tl_emit_with(tl_call *call, tl_operator_id id, tl_value value, double n
   return tl_emit(call, id, (tl_op_parts){TL_OPERANDS(value, second)});
 }
 
+tl_value tl_emit_plus_input(tl_call *call, tl_value value, size_t input) {
+  return tl_has_arg(call, input) ? TL_EMIT(call, Add, value, tl_arg_value(call, input)) : value;
+}
+
 tl_value tl_emit_replaced(tl_call *call, tl_value condition, double number, tl_value value) {
   tl_value replacement = tl_emit_number(call, value, number);
   return TL_EMIT(call, Where, condition, replacement, value);
 }
 
+tl_dtype tl_wide_dtype(tl_call *call) { return tl_in(call, 0)->dtype == TL_F64 ? TL_F64 : TL_F32; }
+
 tl_value tl_emit_widened(tl_call *call, size_t input) {
   tl_require_dtype(call, input, TL_TAKES_REAL);
-  tl_dtype dtype = tl_in(call, 0)->dtype == TL_F64 ? TL_F64 : TL_F32;
-  return tl_emit_cast(call, tl_arg_value(call, input), dtype);
+  return tl_emit_cast(call, tl_arg_value(call, input), tl_wide_dtype(call));
 }
 
 tl_value tl_emit_narrowed(tl_call *call, tl_value value) {

@@ -12,6 +12,11 @@ tl_value tl_emit(tl_call *call, tl_operator_id id, tl_op_parts parts);
 /* The same in another opset, for an operator that will be written to a file of that. */
 tl_value tl_emit_in(tl_call *call, int opset, tl_operator_id id, tl_op_parts parts);
 
+/* The same for an operator with `parts.result_count` results. */
+void tl_emit_results(tl_call *call, tl_operator_id id, tl_op_parts parts, tl_value *out_results);
+/* An operator with those of the call's attributes that it understands. */
+tl_value tl_emit_alike(tl_call *call, tl_operator_id id, const tl_value *operands, size_t count);
+
 #define TL_OPERANDS(...)                                                                           \
   .operand_count = TL_COUNT(((tl_value[]){__VA_ARGS__})), .operands = (tl_value[]) { __VA_ARGS__ }
 #define TL_ATTRS(...)                                                                              \
@@ -38,9 +43,13 @@ tl_value tl_emit_positions(tl_call *call, tl_expr size, int ones);
 
 /* A binary operator whose second operand is a number. */
 tl_value tl_emit_with(tl_call *call, tl_operator_id id, tl_value value, double number);
+/* Adds an input of the call, unless that was left out. */
+tl_value tl_emit_plus_input(tl_call *call, tl_value value, size_t input);
 /* `number` where `condition` holds, and `value` elsewhere. */
 tl_value tl_emit_replaced(tl_call *call, tl_value condition, double number, tl_value value);
-/* A real input in the type to compute in: f64 if input 0 has that, and else f32. */
+/* The type to compute in: f64 if input 0 has that, and else f32. */
+tl_dtype tl_wide_dtype(tl_call *call);
+/* A real input in that type. */
 tl_value tl_emit_widened(tl_call *call, size_t input);
 /* Casts back to the element type of input 0. */
 tl_value tl_emit_narrowed(tl_call *call, tl_value value);

@@ -2,10 +2,9 @@
 #include "ops/compose.h"
 #include "ops/families.h"
 
-/* The taps' coordinates along one axis, as GridSample takes them. `offsets` has the axes batch and
+/* The taps' coordinates along one axis, in pixels. `offsets` has the axes batch and
  * offset group, rows and columns of the filter, the two coordinates, rows and columns of the
- * result.
- */
+ * result. */
 static tl_value deformed_taps(tl_call *call, tl_value offsets, const tl_window_axis *axis,
                               int which) {
   tl_analyzer *analyzer = call->analyzer;
@@ -19,10 +18,7 @@ static tl_value deformed_taps(tl_call *call, tl_value offsets, const tl_window_a
   tl_value regular = tl_emit_cast(call, TL_EMIT(call, Sub, padded, padding), dtype);
   tl_value own =
       tl_emit_slice(call, offsets, 3, tl_int(analyzer, which), tl_int(analyzer, which + 1));
-  tl_value centre = tl_emit_with(call, TL_Add, TL_EMIT(call, Add, regular, own), 0.5);
-  tl_value size = tl_emit_cast(call, tl_emit_index(call, axis->in), dtype);
-  tl_value share = tl_emit_with(call, TL_Mul, TL_EMIT(call, Div, centre, size), 2);
-  return tl_emit_unsqueeze(call, tl_emit_with(call, TL_Sub, share, 1), 6, 1);
+  return tl_emit_unsqueeze(call, TL_EMIT(call, Add, regular, own), 6, 1);
 }
 
 /* Of shape [batch * sets, channels / sets, taps, pixels of the result]. */
@@ -43,7 +39,9 @@ static tl_value deformed_samples(tl_call *call, const tl_window *window, tl_expr
   tl_value image =
       tl_emit_reshape(call, tl_emit_widened(call, 0),
                       (tl_expr[]){images, tl_div(analyzer, in[1], sets), in[2], in[3]}, 4);
-  tl_value samples = TL_EMIT(call, GridSample, image, grid);
+  tl_attr in_pixels = tl_int_attr(call->module, "in_pixels", 1);
+  tl_value samples =
+      tl_emit(call, TL_GridSample, (tl_op_parts){TL_OPERANDS(image, grid), TL_ATTRS(in_pixels)});
   if (!tl_has_arg(call, 4)) return samples;
   tl_require_shape(call, 4, (tl_expr[]){in[0], planes, y->out, x->out}, 4);
   tl_value mask =

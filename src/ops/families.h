@@ -26,6 +26,8 @@ const tl_type *tl_rough_type(tl_module *module, tl_op op, size_t result);
 /* The pools: whether ONNX's own inference gives this one another size. Before opset 22 it counts a
  * window that starts beyond the input. */
 bool tl_has_disputed_size(tl_module *module, tl_op op);
+/* The same for Resize and Upsample, whose scales it multiplies in f64 where runtimes use f32. */
+bool tl_has_disputed_scale(tl_module *module, tl_op op);
 
 /* Concat: the axis. */
 int tl_concat_axis(tl_call *call);
@@ -72,6 +74,11 @@ tl_pad_mode tl_auto_pad(tl_call *call);
 int64_t tl_window_entry(tl_call *call, const char *name, int position, int count, int64_t least);
 /* From the filter, or else from "kernel_shape". */
 tl_expr tl_window_size(tl_call *call, int position, int count);
+
+/* The operators that interpolate. Each number is also how many pixels that reaches to each side. */
+typedef enum { TL_NEAREST, TL_LINEAR, TL_CUBIC } tl_interpolation;
+/* The weight of a pixel at a signed distance. */
+tl_value tl_pixel_weight(tl_call *call, tl_interpolation how, tl_value distance);
 
 /* On a Reshape whose target came from data: that target, before inference put in its place the
  * sizes that it stands for. */

@@ -50,7 +50,8 @@ void tl_hardmax_composition(tl_call *call, tl_value *out_results) {
 }
 
 static tl_value inverse_deviation(tl_call *call, tl_value variance) {
-  tl_value raised = tl_emit_with(call, TL_Add, variance, tl_attr_float(call, "epsilon", 1e-5F));
+  float usual = call->row->composition == tl_skip_norm_composition ? 1e-12F : 1e-5F;
+  tl_value raised = tl_emit_with(call, TL_Add, variance, tl_attr_float(call, "epsilon", usual));
   tl_value deviation = TL_EMIT(call, Sqrt, raised);
   return TL_EMIT(call, Reciprocal, deviation);
 }
@@ -113,6 +114,29 @@ void tl_rms_norm_composition(tl_call *call, tl_value *out_results) {
   tl_value inverse = inverse_deviation(call, mean_square(call, x, trailing_axes(call)));
   tl_value y = apply_input(call, TL_Mul, TL_EMIT(call, Mul, x, inverse), 1);
   out_results[0] = tl_emit_cast(call, y, tl_in(call, 1)->dtype);
+  if (tl_out_count(call) > 1) out_results[1] = inverse;
+}
+
+/* Normalises the sum of its input, a residual and a bias. The row's detail tells whether it centres
+ * that, and then shifts it by input 3. */
+void tl_skip_norm_composition(tl_call *call, tl_value *out_results) {
+  bool centres = call->row->detail;
+  unsigned axes = trailing_axes(call);
+  tl_value sum = apply_input(call, TL_Add, tl_emit_widened(call, 0), 1);
+  sum = apply_input(call, TL_Add, sum, call->row->max_inputs - 1);
+  moments x = {.centred = sum};
+  if (centres) {
+    x = moments_of(call, sum, axes);
+  } else {
+    x.variance = mean_square(call, sum, axes);
+    x.mean = tl_emit_with(call, TL_Min, x.variance, 0); /* zeros */
+  }
+  tl_value inverse = inverse_deviation(call, x.variance);
+  tl_value y = apply_input(call, TL_Mul, TL_EMIT(call, Mul, x.centred, inverse), 2);
+  out_results[0] = tl_emit_narrowed(call, centres ? apply_input(call, TL_Add, y, 3) : y);
+  out_results[1] = x.mean;
+  out_results[2] = inverse;
+  out_results[3] = tl_emit_narrowed(call, sum);
 }
 
 /* An input with a number for each of `count` channels, shaped to broadcast against input 0. */
@@ -155,7 +179,7 @@ void tl_group_norm_composition(tl_call *call, tl_value *out_results) {
   dims[2] = tl_mul(analyzer, tl_div(analyzer, channels, groups),
                    tl_product(analyzer, in->dims + 2, in->rank - 2));
   tl_value y = standardised(call, tl_emit_reshape(call, stashed(call), dims, 3), 1U << 2);
-  y = tl_emit_cast(call, y, in->dtype == TL_F64 ? TL_F64 : TL_F32);
+  y = tl_emit_cast(call, y, tl_wide_dtype(call));
   /* Before opset 21 the scale and the bias have a number for each group. */
   if (call->version < 21) {
     if (in->rank == 2) y = tl_emit_swap(call, y, 1, 2);

@@ -181,7 +181,7 @@ static tl_window_axis transposed_axis(tl_call *call, int position, int count) {
   full = tl_add(analyzer, tl_add(analyzer, full, reach(analyzer, &axis)), extra);
   tl_pad_mode mode = tl_auto_pad(call);
   const tl_attr *shape = tl_attr_of_kind(call, "output_shape", TL_ATTR_INTS);
-  if (shape) {
+  if (shape && shape->count) {
     /* Some exporters list the batch and the channels too. */
     int before = shape->count == (size_t)count + 2 ? 2 : 0;
     axis.out = tl_int(analyzer,

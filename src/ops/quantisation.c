@@ -262,16 +262,6 @@ static tl_value integer_matmul(tl_call *call, operand left, operand right) {
   return sum;
 }
 
-static tl_value like_this_conv(tl_call *call, tl_operator_id id, const tl_value *operands,
-                               size_t count) {
-  tl_op_parts own = tl_parts(call->module, call->op);
-  return tl_emit(call, id,
-                 (tl_op_parts){.operand_count = count,
-                               .operands = operands,
-                               .attr_count = own.attr_count,
-                               .attrs = own.attrs});
-}
-
 bool tl_has_wide_groups(tl_call *call, const tl_type *filter) {
   int64_t groups = tl_attr_int(call, "group", 1), outputs;
   return filter->rank >= 3 && filter->rank <= 4 && groups >= 1 &&
@@ -293,7 +283,7 @@ static tl_value integer_conv(tl_call *call, operand image, operand filter) {
   if (suit_kernel(call, image, filter) && tl_has_wide_groups(call, tl_in(call, filter.data))) {
     kernel_operand(call, image, -1, &operands[0], &operands[3]);
     kernel_operand(call, filter, 0, &operands[1], &operands[4]);
-    return like_this_conv(call, TL_ByteConv, operands, TL_COUNT(operands));
+    return tl_emit_alike(call, TL_ByteConv, operands, TL_COUNT(operands));
   }
   tl_dtype dtype = exact_conv_type(call, tl_in(call, filter.data));
   for (int i = 0; i < 2; i++) {
@@ -304,7 +294,7 @@ static tl_value integer_conv(tl_call *call, operand image, operand filter) {
     tl_value zero_point = per_axis(call, of.zero_point, dtype, of.data, 0, IN_PLACE);
     operands[i] = TL_EMIT(call, Sub, operands[i], zero_point);
   }
-  return tl_emit_cast(call, like_this_conv(call, TL_Conv, operands, 2), TL_I32);
+  return tl_emit_cast(call, tl_emit_alike(call, TL_Conv, operands, 2), TL_I32);
 }
 
 void tl_matmul_integer_composition(tl_call *call, tl_value *out_results) {

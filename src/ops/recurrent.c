@@ -35,12 +35,22 @@ static int direction_of(tl_call *call) {
 }
 
 static int64_t activation_code(tl_call *call, const char *name) {
-  static const char *const names[] = {
-      [TL_RT_SIGMOID] = "Sigmoid", [TL_RT_TANH] = "Tanh", [TL_RT_RELU] = "Relu"};
+  static const char *const names[] = {[TL_RT_SIGMOID] = "Sigmoid",
+                                      [TL_RT_TANH] = "Tanh",
+                                      [TL_RT_RELU] = "Relu",
+                                      [TL_RT_HARD_SIGMOID] = "HardSigmoid"};
   for (size_t code = 0; code < TL_COUNT(names); code++) {
     if (!strcasecmp(name, names[code])) return (int64_t)code;
   }
   tl_reject(call, "unsupported activation '%s'", name);
+}
+
+/* Only HardSigmoid has parameters, and the kernel knows only its usual ones, which are Keras's. */
+static void require_usual(tl_call *call, const char *name, float usual) {
+  const tl_attr *given = tl_attr_of_kind(call, name, TL_ATTR_FLOATS);
+  for (size_t i = 0; given && i < given->count; i++) {
+    if (given->floats[i] != usual) tl_reject(call, "unsupported: '%s' other than %g", name, usual);
+  }
 }
 
 static int64_t activation_codes(tl_call *call) {
@@ -52,8 +62,11 @@ static int64_t activation_codes(tl_call *call) {
   int64_t codes = 0;
   for (size_t i = 0; i < count; i++) {
     int64_t usual = cell == TL_RT_RNN || i % each ? TL_RT_TANH : TL_RT_SIGMOID;
-    codes |= (given ? activation_code(call, given->strings[i]) : usual)
-             << (i / each * 6 + i % each * 2);
+    int64_t code = given ? activation_code(call, given->strings[i]) : usual;
+    codes |= code << (i / each * 6 + i % each * 2);
+    if (code != TL_RT_HARD_SIGMOID) continue;
+    require_usual(call, "activation_alpha", 0.2F);
+    require_usual(call, "activation_beta", 0.5F);
   }
   return codes;
 }

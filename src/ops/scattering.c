@@ -47,8 +47,8 @@ void tl_unpool_composition(tl_call *call, tl_value *out_results) {
   tl_require_shape(call, 1, in->dims, in->rank);
   tl_ints given = tl_ints_of(call, NULL, 2);
   if (given.present && given.count != (size_t)in->rank) tl_reject(call, "each axis needs one size");
-  if (!tl_attr_of_kind(call, "kernel_shape", TL_ATTR_INTS))
-    tl_reject(call, "attribute 'kernel_shape' is missing");
+  const tl_attr *kernel = tl_attr_of_kind(call, "kernel_shape", TL_ATTR_INTS);
+  if (!kernel || !kernel->count) tl_reject(call, "attribute 'kernel_shape' is missing");
   tl_expr dims[TL_MAX_RANK] = {in->dims[0], in->dims[1]};
   for (int i = 0, count = in->rank - 2; i < count; i++) {
     int64_t stride = tl_window_entry(call, "strides", i, count, 1);

@@ -319,21 +319,13 @@ void tl_join_rule(tl_call *call) {
 
 /* Doing without one. The new operators mean the same in every opset that has sequences. */
 
-static tl_value emit_alike(tl_call *call, tl_operator_id id, tl_op_parts parts) {
-  parts.code = TL_OP_OPERATOR;
-  parts.variant = id;
-  parts.version = call->version;
-  parts.result_count = 1;
-  return tl_place_and_infer(call, tl_new_op(call->module, &parts));
-}
-
 /* Only where its bounds are numbers, since computing them takes more ops than it saves. */
 static tl_value part_alone(tl_call *call, tl_call *split, tl_expr position) {
   tl_analyzer *analyzer = call->analyzer;
   tl_value whole = tl_arg_value(split, 0), lists[3];
   tl_attr axis = tl_int_attr(call->module, "axis", split_axis(split));
   if (split_form(split) == TL_RT_DROPPING_AXIS && !tl_in(call, 1)->rank) {
-    return emit_alike(call, TL_Gather,
+    return tl_emit_in(call, call->version, TL_Gather,
                       (tl_op_parts){TL_OPERANDS(whole, tl_arg_value(call, 1)), TL_ATTRS(axis)});
   }
   int64_t at, number;
@@ -352,7 +344,7 @@ static tl_value part_alone(tl_call *call, tl_call *split, tl_expr position) {
   if (!tl_as_int(analyzer, bounds[0], &number) || !tl_as_int(analyzer, bounds[1], &number))
     return (tl_value){0};
   for (size_t i = 0; i < TL_COUNT(lists); i++) lists[i] = tl_emit_list(call, &bounds[i], 1);
-  return emit_alike(call, TL_Slice,
+  return tl_emit_in(call, call->version, TL_Slice,
                     (tl_op_parts){TL_OPERANDS(whole, lists[0], lists[1], lists[2])});
 }
 

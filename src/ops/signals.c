@@ -80,10 +80,10 @@ static tl_value transform_table(tl_call *call, transform plan) {
   return plan.inverse ? inverse_scaled(call, plan, table, read) : table;
 }
 
-static transform plan_transform(tl_call *call, tl_expr size, tl_expr length, bool one_sided,
-                                bool inverse) {
+static transform plan_transform(tl_call *call, tl_value signal, tl_expr size, tl_expr length,
+                                bool one_sided, bool inverse) {
   tl_analyzer *analyzer = call->analyzer;
-  const tl_type *in = tl_in(call, 0);
+  const tl_type *in = tl_type_of(call->module, signal);
   int64_t parts = tl_known_int(call, in->dims[in->rank - 1], "the last size");
   if (parts != 1 && parts != 2) tl_reject(call, "the last size must be 1 or 2");
   if (one_sided && parts != 1 + inverse)
@@ -131,15 +131,17 @@ void tl_dft_composition(tl_call *call, tl_value *out_results) {
   if (one_sided && inverse)
     length = tl_sub(analyzer, tl_add(analyzer, size, size), tl_int(analyzer, 2));
   if (tl_has_arg(call, 1)) length = tl_single_int(call, 1);
-  transform plan = plan_transform(call, size, length, one_sided, inverse);
   tl_value signal = tl_emit_swap(call, tl_emit_widened(call, 0), axis, last);
+  transform plan = plan_transform(call, signal, size, length, one_sided, inverse);
   out_results[0] = tl_emit_swap(call, transformed(call, signal, plan), axis, last);
 }
 
 void tl_stft_composition(tl_call *call, tl_value *out_results) {
   enum { STEP = 1, WINDOW, LENGTH };
   tl_analyzer *analyzer = call->analyzer;
-  tl_require_rank(call, 0, 3, 3);
+  /* PyTorch leaves out the last axis of a real signal. */
+  tl_require_rank(call, 0, 2, 3);
+  tl_value signal = tl_emit_unsqueeze(call, tl_emit_widened(call, 0), 2, 3 - tl_in(call, 0)->rank);
   tl_expr size = tl_in(call, 0)->dims[1], step = tl_single_int(call, STEP), length = size;
   if (tl_has_arg(call, WINDOW)) {
     tl_require_rank(call, WINDOW, 1, 1);
@@ -148,14 +150,15 @@ void tl_stft_composition(tl_call *call, tl_value *out_results) {
   if (tl_has_arg(call, LENGTH)) length = tl_single_int(call, LENGTH);
   tl_require_at_least(call, step, 1, "the step must be positive");
   tl_require(call, tl_le(analyzer, length, size), "a frame must fit the signal");
-  transform plan = plan_transform(call, length, length, tl_attr_int(call, "onesided", 1), false);
+  transform plan =
+      plan_transform(call, signal, length, length, tl_attr_int(call, "onesided", 1), false);
   tl_expr count =
       tl_add(analyzer, tl_div(analyzer, tl_sub(analyzer, size, length), step), tl_int(analyzer, 1));
   tl_value numbers = tl_emit_positions(call, count, 1), distance = tl_emit_index(call, step);
   tl_value starts = TL_EMIT(call, Mul, numbers, distance),
            within = tl_emit_positions(call, length, 0);
   tl_value positions = TL_EMIT(call, Add, starts, within);
-  tl_value frames = tl_emit_along(call, TL_Gather, tl_emit_widened(call, 0), positions, 1);
+  tl_value frames = tl_emit_along(call, TL_Gather, signal, positions, 1);
   if (tl_has_arg(call, WINDOW)) {
     tl_require_shape(call, WINDOW, &length, 1);
     tl_value window = tl_emit_unsqueeze(call, tl_emit_widened(call, WINDOW), 1, 1);

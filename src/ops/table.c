@@ -28,13 +28,29 @@ bool tl_find_any_operator(const char *name, tl_operator_id *out_id) {
   return false;
 }
 
+static const char microsoft[] = "Ms";
+
+static bool is_microsofts(const char *row_name) {
+  return !strncmp(row_name, microsoft, strlen(microsoft));
+}
+
+bool tl_find_microsoft_operator(const char *name, tl_operator_id *out_id) {
+  for (tl_operator_id id = 0; id < TL_OPERATOR_COUNT; id++) {
+    const char *own = rows[id].name;
+    if (!is_microsofts(own) || strcmp(own + strlen(microsoft), name) != 0) continue;
+    *out_id = id;
+    return true;
+  }
+  return false;
+}
+
 bool tl_find_operator(const char *name, tl_operator_id *out_id) {
   static const tl_operator_id own[] = {
       TL_Determinants, TL_Fractions,   TL_MaxPoolPositions, TL_BitMatMul, TL_UnpackBits,
       TL_AddRow,       TL_AnyRank,     TL_ItemAt,           TL_NoRows,    TL_Opaque,
       TL_RowAt,        TL_RowCount,    TL_StackRows,        TL_ByteConv,  TL_ByteMatMul,
       TL_Draw,         TL_IndexTensor, TL_OverlapAdd};
-  bool found = tl_find_any_operator(name, out_id);
+  bool found = !is_microsofts(name) && tl_find_any_operator(name, out_id);
   for (size_t i = 0; found && i < TL_COUNT(own); i++) found = *out_id != own[i];
   return found;
 }
@@ -73,7 +89,7 @@ bool tl_is_pointwise(const tl_operator *row) {
       tl_same_rule,  tl_broadcast_rule, tl_test_rule,  tl_cast_rule,  tl_pow_rule,
       tl_where_rule, tl_clip_rule,      tl_prelu_rule, tl_gated_rule, tl_shift_rule};
   for (size_t i = 0; i < TL_COUNT(rules); i++) {
-    if (row->type_rule == rules[i]) return !tl_understands(row, "axis");
+    if (row->type_rule == rules[i]) return true;
   }
   return false;
 }

@@ -88,11 +88,13 @@ typedef struct {
 const tl_operator *tl_operator_row(tl_operator_id id);
 /* Finds an operator of ONNX's default domain. */
 bool tl_find_operator(const char *name, tl_operator_id *out_id);
+/* The same for the domain com.microsoft. */
+bool tl_find_microsoft_operator(const char *name, tl_operator_id *out_id);
+/* Finds any row by its own name. */
+bool tl_find_any_operator(const char *name, tl_operator_id *out_id);
 /* Whether each element of the result comes from the inputs' elements at its position, whatever the
  * axes are. `row` may be NULL. */
 bool tl_is_pointwise(const tl_operator *row);
-/* The same, or one of our own. */
-bool tl_find_any_operator(const char *name, tl_operator_id *out_id);
 /* Whether the row lists an attribute. */
 bool tl_understands(const tl_operator *row, const char *name);
 

@@ -12,7 +12,7 @@ tl_pad_mode tl_auto_pad(tl_call *call) {
 
 int64_t tl_window_entry(tl_call *call, const char *name, int position, int count, int64_t least) {
   const tl_attr *list = tl_attr_of_kind(call, name, TL_ATTR_INTS);
-  if (!list) return least;
+  if (!list || !list->count) return least;
   if (list->count != (size_t)count) tl_reject(call, "'%s' must have %d entries", name, count);
   int64_t entry = list->ints[position];
   if (entry < least || entry > INT32_MAX) tl_reject(call, "'%s' cannot hold %" PRId64, name, entry);
@@ -20,7 +20,8 @@ int64_t tl_window_entry(tl_call *call, const char *name, int position, int count
 }
 
 tl_expr tl_window_size(tl_call *call, int position, int count) {
-  bool is_given = tl_attr_of_kind(call, "kernel_shape", TL_ATTR_INTS);
+  const tl_attr *listed = tl_attr_of_kind(call, "kernel_shape", TL_ATTR_INTS);
+  bool is_given = listed && listed->count;
   tl_expr given = tl_int(call->analyzer, tl_window_entry(call, "kernel_shape", position, count, 1));
   if (!tl_has_arg(call, 1)) {
     if (!is_given) tl_reject(call, "attribute 'kernel_shape' is missing");
@@ -340,7 +341,7 @@ void tl_causal_conv_composition(tl_call *call, tl_value *out_results) {
       tl_int_attr(module, "group", tl_known_int(call, in[1], "the number of channels")),
       tl_ints_attr(module, "dilations", &dilation, 1),
       tl_ints_attr(module, "pads", (int64_t[]){0, 1}, 2)};
-  tl_value wide = tl_emit_cast(call, whole, tl_in(call, 0)->dtype == TL_F64 ? TL_F64 : TL_F32);
+  tl_value wide = tl_emit_cast(call, whole, tl_wide_dtype(call));
   tl_value filter = tl_emit_widened(call, 1);
   tl_value bias = tl_has_arg(call, 2) ? tl_emit_widened(call, 2) : (tl_value){0};
   tl_value y = tl_emit(call, TL_Conv,
