@@ -72,7 +72,7 @@ def as_graphviz_reads(tenlo, model, *flags):
         for each in graph["objects"][: graph["_subgraph_cnt"]]
     ]
     return frames, {
-        (names[e["tail"]], names[e["head"]]): e["label"].strip() for e in graph["edges"]
+        (names[e["tail"]], names[e["head"]]): e.get("label", "").strip() for e in graph["edges"]
     }
 
 
@@ -101,8 +101,15 @@ def test_regions_are_frames_and_passes_change_the_picture(tenlo):
     for frame in [("twice", {"t", "sum", "output"}), ("then", {"e"}), ("body", {"i", "s", "d"})]:
         assert frame in frames
     assert {("c", "y"), ("e", "y"), ("x", "y"), ("y", "s"), ("d", "z")} <= set(edges)
+    assert (edges["e", "y"], edges["x", "y"]) == ("then: f32[n]", "else: f32[n]")
+    assert edges["i", "s"] == ""  # it keeps the unused counter beside the state
     frames, _ = as_graphviz_reads(tenlo, source, "--passes", "inline,dce")
     assert "twice" not in dict(frames)
+
+
+def test_a_formula_shows_its_unnamed_parts(tenlo):
+    source = write(tenlo, "def main(n: int, c: bool) { c and n % 2 == 0 }")
+    assert ("c", "c and n % 2 == 0") in as_graphviz_reads(tenlo, source)[1]
 
 
 def test_tensors_that_are_live_together_do_not_overlap_in_the_chart(tenlo):
@@ -116,13 +123,16 @@ def test_tensors_that_are_live_together_do_not_overlap_in_the_chart(tenlo):
 
 
 def test_clicks_show_facts_and_searches_lead_to_nodes(tenlo):
-    start, clicked, weight, bar, widths, requests = in_browser(
+    start, clicked, weight, bar, widths, requests, overview, output = in_browser(
         tenlo,
         EXAMPLE,
         """[lines($(".node.chosen")), click(named("active")), find("VOCAB"),
             click($("#chart rect")),
             [0, 1].map(() => ($("#larger").click(), $("#graph > svg").clientWidth)),
-            performance.getEntriesByType("resource").length]""",
+            performance.getEntriesByType("resource").length,
+            (document.dispatchEvent(new KeyboardEvent("keydown", {key: "Escape"})),
+             $("#details").innerText),
+            click(all("#details a").at(-1))]""",
         "#scores",
     )
     assert start == ["MatMul", "scores"]
@@ -137,6 +147,8 @@ def test_clicks_show_facts_and_searches_lead_to_nodes(tenlo):
     assert re.search(r"^Add.*Memory\s+2 KiB at byte", bar, re.S)
     assert widths[1] > 1.3 * widths[0]
     assert not requests
+    assert re.search(r"elementwise.*Inputs\s+tokens i64\[batch, sequence\]", overview, re.S)
+    assert re.search(r"^output.*classes", output, re.S)
 
 
 def test_names_stay_text(tenlo):

@@ -52,13 +52,11 @@ static void add_line(tl_text *out, const char *line, size_t longest) {
 }
 
 static void write_node(writer *self, uint32_t number) {
-  static const char *const colours[] = {
-      [TL_PORT] = "#ffffff", [TL_PRODUCT] = "#bcd7f5",        [TL_ARITHMETIC] = "#fbe3b9",
-      [TL_MOVE] = "#dfe3e8", [TL_OTHER_OPERATOR] = "#cde8d0", [TL_LANGUAGE] = "#e6d9f2"};
   const tl_picture_node *node = &self->picture->nodes.items[number];
   tl_text *out = self->out;
   self->is_written[number] = true;
-  tl_text_format(out, "n%u [id=n%u fillcolor=\"%s\" label=\"", number, number, colours[node->look]);
+  tl_text_format(out, "n%u [id=n%u fillcolor=\"%s\" label=\"", number, number,
+                 tl_looks[node->look].colour);
   add_line(out, node->title, LONGEST_LINE);
   if (*node->name) tl_text_add(out, "\\n");
   add_line(out, node->name, LONGEST_LINE);
@@ -166,6 +164,21 @@ static void write_edges(const writer *self) {
   }
 }
 
+/* A parameter with no edge, such as a counter that is not used, would rise to the top of the
+ * picture and stretch its frame. */
+static void tie_loose_ports(const writer *self, tl_arena *arena) {
+  const tl_picture *picture = self->picture;
+  const tl_picture_node *nodes = picture->nodes.items;
+  bool *has_edge = TL_NEW(arena, bool, picture->nodes.count);
+  for (size_t i = 0; i < picture->edges.count; i++) {
+    has_edge[picture->edges.items[i].from] = has_edge[picture->edges.items[i].to] = true;
+  }
+  for (size_t i = 0; i + 1 < picture->nodes.count; i++) {
+    if (has_edge[i] || nodes[i].look != TL_PORT || nodes[i].box != nodes[i + 1].box) continue;
+    tl_text_format(self->out, "n%zu -> n%zu [style=invis minlen=0]\n", i, i + 1);
+  }
+}
+
 void tl_write_dot(tl_text *out, const tl_picture *picture) {
   tl_arena arena = {.context = out->context};
   writer self = {out, picture, TL_NEW(&arena, uint32_t, picture->nodes.count),
@@ -190,6 +203,7 @@ void tl_write_dot(tl_text *out, const tl_picture *picture) {
   bool has_frames = picture->boxes.count && picture->boxes.items[0].end < picture->nodes.count;
   while (self.next_box < picture->boxes.count) write_box(&self, has_frames);
   write_edges(&self);
+  tie_loose_ports(&self, &arena);
   tl_text_add(out, "}\n");
   tl_arena_free(&arena);
 }

@@ -97,13 +97,18 @@ static void write_pair(tl_text *out, const char *before, const char *first, cons
 static void write_data(tl_text *out, const tl_picture *picture, const tl_page *page) {
   tl_text_add(out, "{\"title\":");
   tl_text_json(out, page->title);
-  tl_text_format(out, ",\"contract\":%s,\"grouped\":%s,\"nodes\":[", page->contract,
+  for (tl_node_look look = 0; look < TL_LOOK_COUNT; look++) {
+    tl_text_format(out, "%s\"%s\":\"%s\"", look ? "," : ",\"looks\":{", tl_looks[look].meaning,
+                   tl_looks[look].colour);
+  }
+  tl_text_format(out, "},\"contract\":%s,\"grouped\":%s,\"nodes\":[", page->contract,
                  picture->knows_kernels ? "true" : "false");
   for (size_t i = 0; i < picture->nodes.count; i++) {
     const tl_picture_node *node = &picture->nodes.items[i];
     write_pair(out, i ? ",\n{\"label\":[" : "\n{\"label\":[", node->title, node->name);
-    tl_text_format(out, ",\"operator\":%d,\"kernel\":%u,%s,\"constants\":[",
-                   tl_shows_operator(node), node->kernel, node->details);
+    tl_text_format(out, ",\"main\":%d,\"operator\":%d,\"kernel\":%u,%s,\"constants\":[",
+                   node->box == picture->main_box, tl_shows_operator(node), node->kernel,
+                   node->details);
     for (size_t k = 0; k < node->constants.count; k++) {
       write_pair(out, k ? ",[" : "[", node->constants.items[k].name, node->constants.items[k].type);
     }

@@ -1,3 +1,4 @@
+/* Takes a picture of a module: its nodes, their details, and later on their kernels. */
 #include "view/picture.h"
 
 #include "ir/function.h"
@@ -11,6 +12,13 @@
 #include <string.h>
 
 enum { MOST_SHOWN_ELEMENTS = 8, MOST_SHOWN_ITEMS = 32 };
+
+const struct tl_look tl_looks[TL_LOOK_COUNT] = {[TL_PORT] = {"input or output", "#ffffff"},
+                                                [TL_PRODUCT] = {"product", "#bcd7f5"},
+                                                [TL_ARITHMETIC] = {"elementwise", "#fbe3b9"},
+                                                [TL_MOVE] = {"moves data", "#dfe3e8"},
+                                                [TL_OTHER_OPERATOR] = {"other operator", "#cde8d0"},
+                                                [TL_LANGUAGE] = {"control or int", "#e6d9f2"}};
 
 typedef struct {
   tl_picture picture;
@@ -144,19 +152,24 @@ static const char *show_literal(tl_module *module, tl_value value) {
   return tl_text_finish(&text, &module->arena);
 }
 
-/* Has the newest node take a value. A dimension has no node, and is named by the types. */
-static void take(artist *self, tl_value value) {
+static tl_shown_value shown(tl_module *module, tl_value value, const char *role, const char *text) {
+  if (role) text = tl_arena_format(&module->arena, "%s: %s", role, text);
+  return (tl_shown_value){name_of(module, value), text};
+}
+
+/* Has the newest node take a value, in a role unless that is NULL. A dimension has no node, and is
+ * named by the types. */
+static void take(artist *self, tl_value value, const char *role) {
   tl_module *module = self->module;
   tl_picture *picture = &self->picture;
   uint32_t from = self->node_of[value.index];
   if (from) {
     TL_PUSH(self->context, &picture->edges,
-            (tl_picture_edge){from - 1,
-                              (uint32_t)picture->nodes.count - 1,
-                              {name_of(module, value), type_of(module, value)}});
+            (tl_picture_edge){from - 1, (uint32_t)picture->nodes.count - 1,
+                              shown(module, value, role, type_of(module, value))});
   } else if (tl_definer(module, value).index && is_literal(module, tl_definer(module, value))) {
     TL_PUSH(self->context, &TL_LAST(&picture->nodes).constants,
-            (tl_shown_value){name_of(module, value), show_literal(module, value)});
+            shown(module, value, role, show_literal(module, value)));
   }
 }
 
@@ -167,13 +180,21 @@ static tl_node_look look_of(const tl_operator *row) {
   return row->formula && row->fusion == TL_INJECTIVE ? TL_MOVE : TL_OTHER_OPERATOR;
 }
 
+/* A part that has no name prints as "?", so a short formula is written out whole. */
+static const char *show_formula(tl_module *module, tl_expr expr) {
+  const char *text = tl_show_index(module, expr);
+  tl_expr whole = strchr(text, '?') ? tl_unfold(module, expr) : expr;
+  bool is_short = tl_written_size(module->analyzer, whole) <= MOST_SHOWN_ITEMS;
+  return is_short ? tl_show_index(module, whole) : text;
+}
+
 static const char *title_of(tl_module *module, tl_op op) {
   const tl_operator *row = tl_row_of(module, op);
   tl_opcode code = tl_code(module, op);
   const tl_onnx_source *source = tl_get_fact(module, &tl_onnx_source_fact, op.index);
   if (tl_is_operator(module, op, TL_Opaque) && source && source->node) return source->node->op_type;
   if (row) return row->name;
-  if (code == TL_OP_INDEX) return tl_show_index(module, tl_expr_of(module, op, 0));
+  if (code == TL_OP_INDEX) return show_formula(module, tl_expr_of(module, op, 0));
   if (code == TL_OP_CALL || code == TL_OP_GLOBAL)
     return tl_find_attr(module, op, "callee")->strings[0];
   return tl_opcode_of(code)->name;
@@ -191,7 +212,7 @@ static void draw_parameters(artist *self, tl_op op, tl_region region) {
     bool is_state = flow->carries_state && i >= flow->first_state;
     const char *title = is_state ? "state" : flow->carries_state ? "counter" : "input";
     self->node_of[param.index] = add_port(self, title, name_of(module, param), param);
-    if (is_state) take(self, tl_operand(module, op, i - flow->first_state));
+    if (is_state) take(self, tl_operand(module, op, i - flow->first_state), NULL);
   }
 }
 
@@ -202,12 +223,13 @@ static void draw_region(artist *self, tl_op op, tl_region region, const char *la
   TL_PUSH(self->context, &picture->boxes,
           (tl_picture_box){label, (uint32_t)picture->nodes.count, 0});
   self->box = (uint32_t)picture->boxes.count;
+  if (op.index == tl_main_function(module).index) picture->main_box = self->box;
   draw_parameters(self, op, region);
   TL_EACH_OP (module, region, inner) draw_op(self, inner);
   for (size_t i = 0; tl_code(module, op) == TL_OP_DEF && i < tl_yield_count(module, region); i++) {
     const char *name = tl_output_name(module, op, i);
     add_port(self, "output", name ? name : "", tl_yield(module, region, i));
-    take(self, tl_yield(module, region, i));
+    take(self, tl_yield(module, region, i), NULL);
   }
   picture->boxes.items[self->box - 1].end = (uint32_t)picture->nodes.count;
   self->box = outer;
@@ -225,20 +247,21 @@ static void take_uses(artist *self, tl_op op) {
   tl_module *module = self->module;
   tl_op_parts parts = tl_parts(module, op);
   for (size_t i = 0; !parts.region_count && i < parts.operand_count; i++) {
-    take(self, tl_operand(module, op, i));
+    take(self, tl_operand(module, op, i), NULL);
   }
   tl_value_list ints = {0};
   tl_map taken = {0};
   tl_expr_mentions(module, parts.exprs, parts.expr_count, &ints);
   for (size_t i = 0; i < ints.count; i++) {
-    if (!tl_map_get(&taken, ints.items[i].index)) take(self, ints.items[i]);
+    if (!tl_map_get(&taken, ints.items[i].index)) take(self, ints.items[i], NULL);
     tl_map_put(self->context, &taken, ints.items[i].index, 1);
   }
   TL_LIST_FREE(self->context, &ints);
   tl_map_free(self->context, &taken);
   for (size_t r = 0; r < parts.region_count; r++) {
+    const char *role = parts.region_count > 1 ? label_of_region(module, op, r) : NULL;
     for (size_t i = 0; i < tl_yield_count(module, parts.regions[r]); i++) {
-      take(self, tl_yield(module, parts.regions[r], i));
+      take(self, tl_yield(module, parts.regions[r], i), role);
     }
   }
 }

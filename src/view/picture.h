@@ -10,8 +10,11 @@ typedef enum {
   TL_ARITHMETIC,
   TL_MOVE,
   TL_OTHER_OPERATOR,
-  TL_LANGUAGE /* an op that is no tensor operator */
+  TL_LANGUAGE, /* an op that is no tensor operator */
+  TL_LOOK_COUNT
 } tl_node_look;
+
+extern const struct tl_look { const char *meaning, *colour; } tl_looks[TL_LOOK_COUNT];
 
 typedef struct {
   const char *name, *type;
@@ -48,6 +51,7 @@ typedef struct {
   TL_LIST(tl_picture_edge) edges; /* in the order of `to` */
   TL_LIST(tl_picture_box) boxes;  /* each before those inside it */
   tl_dict node_by_origin;         /* the address of an op's origin, to its node from 1 */
+  uint32_t main_box;              /* from 1, or 0 */
   bool knows_kernels;
 } tl_picture;
 
