@@ -40,7 +40,7 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c runtime/*.c)
 file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS runtime/*.[ch] runtime/*.in)
-file(GLOB_RECURSE library_headers CONFIGURE_DEPENDS src/*.h src/*.def include/*.h)
+file(GLOB_RECURSE library_headers CONFIGURE_DEPENDS src/*.h src/*.def src/*.txt include/*.h)
 add_custom_command(
   OUTPUT embedded.c
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/runtime -DOUTPUT=embedded.c
