@@ -26,12 +26,10 @@ TL_API tl_status tl_write_npy(tl_context *context, const char *path, const tl_te
 TL_API tl_status tl_write_npz(tl_context *context, const char *path, const tl_array *arrays,
                               size_t count);
 
-/* These texts last as long as the context. The first is as in "f32[2, 3]". The second is a number
- * or nested lists, from which each element reads back exactly. The third is in JSON's quotes. */
+/* These texts last as long as the context. The first is as in "f32[2, 3]", and the second is in
+ * JSON's quotes. */
 TL_API tl_status tl_format_type(tl_context *context, const tl_tensor *tensor,
                                 const char **out_text);
-TL_API tl_status tl_format_elements(tl_context *context, const tl_tensor *tensor,
-                                    const char **out_text);
 TL_API tl_status tl_format_json_string(tl_context *context, const char *string,
                                        const char **out_text);
 

@@ -86,7 +86,7 @@ TL_API tl_status tl_ir_tensor_type(tl_module *module, tl_value value, tl_tensor 
 
 /* The module's own Analyzer, which cannot be reset or destroyed. In a walk or a rewrite it assumes
  * what holds at the op, and text can name the dimensions and counters there. Make assumptions of
- * your own only in a scope of your own. */
+ * your own only in a scope of your own, and leave it before any pass runs or fact is solved. */
 TL_API tl_analyzer *tl_ir_analyzer(tl_module *module);
 /* What an int or a bool is to that Analyzer. */
 TL_API tl_status tl_ir_expr(tl_module *module, tl_value value, tl_expr *out_expr);

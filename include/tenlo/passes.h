@@ -20,7 +20,7 @@ typedef struct {
 
 /* Runs a list such as "inline,repeat(cse,dce),fuse-ops=2" on a typed module. Names are looked up
  * first among `own`. A fault in the list changes nothing; after any other failure the module may be
- * ill formed. */
+ * ill formed. A pass of your own may call this, but a walk, a rule, a view or a task may not. */
 TL_API tl_status tl_module_run_passes(tl_module *module, const char *passes,
                                       const tl_user_pass *own, size_t own_count,
                                       const tl_compile_options *options);
@@ -104,7 +104,7 @@ typedef struct {
 /* Asked once for each op that is offered to a rule. */
 typedef const void *tl_context_of(void *user, tl_op op);
 
-/* The operators' `attribute` points to their tl_rewrite_rule. `context_of` may be NULL. */
+/* `attribute` points to each operator's rule. `context_of` may be NULL. Rewrites do not nest. */
 TL_API tl_status tl_module_rewrite(tl_module *module, const char *attribute,
                                    tl_context_of *context_of, void *user);
 

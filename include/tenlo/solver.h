@@ -37,8 +37,8 @@ typedef struct {
   void *user;
 } tl_graph_analysis;
 
-TL_API tl_status tl_solver_add(tl_solver *solver, const tl_graph_analysis *description,
-                               tl_analysis **out_analysis);
+TL_API tl_status tl_solver_add_graph(tl_solver *solver, const tl_graph_analysis *description,
+                                     tl_analysis **out_analysis);
 TL_API tl_status tl_analysis_read(tl_analysis *analysis, uint32_t anchor, void *out_state);
 /* Joins `state` into the anchor's. In a lattice that widens, every cycle needs a `may_widen`. */
 TL_API tl_status tl_analysis_raise(tl_analysis *analysis, uint32_t anchor, const void *state,

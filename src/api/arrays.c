@@ -116,15 +116,6 @@ void tl_add_elements(tl_text *text, const tl_tensor *tensor) {
   }
 }
 
-tl_status tl_format_elements(tl_context *context, const tl_tensor *tensor, const char **out_text) {
-  TL_ENTER(context);
-  tl_text text = {.context = context};
-  bool ok = tl_check_tensor(context, tensor);
-  if (ok) tl_add_elements(&text, tensor);
-  *out_text = tl_text_string(&text);
-  return TL_LEAVE(context, ok);
-}
-
 tl_status tl_format_json_string(tl_context *context, const char *string, const char **out_text) {
   TL_ENTER(context);
   tl_text text = {.context = context};

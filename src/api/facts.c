@@ -1,5 +1,4 @@
-/* tenlo/facts.h: users' keys, which are annotations with a policy, and the solver's facts by name.
- */
+/* tenlo/facts.h: users' keys, which are annotations with a policy, and the solver's by name. */
 #include "tenlo/facts.h"
 
 #include "analysis/publish.h"

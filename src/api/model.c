@@ -242,6 +242,7 @@ static bool fix_input(tl_model *model, const char *name, tl_tensor value) {
   value.shape = TL_COPY(&model->arena, value.shape, rank);
   TL_PUSH(model->context, &model->options.constants,
           (tl_array){choose(model, "constant", name), value});
+  model->options_hash = tl_hash_word(model->options_hash, value.dtype);
   model->options_hash = tl_hash_bytes(model->options_hash, value.shape, rank * sizeof(int64_t));
   model->options_hash = tl_hash_bytes(model->options_hash, value.data, bytes);
   return true;

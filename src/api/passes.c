@@ -1,4 +1,4 @@
-/* tenlo/passes.h, but for tl_model_optimize. */
+/* tenlo/passes.h, but for what works on a model. */
 #include "analysis/verify.h"
 #include "api/model.h"
 #include "api/module.h"
@@ -7,7 +7,7 @@
 
 static bool run_user_pass(tl_module *module, const tl_pass_options *options) {
   const tl_user_pass *pass = options->pass->user;
-  tl_fail(module->context, "it failed");
+  tl_fail(module->context, "it failed"); /* unless it leaves a better message */
   return (pass->run(module, options->argument, pass->user) == TL_OK && tl_verify(module)) ||
          tl_fail(module->context, "pass '%s': %s", pass->name, tl_context_error(module->context));
 }

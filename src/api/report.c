@@ -3,10 +3,9 @@
 #include "analysis/scopes.h"
 #include "analysis/shapes.h"
 #include "api/model.h"
-#include "onnx/export.h"
-
 #include "api/module.h"
 #include "ir/storage.h"
+#include "onnx/export.h"
 #include "text/print.h"
 
 #include <inttypes.h>

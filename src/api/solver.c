@@ -97,8 +97,8 @@ static bool add_dense(tl_solver *solver, const tl_dense_analysis *given, tl_anal
   return true;
 }
 
-tl_status tl_solver_add(tl_solver *solver, const tl_graph_analysis *description,
-                        tl_analysis **out_analysis) {
+tl_status tl_solver_add_graph(tl_solver *solver, const tl_graph_analysis *description,
+                              tl_analysis **out_analysis) {
   TL_ENTER(tl_solver_context(solver));
   return TL_LEAVE(tl_solver_context(solver), add_graph(solver, description, out_analysis));
 }
@@ -147,7 +147,9 @@ static bool read_value(tl_analysis *analysis, tl_value value, void *out_state) {
   if (!flow || parts->space != &flow->slots) {
     return tl_fail(context_of(analysis), "only a sparse analysis has states for values");
   }
-  if (value.index >= flow->value_count || !flow->slot_of[value.index]) {
+  /* One that has been erased since has no type, by which to count its slots. */
+  if (value.index >= flow->value_count || !flow->slot_of[value.index] ||
+      !tl_type_of(flow->module, value)) {
     return tl_fail(context_of(analysis), "the program has no value %u", (unsigned)value.index);
   }
   memset(out_state, 0, parts->lattice.state_size);
@@ -161,7 +163,7 @@ static bool read_at(tl_analysis *analysis, tl_op op, bool after, void *out_state
     return tl_fail(context_of(analysis), "only a dense analysis has states between ops");
   }
   if (!tl_is_current(flow) || op.index >= flow->op_count || !flow->ops[op.index].point ||
-      tl_code(flow->module, op) == TL_OP_DEF) {
+      !tl_ir_kind(flow->module, op) || tl_code(flow->module, op) == TL_OP_DEF) {
     return tl_fail(context_of(analysis), "no function that was analysed has op %u",
                    (unsigned)op.index);
   }

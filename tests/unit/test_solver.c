@@ -61,8 +61,8 @@ static void check_closure(tl_context *context, uint32_t seed) {
   tl_graph_analysis second = {sizeof second, sets, NODES, NODES, note_descendant, &g};
   tl_graph_analysis first = {sizeof first, sets, NODES, EDGES, pass_ancestors, &g};
   assert_int_equal(tl_solver_create(context, &solver), TL_OK);
-  assert_int_equal(tl_solver_add(solver, &second, &backward), TL_OK);
-  assert_int_equal(tl_solver_add(solver, &first, &g.forward), TL_OK);
+  assert_int_equal(tl_solver_add_graph(solver, &second, &backward), TL_OK);
+  assert_int_equal(tl_solver_add_graph(solver, &first, &g.forward), TL_OK);
   assert_int_equal(tl_solver_run(solver), TL_OK);
   for (uint32_t from = 0; from < NODES; from++) {
     uint64_t descendants;
@@ -109,7 +109,7 @@ static void widening_ends_early_and_narrowing_reaches_the_readers(void **state) 
   tl_graph_analysis counter = {
       sizeof counter, {sizeof(int), take_higher, take_lower, jump}, 2, 2, count_up, &runs};
   tl_solver_create(*state, &solver);
-  tl_solver_add(solver, &counter, &analysis);
+  tl_solver_add_graph(solver, &counter, &analysis);
   assert_int_equal(tl_solver_run(solver), TL_OK);
   tl_analysis_read(analysis, 1, &copy);
   assert_int_equal(copy, 1000000);
@@ -122,9 +122,9 @@ static void misuse_gets_a_message(void **state) {
   uint64_t set = 0;
   tl_solver_create(*state, &solver);
   tl_graph_analysis own = {sizeof own, {0}, 1, 0, pass_ancestors, NULL};
-  assert_int_equal(tl_solver_add(solver, &own, &analysis), TL_ERROR);
+  assert_int_equal(tl_solver_add_graph(solver, &own, &analysis), TL_ERROR);
   own.lattice = sets;
-  assert_int_equal(tl_solver_add(solver, &own, &analysis), TL_OK);
+  assert_int_equal(tl_solver_add_graph(solver, &own, &analysis), TL_OK);
   assert_int_equal(tl_analysis_read(analysis, 1, &set), TL_ERROR);
   assert_non_null(strstr(tl_context_error(*state), "no anchor 1"));
   assert_int_equal(tl_analysis_raise(analysis, 0, &set, false), TL_ERROR);
