@@ -1,10 +1,11 @@
 """The C library: loading it, calling it, and being called back."""
 
+import enum
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _declarations
 
@@ -40,6 +41,10 @@ def from_c_or_none(string: Any) -> str | None:
     return from_c(string) if string else None
 
 
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
 def sized(struct: str, **members: Any) -> Any:
     """A struct that begins with its own size. The caller keeps alive what members point to."""
     return ffi.new(f"{struct} *", {"size": ffi.sizeof(struct), **members})
@@ -60,14 +65,29 @@ def callback(signature: str, function: Callable[..., Any], otherwise: Any = None
     """
 
     def guarded(*arguments: Any) -> Any:
-        if _thread.raised is None:
-            try:
-                return function(*arguments)
-            except BaseException as error:
-                _thread.raised = error
+        return function(*arguments) if _thread.raised is None else otherwise
+
+    # A `try` would miss a KeyboardInterrupt that is raised on the way into `guarded`.
+    def note(_kind: object, error: BaseException, traceback: Any) -> Any:
+        _thread.raised = error.with_traceback(traceback)
         return otherwise
 
-    return ffi.callback(signature, guarded)
+    return ffi.callback(signature, guarded, onerror=note)
+
+
+def refuse_copy(self: object) -> NoReturn:
+    """The `__reduce__` of what stands for a C object."""
+    raise TypeError(f"tenlo's {type(self).__name__} cannot be copied or pickled")
+
+
+class Leeway(enum.IntEnum):
+    """What may be done to a module, given the calls into C that are under way."""
+
+    FACTS = 0
+    """Reading it and setting facts, as in a view or an analysis."""
+    OPS = 1
+    """Also adding ops and replacing values, as in a walk or a rule."""
+    ALL = 2
 
 
 class Context:
@@ -80,6 +100,9 @@ class Context:
         self.pointer = ffi.gc(pointer, lib.tl_context_destroy)
         self.lock = threading.RLock()
         self.kept: list[object] = []  # what its objects point to
+        self.leeway = Leeway.ALL
+
+    __reduce__ = refuse_copy
 
     def failure(self, status: int) -> Exception:
         if status == lib.TL_OUT_OF_MEMORY:
@@ -89,9 +112,12 @@ class Context:
     def call(self, function: Any, *arguments: Any) -> None:
         """For a function that returns a status."""
         with self.lock:
-            status = function(*arguments)
-            if _thread.raised is not None:
-                raised, _thread.raised = _thread.raised, None
+            outer, self.leeway = self.leeway, Leeway.FACTS
+            try:
+                status = function(*arguments)
+            finally:
+                self.leeway, raised, _thread.raised = outer, _thread.raised, None
+            if raised is not None:
                 raise raised
             if status:
                 raise self.failure(status)

@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeAlias, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from ._library import Context, ffi, lib, to_c, to_c_or_null
-from ._tensors import Tensor
+from ._library import Context, ffi, lib, listed, sized, to_c, to_c_or_null
+from ._tensors import Tensor, is_plain, typed
 from .module import Module
 
 
@@ -22,7 +22,7 @@ class Serializable(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Path | bytes | bytearray | memoryview | Serializable | Module
-Shapes: TypeAlias = Mapping[str, Sequence[int]] | Mapping[None, Sequence[int]]
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]] | Mapping[None, Sequence[int | None]]
 
 
 class Choices(TypedDict, total=False):
@@ -31,17 +31,13 @@ class Choices(TypedDict, total=False):
     dims: Mapping[str, int]
     """Sizes of dimensions, by name or as "INPUT:AXIS"."""
     shapes: Shapes
-    """They overwrite what inputs declare. -1 leaves a size as it is, or open if there is none."""
+    """They overwrite what inputs declare. -1 or None leaves a size as it is, or else open."""
     assume: str | Iterable[str]
     """Conditions on the dimensions, which join the input contract."""
     constants: Mapping[str, ArrayLike]
     """Values of inputs."""
     outputs: str | Iterable[str]
     """The tensors that replace the outputs."""
-
-
-def listed(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 class Model:
@@ -57,7 +53,7 @@ class Model:
         if isinstance(source, str | os.PathLike):
             loading = [lib.tl_model_load, self.context.pointer, to_c(source)]
         else:
-            data = ffi.from_buffer(_content_of(source))
+            data = ffi.from_buffer(content_of(source))
             loading = [lib.tl_model_load_bytes, self.context.pointer, data, len(data)]
         self.pointer = self.context.get("tl_model *", *loading)
 
@@ -76,7 +72,15 @@ class Model:
 
     def set_shapes(self, shapes: Shapes | None) -> None:
         for name, shape in (shapes or {}).items():
-            self.call(lib.tl_model_set_shape, to_c_or_null(name), list(shape), len(shape))
+            sizes = [-1 if size is None else size for size in shape]
+            self.call(lib.tl_model_set_shape, to_c_or_null(name), sizes, len(sizes))
+
+    def tensor_for(self, name: str, value: ArrayLike) -> Tensor:
+        """Python's own numbers and lists take the element type of the input."""
+        if is_plain(value):
+            empty = self.get("tl_tensor", lib.tl_model_parse_input, to_c(name), b"[]")
+            value = typed(value, empty.dtype)
+        return Tensor(value)
 
     def specialise(self, choices: Choices) -> None:
         if unknown := choices.keys() - Choices.__optional_keys__:
@@ -87,13 +91,13 @@ class Model:
         for condition in listed(choices.get("assume")):
             self.call(lib.tl_model_assume, to_c(condition))
         for name, value in (choices.get("constants") or {}).items():
-            tensor = Tensor(value)
+            tensor = self.tensor_for(name, value)
             self.call(lib.tl_model_fix_input, to_c(name), tensor.pointer)
         for name in listed(choices.get("outputs")):
             self.call(lib.tl_model_keep_output, to_c(name))
 
 
-def _content_of(source: object) -> bytes | bytearray | memoryview:
+def content_of(source: object) -> bytes | bytearray | memoryview:
     if isinstance(source, bytes | bytearray | memoryview):
         return source
     if hasattr(source, "SerializeToString"):
@@ -107,3 +111,18 @@ def load(model: Source, **choices: Unpack[Choices]) -> Module:
         loaded.specialise(choices)
         pointer = loaded.get("tl_module *", lib.tl_model_module, lib.TL_CLOSE_FOLD)
         return Module(loaded.context, pointer)
+
+
+def view(
+    model: Source,
+    output: Path,
+    *,
+    passes: str | None = None,
+    exact: bool = False,
+    **choices: Unpack[Choices],
+) -> None:
+    """Draws it as `tenlo view` does: as a `.dot` file, or with Graphviz as an `.html` page."""
+    with Model(model) as loaded:
+        loaded.specialise(choices)
+        options = sized("tl_compile_options", exact=exact)
+        loaded.call(lib.tl_model_view, to_c_or_null(passes), to_c(output), options)

@@ -7,15 +7,10 @@ from typing import Any
 import numpy as np
 
 from ._library import Context, ffi, from_c, lib, to_c
-from ._tensors import Array, copy_of, dense, number_of, numpy_type
+from ._tensors import Array, copy_of, dense, is_plain, number_of, numpy_type, typed
 
 _address, _unpack, _empty, _ndarray = ffi.from_buffer, ffi.unpack, np.empty, np.ndarray
 _plan, _run_into = lib.tl_session_plan, lib.tl_session_run_into
-
-
-def _has_reals(value: Any) -> bool:
-    array = np.asarray(value)
-    return bool(array.size) and array.dtype.kind == "f"
 
 
 def _print_line(_user: Any, text: Any) -> None:
@@ -31,6 +26,8 @@ class _Runner:
     def __init__(self, context: Context, pointer: Any, seed: int) -> None:
         self._context, self._pointer = context, pointer
         self._outputs, self._count = ffi.new("tl_array **"), ffi.new("size_t *")
+        inputs = context.each(lib.tl_session_input, pointer)
+        self._input_types = {from_c(port.name): port.dtype for port in inputs}
         ports = list(context.each(lib.tl_session_output, pointer))
         self._buffers = ffi.new("tl_buffer[]", len(ports))
         self._ports = [
@@ -43,12 +40,8 @@ class _Runner:
         lib.tl_session_on_print(pointer, _print, ffi.NULL)
 
     def _as_array(self, name: str, value: Any) -> Array:
-        """Python's own numbers and lists take the input's element type, unless that truncates."""
-        if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
-            for port in self._context.each(lib.tl_session_input, self._pointer):
-                dtype = numpy_type(port.dtype)
-                if from_c(port.name) == name and not (dtype.kind in "biu" and _has_reals(value)):
-                    return np.array(value, dtype)
+        if is_plain(value) and name in self._input_types:
+            return typed(value, self._input_types[name])
         return dense(value)
 
     def _describe(self, names: list[str], arrays: list[Array]) -> None:
@@ -119,6 +112,10 @@ class Runners:
         self.context, self.pointer, self._can_clone = context, pointer, can_clone
         self._seeds = itertools.count(seed, 2**48)  # so that no two draw the same numbers
         self._idle = [_Runner(context, pointer, next(self._seeds))]
+
+    def each(self, function: Any) -> list[Any]:
+        """What a function that describes the session gives, which lasts as long as this object."""
+        return list(self.context.each(function, self.pointer))
 
     def _clone(self) -> _Runner:
         context = Context()

@@ -51,6 +51,22 @@ def dense(value: ArrayLike) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
 
 
+def is_plain(value: object) -> bool:
+    """Whether it is one of Python's own numbers or lists, which have no element type."""
+    return isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic)
+
+
+def has_reals(value: Any) -> bool:
+    array = np.asarray(value)
+    return bool(array.size) and array.dtype.kind == "f"
+
+
+def typed(plain: Any, number: int) -> Array:
+    """With that element type, unless that would truncate."""
+    dtype = numpy_type(number)
+    return dense(plain) if dtype.kind in "biu" and has_reals(plain) else np.array(plain, dtype)
+
+
 class Tensor:
     """A tl_tensor as `pointer`, which lasts as long as this object."""
 

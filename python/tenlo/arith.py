@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, SupportsIndex, TypeAlias
 
-from ._library import Context, callback, ffi, from_c_or_none, lib, sized, to_c
+from ._library import Context, callback, ffi, from_c_or_none, lib, refuse_copy, sized, to_c
 
 __all__ = ["Analyzer", "Bounds", "Expr", "ExprLike", "Kind", "View"]
 
@@ -50,6 +50,7 @@ class Expr:
 
     def __init__(self, analyzer: Analyzer, index: int) -> None:
         self.analyzer, self._index = analyzer, index
+        self._truth: bool | None = None  # of what `==` or `!=` gave
 
     def _inspect(self) -> Any:
         info = sized("tl_expr_info")
@@ -95,20 +96,29 @@ class Expr:
         return int(value)
 
     def __bool__(self) -> bool:
-        if self.kind in (Kind.EQ, Kind.NE):  # equal operands have been folded
-            return self.kind == Kind.NE
-        if (value := self.value) is None:
+        if (value := self.value) is not None:
+            return bool(value)
+        if self._truth is None:
             raise TypeError(f"{self} has no truth value: use prove(), and & for a chain")
-        return bool(value)
+        return self._truth
+
+    def _is_condition(self) -> bool:
+        expr = self
+        while (kind := expr.kind) == Kind.SELECT:
+            expr = expr.args[1]
+        return kind == Kind.BOOL or kind >= Kind.LT
 
     def _compare(self, kind: Kind, other: Any) -> Expr:
         if not _is_like_expr(other):
             return NotImplemented  # type: ignore[no-any-return]
         analyzer, other = self.analyzer, self.analyzer.expr(other)
-        if self.kind != Kind.BOOL and self.kind < Kind.LT:
-            return analyzer.apply(kind, self, other)
-        same = analyzer.expr(self._index == other._index) | analyzer.select(self, other, ~other)
-        return same if kind == Kind.EQ else ~same
+        if self._is_condition():
+            made = analyzer.expr(self._index == other._index) | analyzer.select(self, other, ~other)
+            made = made if kind == Kind.EQ else ~made
+        else:
+            made = analyzer.apply(kind, self, other)
+        made._truth = (self._index == other._index) == (kind == Kind.EQ)
+        return made
 
     def __eq__(self, other: object) -> Expr:  # type: ignore[override]
         return self._compare(Kind.EQ, other)
@@ -170,6 +180,8 @@ class Analyzer:
     def __init__(self) -> None:
         context = Context()
         self._adopt(context, context.get("tl_analyzer *", lib.tl_analyzer_create, context.pointer))
+
+    __reduce__ = refuse_copy
 
     def _adopt(self, context: Context, pointer: Any) -> Analyzer:
         self._context, self._pointer, self._depth = context, pointer, 0

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
+from ._library import Error
 from .session import Session
 
 __all__ = [
@@ -30,8 +31,8 @@ def _by_name(names: Sequence[str], inputs: Any) -> Mapping[str, Any]:
 
 
 class BackendRep(base.BackendRep):
-    def __init__(self, session: Session, input_names: Sequence[str]) -> None:
-        self.session, self._input_names = session, input_names
+    def __init__(self, session: Session) -> None:
+        self.session, self._input_names = session, [each.name for each in session.get_inputs()]
         self._outputs = base.namedtupledict("Outputs", [o.name for o in session.get_outputs()])
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -46,6 +47,13 @@ class Backend(base.Backend):
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        """False for valid ONNX that tenlo does not run. Nothing is compiled to find out."""
+        try:
+            Session(model, interpret=True)
+        except Error as error:
+            if "unsupported" not in str(error):
+                raise
+            return False
         return cls.supports_device(device)
 
     @classmethod
@@ -54,8 +62,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise ValueError(f"tenlo runs on the CPU, not on {device}")
         options = {key: value for key, value in kwargs.items() if key not in ("rtol", "atol")}
-        session = Session(model, **options)
-        return BackendRep(session, [each.name for each in session.get_inputs()])
+        return BackendRep(Session(model, **options))
 
     @classmethod
     def run_node(

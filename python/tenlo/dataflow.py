@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ._library import Context, callback, ffi, lib, sized
+from ._library import Context, Error, callback, ffi, lib, refuse_copy, sized
 from .ir import Op, Value
 from .module import Module
 
@@ -69,30 +69,35 @@ class _Analysis(Generic[State]):
         return place
 
     def _read(self, function: Any, *arguments: Any) -> State:
+        self._solver._check_intact()
         return self._states[int(self._context.get("uint32_t", function, self._pointer, *arguments))]
 
-    def _join_solver(self, function: Any, struct: str, **members: Any) -> None:
-        description = sized(struct, lattice=self._lattice, **members)
+    def _start(self, kind: str, **members: Any) -> None:
+        """Adds it to the solver, as a tl_KIND_analysis with those members."""
+        add = getattr(lib, f"tl_solver_add_{kind}")
+        description = sized(f"tl_{kind}_analysis", lattice=self._lattice, **members)
         self._context.kept.append((self, members))
-        pointer = self._solver._pointer
-        self._pointer = self._context.get("tl_analysis *", function, pointer, description)
+        with self._solver._ready():
+            self._pointer = self._context.get(
+                "tl_analysis *", add, self._solver._pointer, description
+            )
 
 
 class SparseAnalysis(_Analysis[State]):
     """It has a state for each value. A transfer that reads one runs again when that changes."""
 
     def __getitem__(self, value: Value) -> State:
-        return self._read(lib.tl_analysis_read_value, self._solver._module_of()._id(value))
+        return self._read(lib.tl_analysis_read_value, self._solver._module_of()._id(value, Value))
 
 
 class DenseAnalysis(_Analysis[State]):
     """It has a state between each two ops."""
 
     def before(self, op: Op) -> State:
-        return self._read(lib.tl_analysis_read_at, self._solver._module_of()._id(op), False)
+        return self._read(lib.tl_analysis_read_at, self._solver._module_of()._id(op, Op), False)
 
     def after(self, op: Op) -> State:
-        return self._read(lib.tl_analysis_read_at, self._solver._module_of()._id(op), True)
+        return self._read(lib.tl_analysis_read_at, self._solver._module_of()._id(op, Op), True)
 
 
 class GraphAnalysis(_Analysis[State]):
@@ -111,16 +116,32 @@ class GraphAnalysis(_Analysis[State]):
 class Solver:
     """Takes analyses, which may read each other, to their common fixed point.
 
-    Only the facts of its module may change while it is in use.
+    Once more than the facts of its module has changed, its analyses can only be read.
     """
 
     def __init__(self, module: Module | None = None) -> None:
-        self._module, self._context = module, module._context if module else Context()
-        if module:
-            self._pointer = module._get("tl_solver *", lib.tl_solver_create_for)
-        else:
-            context = self._context
+        self._module, self._has_failed = module, False
+        if module is None:
+            self._context = context = Context()
             self._pointer = context.get("tl_solver *", lib.tl_solver_create, context.pointer)
+            return
+        with module._as_a_whole():
+            self._context, self._changes = module._context, module._changes
+            self._pointer = module._get("tl_solver *", lib.tl_solver_create_for)
+
+    __reduce__ = refuse_copy
+
+    def _check_intact(self) -> None:
+        if self._has_failed:
+            raise Error("the solver's run ended in an exception, so its states are incomplete")
+
+    @contextmanager
+    def _ready(self) -> Iterator[None]:
+        with self._module._as_a_whole() if self._module else self._context.lock:
+            self._check_intact()
+            if self._module and self._module._changes != self._changes:
+                raise Error("the module has changed since its solver was made")
+            yield
 
     def _module_of(self) -> Module:
         if not self._module:
@@ -146,13 +167,8 @@ class Solver:
             found = transfer(analysis, Op(module, op.index), Value(module, value.index))
             analysis._store(state, found)
 
-        analysis._join_solver(
-            lib.tl_solver_add_sparse,
-            "tl_sparse_analysis",
-            backward=backward,
-            unknown=analysis._new(unknown),
-            transfer=callback("void(void *, tl_analysis *, tl_op, tl_value, void *)", run),
-        )
+        step = callback("void(void *, tl_analysis *, tl_op, tl_value, void *)", run)
+        analysis._start("sparse", transfer=step, backward=backward, unknown=analysis._new(unknown))
         return analysis
 
     def add_dense(
@@ -172,16 +188,11 @@ class Solver:
         def run(_user: Any, op: Any, state: Any) -> None:
             analysis._store(state, transfer(Op(module, op.index), analysis._load(state)))
 
-        analysis._join_solver(
-            lib.tl_solver_add_dense,
-            "tl_dense_analysis",
-            backward=backward,
-            unknown=analysis._new(unknown),
-            transfer=callback("void(void *, tl_op, void *)", run),
-        )
+        step = callback("void(void *, tl_op, void *)", run)
+        analysis._start("dense", transfer=step, backward=backward, unknown=analysis._new(unknown))
         return analysis
 
-    def add(
+    def add_graph(
         self,
         lattice: Lattice[State],
         task: Callable[[GraphAnalysis[State], int], object],
@@ -195,15 +206,15 @@ class Solver:
         def run(_user: Any, _analysis: Any, number: int) -> None:
             task(analysis, number)
 
-        analysis._join_solver(
-            lib.tl_solver_add,
-            "tl_graph_analysis",
-            anchor_count=anchors,
-            task_count=tasks,
-            run=callback("void(void *, tl_analysis *, uint32_t)", run),
-        )
+        step = callback("void(void *, tl_analysis *, uint32_t)", run)
+        analysis._start("graph", run=step, anchor_count=anchors, task_count=tasks)
         return analysis
 
     def run(self) -> None:
-        with self._module._solving() if self._module else nullcontext():
-            self._context.call(lib.tl_solver_run, self._pointer)
+        """After an exception the states are incomplete, and the solver is of no more use."""
+        with self._ready():
+            try:
+                self._context.call(lib.tl_solver_run, self._pointer)
+            except BaseException:
+                self._has_failed = True
+                raise

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._library import ffi, from_c, from_c_or_none, lib, to_c, to_c_or_null
-from ._tensors import Array, Tensor, copy_of, numpy_type
+from ._library import ffi, from_c, from_c_or_none, lib, refuse_copy, to_c, to_c_or_null
+from ._tensors import Array, Tensor, copy_of, has_reals, is_plain, numpy_type
 from .arith import Expr
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ __all__ = ["Facts", "Op", "Region", "Transfer", "Value"]
 class _Part:
     module: Module
     index: int
+
+    __reduce__ = refuse_copy
 
     def _read(self, function: Any, *arguments: Any) -> Any:
         return self.module._context.read(function, self.module._pointer, [self.index], *arguments)
@@ -83,8 +85,7 @@ class Value(_Part):
 
     def replace_with(self, value: Value) -> None:
         """Makes each use one of `value`, which must be equal, and in scope there."""
-        self.module._check_editable()
-        self.module._call(lib.tl_ir_replace, [self.index], self.module._id(value))
+        self.module._edit(lib.tl_ir_replace, [self.index], self.module._id(value, Value))
 
     def __repr__(self) -> str:
         return f"<Value {self.name or self.index}: {self.type}>"
@@ -152,26 +153,36 @@ class Op(_Part):
     def attributes(self) -> dict[str, Any]:
         return {from_c(a.name): _attribute_from_c(a) for a in self._each(lib.tl_ir_attr_at)}
 
-    def add_constant(self, elements: ArrayLike) -> Value:
-        """Adds a constant just before this op."""
-        self.module._check_editable()
-        tensor = Tensor(elements)
-        made = self._get("tl_value", lib.tl_ir_add_constant, tensor.pointer)
+    def _add(self, function: Any, *arguments: Any) -> Value:
+        made = ffi.new("tl_value *")
+        self.module._edit(function, [self.index], *arguments, made)
         return Value(self.module, made.index)
 
+    def add_constant(self, elements: ArrayLike) -> Value:
+        """Adds a constant just before this op."""
+        tensor = Tensor(elements)
+        return self._add(lib.tl_ir_add_constant, tensor.pointer)
+
     def add(self, operator: str, /, *operands: Value | ArrayLike | None, **attrs: Any) -> Value:
-        """Adds an ONNX operator with one result just before this op. An array is a constant."""
-        self.module._check_editable()
-        values = [
-            v if v is None or isinstance(v, Value) else self.add_constant(v) for v in operands
-        ]
-        ids = [[0] if value is None else self.module._id(value) for value in values]
+        """Adds an ONNX operator with one result just before this op.
+
+        An array is a constant. Python's own floats get the element type of the real operands.
+        """
+        reals = [v.dtype for v in operands if isinstance(v, Value) and v.dtype.kind not in "biu"]
+
+        def id_of(operand: Value | ArrayLike | None) -> list[int]:
+            if is_plain(operand) and has_reals(operand):
+                operand = np.array(operand, reals[0] if reals else np.float32)
+            if operand is not None and not isinstance(operand, _Part):
+                operand = self.add_constant(operand)
+            return [0] if operand is None else self.module._id(operand, Value)
+
+        ids = [id_of(operand) for operand in operands]
         kept: list[Any] = []
         members = [_attribute_to_c(name, value, kept) for name, value in attrs.items()]
-        made = self._get(
-            "tl_value", lib.tl_ir_add_operator, to_c(operator), ids, len(ids), members, len(members)
+        return self._add(
+            lib.tl_ir_add_operator, to_c(operator), ids, len(ids), members, len(members)
         )
-        return Value(self.module, made.index)
 
     def __repr__(self) -> str:
         return f"<Op {self.index}: {self.kind}>"
@@ -199,8 +210,8 @@ class Region(_Part):
     def substitute(self, old: Value, value: Value) -> None:
         """Makes each use of `old` in this region one of `value`."""
         module = self.module
-        module._check_editable()
-        module._call(lib.tl_ir_substitute, [self.index], module._id(old), module._id(value))
+        ids = module._id(old, Value), module._id(value, Value)
+        module._edit(lib.tl_ir_substitute, [self.index], *ids)
 
     def __repr__(self) -> str:
         return f"<Region {self.index}>"
@@ -229,7 +240,8 @@ class Facts:
         self.module, self.name = module, name
 
     def _place(self, part: Value | Op | Module) -> tuple[list[int], Any]:
-        return [0] if part is self.module else self.module._id(part), to_c(self.name)
+        kind = Op if isinstance(part, Op) else Value
+        return [0] if part is self.module else self.module._id(part, kind), to_c(self.name)
 
     def _text(self, part: Value | Op | Module) -> str | None:
         getter = lib.tl_fact_get if isinstance(part, Value) else lib.tl_fact_get_on_op

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from ._library import Context, Error, callback, ffi, from_c_or_none, lib, sized, to_c, to_c_or_null
+from ._library import (
+    Context,
+    Error,
+    Leeway,
+    callback,
+    ffi,
+    from_c_or_none,
+    lib,
+    listed,
+    sized,
+    to_c,
+    to_c_or_null,
+)
 from .arith import Analyzer
 from .ir import Facts, Op, Region, Transfer, Value
 from .rewrite import Rule, _rewrite
@@ -20,11 +33,18 @@ Pass: TypeAlias = Callable[..., object]
 
 
 class Module:
-    """A typed program, from tenlo.parse or tenlo.load. `str` gives its text."""
+    """A typed program, from tenlo.parse or tenlo.load. `str` gives its text.
+
+    `copy.copy` and pickle give a module that is parsed from that text.
+    """
 
     def __init__(self, context: Context, pointer: Any) -> None:
         self._context, self._pointer = context, pointer
-        self._solvers = 0  # that are running
+        self._changes = 0
+        self._may_be_ill_formed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse, (str(self),)
 
     def _call(self, function: Any, *arguments: Any) -> None:
         self._context.call(function, self._pointer, *arguments)
@@ -35,21 +55,50 @@ class Module:
     def _text(self, function: Any, *arguments: Any) -> str:
         return self._context.text(function, self._pointer, *arguments)
 
+    # C trusts its callers to keep to the rules that these enforce.
+
     @contextmanager
-    def _solving(self) -> Iterator[None]:
-        self._solvers += 1
+    def _calling_back(self, leeway: Leeway) -> Iterator[None]:
+        self._context.leeway = leeway
         try:
-            yield
+            with self.analyzer._restored():
+                yield
         finally:
-            self._solvers -= 1
+            self._context.leeway = Leeway.FACTS
 
-    def _check_editable(self) -> None:
-        if self._solvers:
-            raise Error("only the facts of a module may change while its solver runs")
+    @contextmanager
+    def _as_a_whole(self, may_assume: bool = False) -> Iterator[None]:
+        """For what goes through all of it, and so needs it at rest and well formed."""
+        with self._context.lock:
+            if self._context.leeway < Leeway.ALL:
+                raise Error("that cannot be done to a module inside a walk, rule, view or analysis")
+            if self.analyzer._depth and not may_assume:
+                raise Error(
+                    "the module's own Analyzer assumes what its contract does not say; "
+                    "end that, or consult another Analyzer"
+                )
+            if self._may_be_ill_formed:
+                self.verify()
+            yield
 
-    def _id(self, part: object) -> list[int]:
-        if not isinstance(part, Value | Op):
-            raise TypeError(f"expected a value or an op, not {type(part).__name__}")
+    def _change(self, function: Any, *arguments: Any) -> None:
+        with self._as_a_whole():
+            self._changes += 1
+            self._may_be_ill_formed = True
+            self._call(function, *arguments)
+            self._may_be_ill_formed = False
+
+    def _edit(self, function: Any, *arguments: Any) -> None:
+        with self._context.lock:
+            if self._context.leeway < Leeway.OPS:
+                raise Error("only the facts of a module may change inside a view or an analysis")
+            self._changes += 1
+            self._may_be_ill_formed = True
+            self._call(function, *arguments)
+
+    def _id(self, part: object, kind: builtins.type[Value] | builtins.type[Op]) -> list[int]:
+        if not isinstance(part, kind):
+            raise TypeError(f"expected tenlo.{kind.__name__}, not {type(part).__name__}")
         if part.module is not self:
             raise ValueError(f"{part} belongs to another module")
         return [part.index]
@@ -71,7 +120,8 @@ class Module:
 
     def type_of(self, expression: str) -> str:
         """The expression may name the module's definitions."""
-        return self._text(lib.tl_module_type_of, to_c(expression))
+        with self._as_a_whole():
+            return self._text(lib.tl_module_type_of, to_c(expression))
 
     def structural_hash(self) -> int:
         """It is equal for alpha-equal modules, within one version of tenlo."""
@@ -79,6 +129,8 @@ class Module:
 
     def difference(self, other: Module) -> str | None:
         """Where two modules first differ, or None if they are alpha-equal."""
+        if not isinstance(other, Module):
+            raise TypeError(f"expected tenlo.Module, not {type(other).__name__}")
         context = Context()
         a, b = (_parse(context, str(each), None) for each in (self, other))
         return from_c_or_none(a._get("const char *", lib.tl_module_compare, b._pointer))
@@ -91,17 +143,13 @@ class Module:
 
     def ops(self) -> Iterator[Op]:
         """Every op, each before those inside it."""
-        found: list[Op] = []
-        self.walk(found.append)
-        return iter(found)
+        return iter(list(_nested(self.functions.values())))
 
     def value(self, name: str, function: str = "main") -> Value:
-        pending = [self.functions[function]]
-        for op in pending:
+        for op in _nested([self.functions[function]]):
             for value in op.results + [each for region in op.regions for each in region.params]:
                 if value.name == name:
                     return value
-            pending += [each for region in op.regions for each in region.ops]
         raise KeyError(name)
 
     @cached_property
@@ -119,39 +167,45 @@ class Module:
         return Facts(self, name)
 
     def solve(self, name: str) -> Facts:
-        """Works out anew one of range, live, callees, points_to and readable."""
-        self._call(lib.tl_facts_solve, to_c(name))
+        """Works out anew one of range, live, callees, points_to, readable and layout."""
+        if not name.isidentifier():
+            raise ValueError(f"{name!r} is not the name of one fact")
+        with self._as_a_whole():
+            self._call(lib.tl_facts_solve, to_c(name))
         return Facts(self, name)
 
-    def explain(self, value: str, facts: Iterable[str] = ("range",)) -> str:
+    def explain(self, value: str, facts: str | Iterable[str] = "range") -> str:
         """What leads to those facts about "NAME" or "FUNCTION.NAME"."""
-        return self._text(lib.tl_facts_explain, to_c(",".join(facts)), to_c(value))
+        with self._as_a_whole():
+            return self._text(lib.tl_facts_explain, to_c(",".join(listed(facts))), to_c(value))
 
     # Changing.
 
     def add(self, definitions: str) -> None:
-        self._check_editable()
-        self._call(lib.tl_module_add, to_c(definitions))
+        self._change(lib.tl_module_add, to_c(definitions))
 
     def verify(self) -> None:
         """Checks scopes and types, as is done after each rewrite and each pass of your own."""
-        self._call(lib.tl_module_verify)
+        with self._context.lock:
+            self._call(lib.tl_module_verify)
+            self._may_be_ill_formed = False
 
     def walk(self, visit: Callable[[Op], object]) -> None:
         """Visits every op, each before those inside it, and not what is added before it."""
 
         def run(_module: Any, op: Any, _user: Any) -> Any:
-            with self.analyzer._restored():
+            with self._calling_back(Leeway.OPS):
                 visit(Op(self, op.index))
             return lib.TL_OK
 
         c_visit = callback("tl_status(tl_module *, tl_op, void *)", run, lib.TL_ERROR)
-        self._call(lib.tl_ir_walk, c_visit, ffi.NULL)
+        with self._as_a_whole(may_assume=True):
+            self._call(lib.tl_ir_walk, c_visit, ffi.NULL)
 
     def rewrite(self, rules: Mapping[str, Rule]) -> None:
         """Offers each operator to the rule under its name, operands before users."""
-        self._check_editable()
-        _rewrite(self, rules)
+        with self._as_a_whole():
+            _rewrite(self, rules)
 
     def consult(self, analyzer: Analyzer) -> None:
         """Hands an Analyzer to all later passes.
@@ -160,7 +214,7 @@ class Module:
         """
         self._context.kept += [analyzer, self.analyzer]
         with analyzer._context.lock:
-            self._call(lib.tl_module_consult, analyzer._pointer)
+            self._change(lib.tl_module_consult, analyzer._pointer)
 
     def run_passes(
         self,
@@ -175,13 +229,18 @@ class Module:
 
         `analyzer` is consulted, by later passes too.
         """
-        self._check_editable()
-        self.verify()
         if analyzer:
             self.consult(analyzer)
         rows = _pass_rows(own or {}, lambda _pointer: self)
         options = sized("tl_compile_options", exact=exact, verify_each=verify_each)
-        self._call(lib.tl_module_run_passes, to_c(passes), rows, len(rows), options)
+        self._change(lib.tl_module_run_passes, to_c(passes), rows, len(rows), options)
+
+
+def _nested(ops: Iterable[Op]) -> Iterator[Op]:
+    for op in ops:
+        yield op
+        for region in op.regions:
+            yield from _nested(region.ops)
 
 
 def _pass_rows(own: Mapping[str, Pass], module_at: Callable[[Any], Module]) -> list[dict[str, Any]]:
@@ -190,7 +249,7 @@ def _pass_rows(own: Mapping[str, Pass], module_at: Callable[[Any], Module]) -> l
     def wrapped(function: Pass) -> Any:
         def run(pointer: Any, argument: Any, _user: Any) -> Any:
             module = module_at(pointer)
-            with module.analyzer._restored():
+            with module._calling_back(Leeway.ALL):
                 function(module, *([from_c_or_none(argument)] if argument else []))
             return lib.TL_OK
 
@@ -210,4 +269,6 @@ def _parse(context: Context, text: str, path: str | os.PathLike[str] | None) -> 
 
 def parse(text: str, path: str | os.PathLike[str] | None = None) -> Module:
     """Reads a program and infers its types. `path` is for messages, and for finding weights."""
+    if not isinstance(text, str):
+        raise TypeError(f"a program is a str, not {type(text).__name__}; tenlo.load reads files")
     return _parse(Context(), text, path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ._library import callback, ffi, lib, to_c
+from ._library import Leeway, callback, ffi, lib, to_c
 from .ir import Op, Value
 
 if TYPE_CHECKING:
@@ -48,22 +48,22 @@ def _rewrite(module: Module, rules: Mapping[str, Rule]) -> None:
     def realise(rewrite: Any, given: Any) -> list[int]:
         pending = from_c(given)
         assert pending and pending.realise
-        with module.analyzer._restored():
+        with module._calling_back(Leeway.OPS):
             value = pending.realise(op_of(rewrite), pending)
-        return [0] if value is None else module._id(value)
+        return [0] if value is None else module._id(value, Value)
 
     def apply(rewrite: Any) -> tuple[Any, Any, Any]:
         op = op_of(rewrite)
         operands = [from_c(lib.tl_rewrite_operand(rewrite, i)) for i in range(len(op.operands))]
-        with module.analyzer._restored():
+        with module._calling_back(Leeway.OPS):
             answer = rules[str(op.kind)](op, *operands)
         if answer is None:
             return declined
         pending = answer if isinstance(answer, Pending) else Pending(answer)
         if not pending.realise:
-            return module._id(pending.value), ffi.NULL, ffi.NULL
+            return module._id(pending.value, Value), ffi.NULL, ffi.NULL
         waiting.append(pending)
-        return module._id(pending.value), c_realise, ffi.cast("void *", len(waiting) - 1)
+        return module._id(pending.value, Value), c_realise, ffi.cast("void *", len(waiting) - 1)
 
     declined = [0], ffi.NULL, ffi.NULL
     c_realise = callback("tl_value(tl_rewrite *, tl_pending *)", realise, [0])
@@ -73,7 +73,7 @@ def _rewrite(module: Module, rules: Mapping[str, Rule]) -> None:
         for operator in map(to_c, rules):
             module._call(lib.tl_module_set_attribute, operator, _ATTRIBUTE, rule)
             offered.append(operator)
-        module._call(lib.tl_module_rewrite, _ATTRIBUTE, ffi.NULL, ffi.NULL)
+        module._change(lib.tl_module_rewrite, _ATTRIBUTE, ffi.NULL, ffi.NULL)
     finally:
         for operator in offered:
             module._call(lib.tl_module_set_attribute, operator, _ATTRIBUTE, ffi.NULL)

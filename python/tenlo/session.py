@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
+import copy
+import os
 import threading
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from ._library import Error, ffi, from_c, lib, sized, to_c
-from ._model import Choices, Model, Source
+from ._library import Error, ffi, from_c, lib, listed, sized, to_c
+from ._model import Choices, Model, Source, content_of
+from ._onnxruntime import CPU, Providers, SessionOptions, warn_unless_cpu
 from ._runner import Runners
 from ._tensors import Array, onnx_name
 
-__all__ = ["ModelMetadata", "NodeArg", "Session", "SessionOptions"]
-
-_CPU = "CPUExecutionProvider"
-
-
-@dataclass
-class SessionOptions:
-    """ONNX Runtime's serves as well. Other attributes may be set, and have no effect."""
-
-    intra_op_num_threads: int = 0
+__all__ = ["ModelMetadata", "NodeArg", "Session"]
 
 
 @dataclass(frozen=True)
@@ -59,10 +52,24 @@ def _node_arg(port: Any) -> NodeArg:
     return NodeArg(from_c(port.name), f"tensor({onnx_name(port.dtype)})", shape)
 
 
-def _warn_unless_cpu(providers: Sequence[str | tuple[str, Any]] | None) -> None:
-    names = [each if isinstance(each, str) else each[0] for each in providers or ()]
-    if names and _CPU not in names:
-        warnings.warn(f"tenlo runs on the CPU, not on {', '.join(names)}", stacklevel=3)
+def _as_it_is(source: Source) -> Callable[[], Source]:
+    """Gives the same model later, whatever has become of the user's object or working folder."""
+    if not isinstance(source, str | os.PathLike):
+        content = bytes(content_of(source))
+        return lambda: content
+    path = os.path.join(os.getcwd(), source)
+
+    def stamp() -> object:
+        found = os.stat(path) if os.path.exists(path) else None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+    def unchanged() -> str:
+        if stamp() != first:
+            raise Error(f"{path} has changed, and is needed to override a default")
+        return path
+
+    first = stamp()
+    return unchanged
 
 
 class Session:
@@ -78,7 +85,7 @@ class Session:
         self,
         path_or_bytes: Source,
         sess_options: Any = None,
-        providers: Sequence[str | tuple[str, Any]] | None = None,
+        providers: Providers | None = None,
         provider_options: Any = None,
         *,
         threads: int | None = None,
@@ -87,36 +94,39 @@ class Session:
         seed: int = 0,
         **choices: Unpack[Choices],
     ) -> None:
-        _warn_unless_cpu(providers)
+        warn_unless_cpu(providers)
         self._options = sess_options or SessionOptions()
         count = self._options.intra_op_num_threads if threads is None else threads
-
-        def start(overridden: frozenset[str]) -> Runners:
-            compiling = sized("tl_compile_options", exact=exact)
-            options = sized("tl_session_options", compile=compiling, threads=count)
-            options.interpret = interpret
-            with Model(path_or_bytes) as model:
-                model.specialise(choices)
-                for name in overridden:
-                    model.call(lib.tl_model_expect_input, to_c(name))
-                pointer = model.get("tl_session *", lib.tl_session_create, options)
-            return Runners(model.context, pointer, seed, can_clone=not interpret)
-
-        self._runners = start(frozenset())
+        self._settings = {"threads": count, "interpret": bool(interpret)}
+        self._exact, self._seed, self._choices = bool(exact), seed, choices
+        choices["dims"] = {**getattr(self._options, "_dims", {}), **(choices.get("dims") or {})}
+        choices["assume"] = listed(choices.get("assume"))
+        choices["outputs"] = listed(choices.get("outputs"))
+        self._runners = self._start(path_or_bytes)
         self._positions = {output.name: i for i, output in enumerate(self.get_outputs())}
         # A default is compiled in, so each set of them that is fed has a compilation of its own.
-        self._defaults = frozenset(map(from_c, self._each(lib.tl_session_default)))
-        self._variants = {frozenset[str](): self._runners}
-        self._start: Callable[[frozenset[str]], Runners] | None = start if self._defaults else None
-        self._starting = threading.Lock()
+        self._defaults = frozenset(map(from_c, self._runners.each(lib.tl_session_default)))
+        if self._defaults:
+            self._source, self._choices = _as_it_is(path_or_bytes), copy.deepcopy(choices)
+            self._variants: dict[frozenset[str], Runners] = {}
+            self._starting = threading.Lock()
 
-    def _each(self, function: Any) -> list[Any]:
-        return list(self._runners.context.each(function, self._runners.pointer))
+    def _start(
+        self, source: Source, overridden: frozenset[str] = frozenset(), **settings: Any
+    ) -> Runners:
+        compiling = sized("tl_compile_options", exact=self._exact)
+        options = sized("tl_session_options", compile=compiling, **self._settings | settings)
+        with Model(source) as model:
+            model.specialise(self._choices)
+            for name in sorted(overridden):
+                model.call(lib.tl_model_expect_input, to_c(name))
+            pointer = model.get("tl_session *", lib.tl_session_create, options)
+        return Runners(model.context, pointer, self._seed, can_clone=not options.interpret)
 
     def _runners_for(self, overridden: frozenset[str]) -> Runners:
         with self._starting:
-            if self._start and overridden not in self._variants:
-                self._variants[overridden] = self._start(overridden)
+            if overridden not in self._variants:
+                self._variants[overridden] = self._start(self._source(), overridden)
         return self._variants[overridden]
 
     def run(
@@ -126,13 +136,15 @@ class Session:
         run_options: Any = None,
     ) -> list[Array]:
         """New arrays with the outputs named, or with all. Threads may call this at once."""
+        if run_options is not None and run_options.terminate:
+            raise Error("the run's options say to terminate")
         runners = self._runners
         if self._defaults and not self._defaults.isdisjoint(input_feed):
             runners = self._runners_for(self._defaults.intersection(input_feed))
         if not output_names:
             return runners.run(input_feed)
         try:
-            positions = [self._positions[name] for name in output_names]
+            positions = [self._positions[name] for name in listed(output_names)]
         except KeyError as error:
             known = ", ".join(map(repr, self._positions))
             raise Error(f"unknown output {error}; the model has {known}") from None
@@ -140,15 +152,23 @@ class Session:
         return [outputs[position] for position in positions]
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_node_arg(port) for port in self._each(lib.tl_session_input)]
+        return [_node_arg(port) for port in self._runners.each(lib.tl_session_input)]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_node_arg(port) for port in self._each(lib.tl_session_output)]
+        return [_node_arg(port) for port in self._runners.each(lib.tl_session_output)]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have defaults, which `get_inputs` leaves out."""
+        if not self._defaults:
+            return []
+        runners = self._start(self._source(), self._defaults, interpret=True)
+        inputs = [_node_arg(port) for port in runners.each(lib.tl_session_input)]
+        return [each for each in inputs if each.name in self._defaults]
 
     def _properties(self, function: Any) -> dict[str, str]:
         return {
             from_c(each.key): ffi.unpack(each.value, each.size).decode(errors="surrogateescape")
-            for each in self._each(function)
+            for each in self._runners.each(function)
         }
 
     def get_modelmeta(self) -> ModelMetadata:
@@ -164,7 +184,12 @@ class Session:
         )
 
     def get_providers(self) -> list[str]:
-        return [_CPU]
+        return [CPU]
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: Any = None
+    ) -> None:
+        warn_unless_cpu(providers)
 
     def get_session_options(self) -> Any:
         return self._options

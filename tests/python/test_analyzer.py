@@ -77,6 +77,15 @@ def test_an_expression_can_be_taken_apart(a):
     assert {left: 1, right: 2}[a.var("x")] == 1
 
 
+def test_equality_is_a_truth_value_for_conditions_too(a):
+    x, y = a.var("x"), a.var("y")
+    exprs = [x < 1, x < 2, x == y, a.select(x < 1, y < 1, y < 2)]
+    assert [exprs.index(each) for each in exprs] == [0, 1, 2, 3]
+    assert exprs[0] != exprs[1] and x != y
+    with pytest.raises(TypeError, match="no truth value"):
+        bool(a.simplify("x + 1 == y + 1"))
+
+
 def test_mistakes_are_exceptions(a):
     x = a.var("x")
     with pytest.raises(TypeError, match="no truth value"):

@@ -45,3 +45,10 @@ def test_one_node_runs():
     node, x = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"]), noise(5)
     (y,) = tenlo.backend.run_node(node, [x, np.float32(0)], interpret=True)
     np.testing.assert_array_equal(y, np.minimum(x, 0))
+
+
+def test_only_what_is_unsupported_is_incompatible():
+    assert tenlo.backend.is_compatible(parse("g (float[2] x) => (y) { y = Neg(x) }"))
+    assert not tenlo.backend.is_compatible(parse("g (string[2] x) => (y) { y = Identity(x) }"))
+    with pytest.raises(tenlo.Error):
+        tenlo.backend.is_compatible(parse("g (float[2] x, float[3] z) => (y) { y = Add(x, z) }"))

@@ -1,5 +1,6 @@
 """Analyses written in Python."""
 
+import functools
 import math
 import operator
 import random
@@ -58,7 +59,7 @@ def test_a_graph_analysis_finds_what_search_does():
         reach.raise_to(node, frozenset([node]).union(*(reach[other] for other in edges[node])))
 
     solver = Solver()
-    reach = solver.add(SETS, task, anchors=40, tasks=40)
+    reach = solver.add_graph(SETS, task, anchors=40, tasks=40)
     solver.run()
     for node in range(40):
         found = [node]
@@ -73,22 +74,41 @@ def test_widening_ends_a_long_climb_and_meeting_wins_it_back(meet, most):
         states.raise_to(0, min(states[0] + 1, 10**9), may_widen=True)
 
     solver = Solver()
-    states = solver.add(Lattice(0, max, meet, lambda *_: math.inf), count, anchors=1, tasks=1)
+    states = solver.add_graph(Lattice(0, max, meet, lambda *_: math.inf), count, anchors=1, tasks=1)
     solver.run()
     assert states[0] == most
 
 
-def test_mistakes_are_exceptions():
-    module = tenlo.parse("def main(x: f32[n]) { let a = x; Exp(a) }")
-    solver = Solver(module)
-    solver.add_sparse(SETS, lambda *_: [], unknown=frozenset())
-    with pytest.raises(TypeError, match="unhashable"):
-        solver.run()
-    solver.add_dense(SETS, lambda *_: module.run_passes("fuse-ops"), unknown=frozenset())
-    with pytest.raises(tenlo.Error, match="while its solver runs"):
-        solver.run()
-    module.functions["main"].regions[0].ops[0].add("Relu", module.value("x"))
-    with pytest.raises(tenlo.Error, match="has changed"):
-        solver.run()
+def test_a_run_that_fails_leaves_no_states_to_trust():
+    module = tenlo.parse("def main(x: f32[n]) { Exp(x) }")
+    x = module.value("x")
+    for transfer, kind, message in [
+        (lambda *_: [], TypeError, "unhashable"),
+        (lambda *_: module.run_passes("fuse-ops"), tenlo.Error, "inside a walk"),
+        (lambda _states, op, _value: op.add("Neg", x), tenlo.Error, "only the facts"),
+    ]:
+        solver = Solver(module)
+        states = solver.add_sparse(SETS, transfer, unknown=frozenset())
+        with pytest.raises(kind, match=message):
+            solver.run()
+        for use in solver.run, functools.partial(states.__getitem__, x):
+            with pytest.raises(tenlo.Error, match="incomplete"):
+                use()
     with pytest.raises(ValueError, match="no module"):
         Solver().add_dense(SETS, lambda op, state: state, unknown=frozenset())
+
+
+def test_once_its_module_has_changed_a_solver_can_only_be_read():
+    module = tenlo.parse("def main(x: f32[n]) { let dead = (Neg(x), x); let e = Exp(x); e }")
+    solver, dead, e = Solver(module), module.value("dead"), module.value("e")
+    states = solver.add_sparse(SETS, lambda _s, op, _v: frozenset([op.kind]), unknown=frozenset())
+    points = solver.add_dense(SETS, lambda op, state: state | {op.kind}, unknown=frozenset())
+    solver.run()
+    erased = dead.definer
+    module.run_passes("dce")  # it only erases
+    with pytest.raises(tenlo.Error, match="has changed"):
+        solver.run()
+    assert states[e] == {"Exp"}
+    for read in lambda: states[dead], lambda: points.after(erased):
+        with pytest.raises(tenlo.Error, match="no (value|function)"):
+            read()

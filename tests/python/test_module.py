@@ -1,12 +1,17 @@
 """Modules from Python: reading, facts, passes and rewrite rules."""
 
+import _thread
+import copy
 import gc
+import operator
+import pickle
 
 import numpy as np
 import pytest
 import tenlo
 from harness import EXAMPLE, noise
 from tenlo import Pending, Transfer
+from tenlo._library import Context, callback
 
 SIGNS = """
 def scaled(v: f32[k], by: f32[k]) { -v * by }
@@ -176,8 +181,77 @@ def test_an_exception_in_a_callback_reaches_the_caller():
         with pytest.raises(KeyboardInterrupt):
             start()
     assert len(calls) == 4
-    with pytest.raises(TypeError, match="expected a value"):
+    with pytest.raises(TypeError, match="expected tenlo.Value"):
         module.rewrite({"Neg": lambda op, x: 3})
     with pytest.raises(tenlo.Error, match="Nonesuch"):
         module.rewrite({"Neg": neg_rule, "Nonesuch": neg_rule})
     assert module.difference(tenlo.parse(SIGNS)) is None
+
+
+def test_an_interrupt_between_two_callbacks_is_not_lost():
+    """These steps run no Python, so the signal is noticed just as the callback is entered."""
+    steps = map(operator.call, [_thread.interrupt_main, callback("void()", lambda: None)])
+    with pytest.raises(KeyboardInterrupt):
+        Context().call(list, steps)
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        lambda m: m.run_passes("partial-eval,dce"),
+        lambda m: m.rewrite({"Relu": lambda op, x: x.value}),
+        lambda m: m.add("def other() { 1 }"),
+        lambda m: m.solve("range"),
+        tenlo.Solver,
+    ],
+)
+def test_what_takes_the_whole_module_needs_it_at_rest_and_sound(whole):
+    module = tenlo.parse(SIGNS)
+    for start in module.walk, lambda visit: module.rewrite({"Relu": visit}):
+        with pytest.raises(tenlo.Error, match="inside a walk"):
+            start(lambda *_: whole(module))
+    with module.analyzer.assume("n > 9"), pytest.raises(tenlo.Error, match="own Analyzer"):
+        whole(module)
+    assert module.difference(tenlo.parse(SIGNS)) is None
+    module.run_passes("mine", {"mine": whole})
+    module = tenlo.parse(SIGNS)
+    module.value("x").replace_with(module.value("p"))
+    with pytest.raises(tenlo.Error, match="ill-formed"):
+        whole(module)
+
+
+def test_an_op_is_not_taken_for_a_value():
+    module = tenlo.parse(SIGNS)
+    p = module.value("p")
+    for mistake in [
+        lambda: p.replace_with(p.definer),
+        lambda: p.definer.add("Neg", p.definer),
+        lambda: module.rewrite({"Relu": lambda op, x: op}),
+    ]:
+        with pytest.raises(TypeError, match="expected tenlo.Value, not Op"):
+            mistake()
+
+
+def test_a_float_takes_the_type_of_the_other_operands():
+    module = tenlo.parse("def main(x: f16[n]) { Relu(x) }")
+    module.rewrite({"Relu": lambda op, x: op.add("Mul", 0.5, op.add("Pow", x.value, 2))})
+    (y,) = results(module, x=np.float16([-3]))
+    np.testing.assert_array_equal(y, np.float16([4.5]), strict=True)
+
+
+def test_a_copy_is_a_module_of_its_own():
+    module = tenlo.parse(SIGNS)
+    copies = [copy.copy(module), copy.deepcopy(module), pickle.loads(pickle.dumps(module))]
+    for part in module.value("p"), module.analyzer, tenlo.Solver(module):
+        with pytest.raises(TypeError, match="cannot be copied"):
+            copy.deepcopy(part)
+    module.run_passes("inline,dce")
+    assert [each.difference(tenlo.parse(SIGNS)) for each in copies] == [None] * 3
+
+
+def test_a_model_can_be_drawn(tmp_path):
+    tenlo.view(EXAMPLE, path := tmp_path / "graph.dot", dims={"batch": 5})
+    assert "i64[5, sequence]" in path.read_text()
+    for passes in None, "inline,dce":
+        tenlo.view(tenlo.parse(SIGNS), path, passes=passes)
+        assert ("scaled" in path.read_text()) == (passes is None)

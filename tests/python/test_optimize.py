@@ -1,5 +1,7 @@
 """tenlo.optimize and tenlo.simplify, beside ONNX Runtime."""
 
+import logging
+
 import numpy as np
 import onnx
 import pytest
@@ -44,6 +46,8 @@ def test_optimize_takes_the_commands_choices():
     smaller = tenlo.optimize(parse(GRAPH), dims={"n": 3}, outputs="scaled", skip=["merge-moves"])
     assert operators(smaller) == ["Mul", "Transpose", "Transpose"]
     assert shape_of(smaller.graph.output[0]) == [3, 4]
+    fixed = tenlo.optimize(parse(GRAPH), constant_defaults=True)
+    assert [value.name for value in fixed.graph.input] == ["x"]
 
 
 def test_a_python_pass_changes_an_onnx_model():
@@ -92,7 +96,7 @@ def test_the_size_threshold_decides_what_is_folded():
         assert operators(tenlo.simplify(model, tensor_size_threshold=size)[0]) == left
 
 
-def test_a_check_can_fail():
+def test_a_check_can_fail(tmp_path):
     """Taking the factor into the weights changes rounding."""
     model = parse("g (float[n, 8] x) => (y) <float f = {0.3}> { p = MatMul(x, w) y = Mul(p, f) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(noise(8, 8), "w"))
@@ -100,3 +104,36 @@ def test_a_check_can_fail():
     assert tenlo.simplify(model, 1, input_data=feed)[1]
     with pytest.warns(UserWarning, match="'y' differs"):
         assert not tenlo.simplify(model, 1, input_data=feed, check_rtol=0, check_atol=0)[1]
+    onnx.save(model, path := tmp_path / "model.onnx")
+    with pytest.warns(UserWarning, match="'y' differs"):
+        tenlo.simplify(path, 1, input_data=feed, check_rtol=0, check_atol=0, output_path=path)
+
+
+def test_a_check_on_given_inputs_follows_overwritten_shapes():
+    model, feed = parse("g (float[1, 4] x) => (y) { y = Neg(x) }"), {"x": noise(3, 4)}
+    assert tenlo.simplify(model, 1, overwrite_input_shapes={None: [3, 4]}, input_data=feed)[1]
+
+
+def test_calibrating_and_quantising(caplog):
+    model = parse("g (float[n, 64] x) => (y) { y = MatMul(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(noise(64, 64), "w"))
+    batches = [noise(8, 64) * 4, noise(8, 64, seed=1)]
+
+    def samples():
+        reused = np.empty((8, 64), "f")
+        for batch in batches:
+            reused[:] = batch
+            yield {"x": reused}
+
+    calibrated = tenlo.calibrate(model, samples(), interpret=True)
+    module = tenlo.load(calibrated)
+    assert module.facts("observed")[module.value("x")] == pytest.approx(
+        [np.min(batches), np.max(batches)]
+    )
+    with caplog.at_level(logging.INFO, "tenlo"):
+        small = tenlo.optimize(calibrated, passes="simplify,quantize")
+    assert "static" in caplog.text and "QuantizeLinear" in operators(small)
+    got, want = (oracle(each, {"x": batches[0]})["y"] for each in (small, model))
+    assert np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)
+    with pytest.raises(tenlo.Error, match="sample 1: .*wrong rank"):
+        tenlo.calibrate(model, [{"x": batches[0].tolist()}, {"x": [1]}], interpret=True)

@@ -1,5 +1,6 @@
 """tenlo.Session, beside onnxruntime.InferenceSession."""
 
+import copy
 import gc
 import multiprocessing
 import threading
@@ -52,7 +53,7 @@ def test_results_are_new_arrays_at_every_size(session):
 
 def test_it_describes_the_model_as_onnx_runtime_does(session):
     theirs = onnxruntime.InferenceSession(MODEL.SerializeToString())
-    for method in "get_inputs", "get_outputs":
+    for method in "get_inputs", "get_outputs", "get_overridable_initializers":
         ours, wanted = (getattr(each, method)() for each in (session, theirs))
         assert [(a.name, a.type, a.shape) for a in ours] == [
             (a.name, a.type, a.shape) for a in wanted
@@ -92,6 +93,24 @@ def test_python_copies_no_contiguous_input(session):
 def test_a_default_can_be_overridden(session):
     assert_right(session, feed_of(2) | {"bias": noise(3)})
     assert_right(session, feed_of(2))
+
+
+def test_overriding_a_default_never_runs_another_model(tmp_path, monkeypatch):
+    model, feed = copy.deepcopy(MODEL), feed_of(2) | {"bias": noise(3)}
+    onnx.save(model, path := tmp_path / "model.onnx")
+    monkeypatch.chdir(tmp_path)
+    of_proto, of_name, of_path = (
+        tenlo.Session(source, interpret=True, outputs=iter(NAMES[:1]))
+        for source in (model, path.name, path)
+    )
+    monkeypatch.chdir(tmp_path.parent)
+    model.graph.node[0].op_type = "Sub"
+    for session in of_proto, of_name:
+        np.testing.assert_array_equal(session.run(None, feed), [feed["x"] + feed["bias"]])
+    onnx.save(model, tmp_path / "other.onnx")
+    (tmp_path / "other.onnx").replace(path)
+    with pytest.raises(tenlo.Error, match="has changed"):
+        of_path.run(None, feed)
 
 
 @pytest.mark.parametrize(
@@ -173,6 +192,28 @@ def test_it_takes_the_arguments_of_onnx_runtime(tmp_path):
     assert_right(session, feed_of(3))
 
 
+@pytest.mark.parametrize("ort", [onnxruntime, tenlo])
+def test_everyday_code_runs_with_either_import(ort):
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.execution_mode, options.log_severity_level = ort.ExecutionMode.ORT_SEQUENTIAL, 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    assert ort.get_device() == "CPU" and "CPUExecutionProvider" in ort.get_available_providers()
+    session = ort.InferenceSession(MODEL.SerializeToString(), options)
+    session.set_providers(["CPUExecutionProvider"])
+    running = ort.RunOptions()
+    assert session.run(["total"], feed_of(4), running) == [3]
+    running.terminate = True
+    with pytest.raises(Exception, match="terminate"):
+        session.run(None, feed_of(4), running)
+
+
+def test_options_can_fix_a_dimension():
+    options = tenlo.SessionOptions()
+    options.add_free_dimension_override_by_name("n", 7)
+    assert tenlo.Session(MODEL, options, interpret=True).get_inputs()[0].shape == [7, 3]
+
+
 def test_each_run_draws_anew_from_the_seed():
     model = parse("g () => (y) { y = RandomUniform<shape = [8]>() }")
 
@@ -190,6 +231,8 @@ def test_it_can_be_specialised():
     session = tenlo.Session(MODEL, interpret=True, constants={"k": k}, outputs=["total", "y"])
     assert [(a.name, a.shape) for a in session.get_inputs()] == [("x", [2, 3])]
     assert session.run(None, {"x": noise(2, 3)})[0] == 5
+    session = tenlo.Session(MODEL, interpret=True, constants={"x": [[0, 0.5, 1]]})
+    assert session.run(["y"], {"k": [1]})[0].tolist() == [[1, 2.5, 4]]
     with pytest.raises(tenlo.Error, match="n <= 2"):
         tenlo.Session(MODEL, interpret=True, assume="n <= 2").run(None, feed_of(3))
 
@@ -197,7 +240,7 @@ def test_it_can_be_specialised():
 def test_ranks_that_the_model_leaves_open():
     model = parse("g (float x, int64[k] size) => (y) { y = Reshape(x, size) }")
     model.graph.input[0].type.tensor_type.ClearField("shape")
-    session = tenlo.Session(model, interpret=True, shapes={"x": [-1, 3], "size": [3]})
+    session = tenlo.Session(model, interpret=True, shapes={"x": [None, 3], "size": [3]})
     assert session.run(None, {"x": noise(4, 3), "size": [2, 1, 6]})[0].shape == (2, 1, 6)
     model = parse("""g (float[1, 2] x, bool flat) => (y) {
         y = If(flat) <then_branch = a () => (t) { t = Squeeze(x) },
