@@ -48,9 +48,11 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
   return remove(path);
 }
 
-/* Tries the result in a folder beside `path`, since that may be the only copy of the original. */
-static bool check(invocation *call, const char *path, const tl_optimize_options *options,
-                  int count) {
+/* Tries the result in a folder beside `path`, since that may be the only copy of the original. It
+ * is made again afterwards, with the same bytes, so that only the library ever replaces a model. */
+static bool check(invocation *call, const char *path, tl_optimize_options options, int count) {
+  tl_compile_options quiet = {sizeof quiet, .exact = call->compile.exact};
+  options.compile = &quiet;
   const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *summary;
   size_t size = strlen(path) + sizeof ".tenlo-XXXXXX/";
   char *folder = grow(NULL, size, 1), *trial = grow(NULL, size, 1);
@@ -58,7 +60,12 @@ static bool check(invocation *call, const char *path, const tl_optimize_options 
   bool ok = mkdtemp(folder);
   if (ok) {
     snprintf(trial, size, "%s/%s", folder, name);
-    ok = succeeds(call, tl_model_optimize(call->model, trial, options, &summary)) &&
+    remove_if_killed(folder, strlen(folder), "");
+    remove_drafts_if_killed(trial, false);
+    remove_if_killed(trial, strlen(trial), "");
+    remove_if_killed(trial, strlen(trial), ".data");
+    remove_if_killed(trial, strlen(trial), ".weights");
+    ok = succeeds(call, tl_model_optimize(call->model, trial, &options, &summary)) &&
          agrees(call, trial, count);
     nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
   } else {
@@ -83,7 +90,7 @@ static bool optimize(invocation *call) {
   options.skipped = skipped;
   const char *summary, *checks = value_of(call, CHECK);
   int count = checks ? (int)strtol(checks, NULL, 10) : 0;
-  bool ok = (!count || check(call, path, &options, count)) &&
+  bool ok = (!count || check(call, path, options, count)) &&
             succeeds(call, tl_model_optimize(call->model, path, &options, &summary));
   free(skipped);
   if (ok) fputs(summary, stdout);

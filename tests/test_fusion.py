@@ -187,6 +187,18 @@ def test_work_after_a_reshape_joins_the_product(tenlo):
     tenlo.agrees(model, {"x": noise(14, 8)})
 
 
+def test_work_on_one_reshaped_element_keeps_its_shape(tenlo):
+    model = parse("""
+    single (float[1, 2] x, float[1] z) => (float[1] y) <float[2, 1] w = {1, 2}, int64[1] s = {1}> {
+      product = MatMul(x, w)
+      slope = Reshape(product, s)
+      y = PRelu(z, slope)
+    }""")
+    tenlo("opt", model, "--passes", "to-groups", "--verify-each", "-o", "out.tl")
+    feed = {"x": np.float32([[1, 2]]), "z": np.float32([-3])}
+    assert tenlo.run("out.tl", feed, "--interpret")["y"].tolist() == [-15]
+
+
 def test_products_of_halves_use_the_tuned_kernel(tenlo):
     nodes = [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])]
     weights = {"w": noise(8, 20, dtype=np.float16)}

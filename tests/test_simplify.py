@@ -156,6 +156,16 @@ REWRITES = {
         ),
         "MatMul Add",
     ),
+    "empty rows that change in number": (
+        small(
+            "float[2, 3, 4] x, float[4, n] w",
+            3,
+            ints("rows", 5, 7)
+            + """f = Flatten<axis = 2>(x) t = MatMul(f, w) width = Shape<start = 1>(w)
+            s = Concat<axis = 0>(rows, width) y = Reshape<allowzero = 1>(t, s)""",
+        ),
+        None,
+    ),
     "a transposed matrix": (
         small("float[n, 2] x", 2, "t = Transpose(x) y = MatMul(x, t)"),
         "Gemm",
@@ -522,7 +532,8 @@ def test_a_bad_flag_writes_nothing(tenlo, flags, status, message):
 
 
 def test_the_check_passes_a_right_result(tenlo):
-    done = tenlo("opt", layers(), "out.onnx", "3", "--interpret")
+    done = tenlo("opt", layers(), "out.onnx", "3", "--interpret", "--time-passes")
+    assert done.stderr.count("make-splits") == 1
     assert "gives the original's results" in done.stderr
     counts = Counter({row.split()[0]: int(row.split()[2]) for row in done.stdout.splitlines()[1:]})
     assert +counts == {"Conv": 1, "MatMul": 1, "total": 2}

@@ -62,10 +62,16 @@ static tl_value take_transpose(tl_rewrite *rewrite) {
   return none;
 }
 
-static bool keeps_columns(tl_call *reshape) {
+/* Whether it only regroups the rows. Empty ones could also change in number. */
+static bool keeps_rows(tl_call *reshape) {
+  tl_analyzer *analyzer = reshape->analyzer;
   const tl_type *in = tl_in(reshape, 0), *out = tl_out(reshape);
-  return in->rank && out->rank &&
-         tl_proves_equal(reshape->analyzer, in->dims[in->rank - 1], out->dims[out->rank - 1]);
+  if (!in->rank || !out->rank) return false;
+  tl_expr length = in->dims[in->rank - 1];
+  return tl_proves_equal(analyzer, length, out->dims[out->rank - 1]) &&
+         (tl_proves(analyzer, tl_lt(analyzer, tl_int(analyzer, 0), length)) ||
+          tl_proves_equal(analyzer, tl_product(analyzer, in->dims, in->rank - 1),
+                          tl_product(analyzer, out->dims, out->rank - 1)));
 }
 
 /* Rows that are flattened only for a product need not be, since MatMul takes any rank. */
@@ -78,8 +84,8 @@ static tl_value skip_flattening(tl_rewrite *rewrite) {
     return none;
   }
   tl_call flatten = tl_producer(&product, 0);
-  if (!flatten.row || flatten.row->formula != tl_reshape_formula || !keeps_columns(&flatten) ||
-      !keeps_columns(call)) {
+  if (!flatten.row || flatten.row->formula != tl_reshape_formula || !keeps_rows(&flatten) ||
+      !keeps_rows(call)) {
     return none;
   }
   const tl_type *rows = tl_in(&flatten, 0);

@@ -70,7 +70,10 @@ static tl_pending pointwise_rule(tl_rewrite *rewrite) {
       moved = &rewrite->args[i];
     }
   }
-  if (!moved) return (tl_pending){0};
+  /* With one element every operand would become a scalar, even the one that sets the shape. */
+  const tl_type *out = tl_out(call);
+  if (!moved || tl_is_int(call->analyzer, tl_product(call->analyzer, out->dims, out->rank), 1))
+    return (tl_pending){0};
   tl_value *operands = TL_NEW(&call->module->arena, tl_value, parts.operand_count);
   for (size_t i = 0; i < parts.operand_count; i++) {
     if (!tl_has_arg(call, i)) continue;
