@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from batches import Batch, byte_products
 from harness import assert_same, noise, oracle, parse
@@ -143,6 +144,42 @@ def test_neighbouring_weights_fit_16_bits_and_their_errors_cancel(tenlo):
     errors = levels - weights / arrays["w0_scale"].reshape(-1, 1, 1, 1)
     assert abs(errors).max() < 1 and abs(errors.sum((1, 2, 3))).max() < 0.501
     assert errors.sum((2, 3)).std() < 0.5  # against 0.87 for the nearest levels
+
+
+def test_errors_of_weights_with_few_values_cancel_too(tenlo):
+    batch, weights = Batch(), np.where(noise(512, 8) > 0, 1, 0.3).astype("f4")
+    batch.case("MatMul", batch.input(noise(2, 512)), weights)
+    stored = onnx.load(quantised(tenlo, batch.model())[0]).graph.initializer
+    arrays = {each.name: onnx.numpy_helper.to_array(each) for each in stored}
+    errors = arrays["w0_quantized"] - weights / arrays["w0_scale"].astype("f8")
+    assert abs(errors).max() < 1 and abs(errors.sum(0)).max() < 0.501
+
+
+def test_a_dead_channel_keeps_its_bias_where_a_runtime_fuses_the_layer(tenlo):
+    batch, gains = Batch(), np.float32([0, 1e-7, *[1] * 30])
+    filters = noise(32, 16, 3, 3) * gains.reshape(-1, 1, 1, 1)
+    image = batch.step(
+        "Conv", batch.input(noise(1, 16, 8, 8)), filters, 20 * (gains < 1).astype("f4")
+    )
+    batch.case("Conv", batch.step("Relu", image), noise(32, 32, 1, 1))
+    rows = batch.step("Gemm", batch.input(noise(5, 64)), noise(64, 32) * gains, noise(32) + 9)
+    batch.case("Gemm", rows, noise(32, 40))
+    out, _ = quantised(tenlo, calibrated(tenlo, batch.model(), [batch.feed], "--interpret"))
+    got = onnxruntime.InferenceSession(out).run(None, batch.feed)
+    assert max(map(distance, got, oracle(batch.model(), batch.feed).values())) < 0.03
+
+
+def test_layers_inside_local_functions_are_quantised(tenlo):
+    model = onnx.parser.parse_model("""
+      <ir_version: 9, opset_import: ["": 18, "local": 1]>
+      g (float[n, 64] x) => (float[n, 64] y) { y = local.layer(x, w) }
+      <domain: "local", opset_import: ["": 18]>
+      layer (x, w) => (y) { h = MatMul(x, w)  y = Relu(h) }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(noise(64, 64), "w"))
+    out, report = quantised(tenlo, model)
+    assert [row[3] for row in report] == ["dynamic"]
+    feed = {"x": noise(3, 64)}
+    assert distance(oracle(out, feed)["y"], oracle(model, feed)["y"]) < 0.02
 
 
 def test_layers_past_the_budget_stay_in_float(tenlo):

@@ -214,8 +214,8 @@ static bool optimize(tl_model *model, const char *path, const tl_optimize_option
   if (!as_onnx) count_operators(&counted, module, BEFORE);
   const char *passes = given.passes ? given.passes : default_passes(&given, as_onnx);
   bool ok = tl_run_with_own(module, passes, given.own, given.own_count, options);
-  if (ok && as_onnx && has_grown_by_inlining(model, module)) {
-    tl_text_free(options.report);
+  /* Passes that were asked for may add nodes, as quantize does, and must see every layer. */
+  if (ok && as_onnx && !given.passes && has_grown_by_inlining(model, module)) {
     module = module_to_optimize(model, &given, as_onnx, true);
     ok = module && tl_run_with_own(module, passes, given.own, given.own_count, options);
   }

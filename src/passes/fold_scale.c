@@ -16,7 +16,7 @@
 
 #include <math.h>
 
-enum { NO_AXIS = -1, MOST_COPIED_BYTES = 1 << 12 };
+enum { NO_AXIS = -1, MOST_OPERANDS = 3, MOST_COPIED_BYTES = 1 << 12 };
 
 /* What the uses of a value can absorb. */
 typedef struct {
@@ -45,8 +45,6 @@ static const tl_type *type_of(const tl_call *call, tl_value value) {
   return tl_type_of(call->module, value);
 }
 
-static bool is(const tl_call *call, tl_operator_id id) { return call->row == tl_operator_row(id); }
-
 static bool is_bounded(const tl_tensor *factor) {
   for (int64_t i = 0; i < tl_element_count(factor); i++) {
     if (!(fabs(tl_load_number(factor->dtype, factor->data, i).real) <= 0x1p30)) return false;
@@ -73,7 +71,7 @@ static bool is_along(tl_call *call, size_t position, int axis) {
 
 /* The position of a Mul's factor along `axis`, or -1. */
 static int factor_position(tl_call *call, int axis, bool only_positive) {
-  for (int position = 1; position >= 0 && is(call, TL_Mul); position--) {
+  for (int position = 1; position >= 0 && tl_calls(call, TL_Mul); position--) {
     const tl_tensor *factor = tl_constant_of(call->module, tl_arg_value(call, (size_t)position));
     if (is_along(call, (size_t)position, axis) && tl_is_moderate(factor, only_positive)) {
       return position;
@@ -84,19 +82,19 @@ static int factor_position(tl_call *call, int axis, bool only_positive) {
 
 /* Of the input, and of the result. */
 static int channel_axis(tl_call *call) {
-  if (is(call, TL_Gemm) || is(call, TL_ConvTranspose)) return 1;
-  return is(call, TL_MatMul) ? tl_in(call, 0)->rank - 1 : tl_window_of(call).channel_axis;
+  if (tl_calls(call, TL_Gemm) || tl_calls(call, TL_ConvTranspose)) return 1;
+  return tl_calls(call, TL_MatMul) ? tl_in(call, 0)->rank - 1 : tl_window_of(call).channel_axis;
 }
 
 /* The axis of the weights that counts the result's channels. */
 static int output_axis(tl_call *call) {
-  return is(call, TL_Gemm) ? !tl_attr_int(call, "transB", 0) : !is(call, TL_Conv);
+  return tl_calls(call, TL_Gemm) ? !tl_attr_int(call, "transB", 0) : !tl_calls(call, TL_Conv);
 }
 
 static bool is_product(tl_call *call) {
-  if (is(call, TL_MatMul)) return tl_in(call, 1)->rank == 2;
-  if (is(call, TL_ConvTranspose)) return tl_attr_int(call, "group", 1) == 1;
-  if (!is(call, TL_Gemm)) return is(call, TL_Conv);
+  if (tl_calls(call, TL_MatMul)) return tl_in(call, 1)->rank == 2;
+  if (tl_calls(call, TL_ConvTranspose)) return tl_attr_int(call, "group", 1) == 1;
+  if (!tl_calls(call, TL_Gemm)) return tl_calls(call, TL_Conv);
   const tl_type *bias = tl_has_arg(call, 2) ? tl_in(call, 2) : NULL;
   return tl_in(call, 0)->rank == 2 &&
          (!bias || bias->rank < 2 || tl_is_int(call->analyzer, bias->dims[0], 1));
@@ -118,25 +116,30 @@ static bool has_own_weights(const analysis *self, tl_call *call) {
 
 static demand demand_on_input(const analysis *self, tl_call *call) {
   demand after = self->demands[tl_result(call->module, call->op, 0).index];
-  if ((is(call, TL_MatMul) || is(call, TL_Conv)) && has_own_weights(self, call)) {
+  if ((tl_calls(call, TL_MatMul) || tl_calls(call, TL_Conv)) && has_own_weights(self, call)) {
     bool is_whole =
-        is(call, TL_MatMul) || tl_attr_int(call, "group", 1) == 1 ||
+        tl_calls(call, TL_MatMul) || tl_attr_int(call, "group", 1) == 1 ||
         (tl_is_int(call->analyzer, tl_in(call, 1)->dims[1], 1) &&
          tl_is_int(call->analyzer, tl_in(call, 1)->dims[0], tl_attr_int(call, "group", 1)));
     return (demand){is_whole, .axis = channel_axis(call)};
   }
-  bool pools = is(call, TL_MaxPool) || is(call, TL_AveragePool);
+  bool pools = tl_calls(call, TL_MaxPool) || tl_calls(call, TL_AveragePool);
   bool commutes = pools ? after.axis == channel_axis(call) && tl_out_count(call) == 1
-                        : is(call, TL_Relu) || is(call, TL_LeakyRelu);
-  return (demand){commutes && after.takes_factor, after.only_positive || !is(call, TL_AveragePool),
-                  .axis = after.axis};
+                        : tl_calls(call, TL_Relu) || tl_calls(call, TL_LeakyRelu);
+  return (demand){commutes && after.takes_factor,
+                  after.only_positive || !tl_calls(call, TL_AveragePool), .axis = after.axis};
+}
+
+/* A wide Concat or Sum is not looked at, since that would be done again for each of its inputs. */
+static bool may_take_part(tl_module *module, tl_op user) {
+  return tl_parts(module, user).operand_count <= MOST_OPERANDS && tl_is_offered(module, user);
 }
 
 static demand demand_on(const analysis *self, tl_value value) {
   tl_user_list users = tl_users_of(&self->users, value);
   demand all = {0};
   for (size_t i = 0; i < users.count; i++) {
-    if (!tl_is_offered(self->module, users.ops[i])) return (demand){0};
+    if (!may_take_part(self->module, users.ops[i])) return (demand){0};
     tl_call user = tl_call_of(self->module, users.ops[i]);
     for (size_t other = 1; other < tl_arg_count(&user); other++) {
       if (tl_same_value(tl_arg_value(&user, other), value)) return (demand){0};
@@ -150,18 +153,17 @@ static demand demand_on(const analysis *self, tl_value value) {
 }
 
 static bool moves_elements(const tl_call *call) {
-  return is(call, TL_Reshape) || is(call, TL_Transpose) || is(call, TL_Flatten) ||
-         is(call, TL_Squeeze) || is(call, TL_Unsqueeze);
+  return call->row->formula == tl_reshape_formula || tl_calls(call, TL_Transpose);
 }
 
 static bool takes_number(const analysis *self, tl_value value) {
   tl_module *module = self->module;
   tl_user_list users = tl_users_of(&self->users, value);
-  if (users.count != 1 || !tl_is_offered(module, users.ops[0])) return false;
+  if (users.count != 1 || !may_take_part(module, users.ops[0])) return false;
   tl_call user = tl_call_of(module, users.ops[0]);
   const demand *after = &self->demands[tl_result(module, user.op, 0).index];
   if (moves_elements(&user)) return after->takes_number;
-  if (!is(&user, TL_MatMul) || tl_constant_of(module, tl_arg_value(&user, 0))) return false;
+  if (!tl_calls(&user, TL_MatMul) || tl_constant_of(module, tl_arg_value(&user, 0))) return false;
   return after->has_own_weights || !tl_constant_of(module, tl_arg_value(&user, 1));
 }
 
@@ -171,19 +173,19 @@ typedef enum { NO_STEP, OFFSET, FACTOR } step_kind;
 static step_kind next_step(const analysis *self, tl_value value, int axis, tl_value *out_result) {
   tl_module *module = self->module;
   tl_user_list users = tl_users_of(&self->users, value);
-  if (users.count != 1 || !tl_is_offered(module, users.ops[0])) return NO_STEP;
+  if (users.count != 1 || !may_take_part(module, users.ops[0])) return NO_STEP;
   if (tl_parent(module, users.ops[0]).index != tl_home(module, value).index) return NO_STEP;
   tl_call user = tl_call_of(module, users.ops[0]);
   *out_result = tl_result(module, user.op, 0);
   size_t other = tl_same_value(tl_arg_value(&user, 0), value);
-  if (is(&user, TL_Mul)) {
+  if (tl_calls(&user, TL_Mul)) {
     /* Trained batch norms have dead channels, which are no reason for a file to keep them. */
     const tl_tensor *factor = stored(module, tl_arg_value(&user, other));
     bool joins = is_along(&user, other, axis) &&
                  (self->for_file ? is_bounded(factor) : tl_is_moderate(factor, false));
     return joins ? FACTOR : NO_STEP;
   }
-  bool adds = is(&user, TL_Add) || (is(&user, TL_Sub) && other == 1);
+  bool adds = tl_calls(&user, TL_Add) || (tl_calls(&user, TL_Sub) && other == 1);
   return adds && is_along(&user, other, axis) ? OFFSET : NO_STEP;
 }
 
@@ -295,14 +297,14 @@ static tl_pending product_rule(tl_rewrite *rewrite) {
   const tl_pending *input = &rewrite->args[0];
   const demand *after = rewrite->context;
   if (!after->has_own_weights)
-    return is(call, TL_MatMul) ? scale_afterwards(rewrite) : (tl_pending){0};
+    return tl_calls(call, TL_MatMul) ? scale_afterwards(rewrite) : (tl_pending){0};
   product work = {call->op, tl_arg_value(call, 1), tl_arg_value(call, 2)};
   if (input->realise != apply_factor) {
     if (!after->is_affine) return (tl_pending){0};
-    if (is(call, TL_Gemm) && work.bias.index) work.bias = gemm_bias(call);
+    if (tl_calls(call, TL_Gemm) && work.bias.index) work.bias = gemm_bias(call);
     return pending_product(rewrite, tl_arg_value(call, 0), work);
   }
-  int axis = is(call, TL_Conv) && tl_attr_int(call, "group", 1) == 1;
+  int axis = tl_calls(call, TL_Conv) && tl_attr_int(call, "group", 1) == 1;
   work.weights = scale_along(call, work.weights, *(const tl_value *)input->work, axis);
   return pending_product(rewrite, input->value, work);
 }
@@ -314,12 +316,12 @@ static tl_pending extend_product(tl_rewrite *rewrite) {
   if (rewrite->args[position].realise != emit_product) return (tl_pending){0};
   product work = *(const product *)rewrite->args[position].work;
   tl_value list = along(call, tl_arg_value(call, 1 - position), 0, 1);
-  if (is(call, TL_Mul)) {
+  if (tl_calls(call, TL_Mul)) {
     tl_call original = tl_call_of(call->module, work.original);
     work.weights = scale_along(call, work.weights, list, output_axis(&original));
     if (work.bias.index) work.bias = TL_EMIT(call, Mul, work.bias, list);
   } else {
-    if (is(call, TL_Sub)) list = TL_EMIT(call, Neg, list);
+    if (tl_calls(call, TL_Sub)) list = TL_EMIT(call, Neg, list);
     work.bias = work.bias.index ? TL_EMIT(call, Add, work.bias, list) : list;
   }
   return pending_product(rewrite, rewrite->args[position].value, work);

@@ -19,6 +19,10 @@ void tl_rewrite_forward(tl_module *module, const char *attribute, tl_context_of 
 /* Whether rules get to see the op, which may be none. */
 bool tl_is_offered(tl_module *module, tl_op op);
 
+static inline bool tl_calls(const tl_call *call, tl_operator_id id) {
+  return call->row == tl_operator_row(id);
+}
+
 /* Gives an operator a rule, unless a user has given it one. */
 void tl_offer_rule(tl_module *module, tl_operator_id id, const char *attribute,
                    const tl_rewrite_rule *rule);

@@ -22,9 +22,6 @@ const tl_users *tl_merged_users(const tl_rewrite *rewrite);
 tl_call tl_producer(tl_call *call, size_t input);
 /* The same if nothing else uses its result, and if it runs as often as `call` does. */
 tl_call tl_sole_producer(const tl_rewrite *rewrite, tl_call *call, size_t input);
-static inline bool tl_calls(const tl_call *call, tl_operator_id id) {
-  return call->row == tl_operator_row(id);
-}
 
 /* As tl_emit, but in the target opset. */
 tl_value tl_emit_merged(tl_rewrite *rewrite, tl_operator_id id, tl_op_parts parts);

@@ -114,14 +114,18 @@ static tl_quantised emit_dynamic_rows(tl_call *call, int opset, const tl_rounded
   return (tl_quantised){bytes, step, .missing = TL_EMIT(call, Mul, low, sums)};
 }
 
+static float step_of(tl_observed range) {
+  float step = (float)tl_step_for(range.low, range.high);
+  return step < FLT_MIN ? 1 : step;
+}
+
 static tl_quantised emit_input(tl_call *call, int opset, tl_observed range,
                                const tl_rounded *weights) {
-  bool is_conv = tl_is_operator(call->module, call->op, TL_Conv);
+  bool is_conv = tl_calls(call, TL_Conv);
   if (!range.is_known)
     return is_conv ? emit_dynamic_image(call, opset) : emit_dynamic_rows(call, opset, weights);
   tl_value x = tl_arg_value(call, 0);
-  float step = (float)tl_step_for(range.low, range.high);
-  if (step < FLT_MIN) step = 1;
+  float step = step_of(range);
   uint8_t zero = (uint8_t)rint(fmax(-range.low, 0) / step);
   tl_value scale = emit_named(call, &(tl_tensor){TL_F32, 0, NULL, &step}, x, "scale");
   tl_value zero_point = emit_named(call, &(tl_tensor){TL_U8, 0, NULL, &zero}, x, "zero_point");
@@ -183,7 +187,7 @@ static tl_value emit_layer(tl_call *call, int opset, tl_observed range, const tl
   tl_value original = tl_arg_value(call, 1);
   tl_quantised input = emit_input(call, opset, range, weights);
   if (range.is_known && opset >= PER_AXIS_OPSET) return emit_marked(call, opset, input, weights);
-  bool is_conv = tl_is_operator(call->module, call->op, TL_Conv);
+  bool is_conv = tl_calls(call, TL_Conv);
   tl_quantised bytes = is_conv ? emit_unsigned_weights(call, *weights, original)
                                : emit_weights(call, weights, original);
   return tl_emit_integer_product(call, opset, input, bytes, !is_conv && !weights->axis);
@@ -199,7 +203,10 @@ static tl_pending product_rule(tl_rewrite *rewrite) {
   tl_observed range;
   self->ok = tl_read_observed(call->module, tl_arg_value(call, 0), &range);
   if (!self->ok) return declined;
-  tl_rounded weights = tl_round_weights(context, source, axis, true);
+  const tl_tensor *bias =
+      range.is_known ? tl_constant_of(call->module, tl_arg_value(call, 2)) : NULL;
+  tl_rounded weights =
+      tl_round_weights(context, source, (tl_rounding){axis, true, bias, step_of(range)});
   tl_pending result = declined;
   if (admits(rewrite, weights.error, range, range.is_known ? "static" : "dynamic"))
     result.value = emit_layer(call, opset_for(rewrite), range, &weights);
@@ -227,7 +234,7 @@ static tl_pending table_rule(tl_rewrite *rewrite) {
   if (!source || source->rank != 2 || source->shape[1] < SHORTEST_ROW ||
       tl_axis(call, tl_attr_int(call, "axis", 0), 2))
     return declined;
-  tl_rounded weights = tl_round_weights(call->module->context, source, 0, false);
+  tl_rounded weights = tl_round_weights(call->module->context, source, (tl_rounding){0});
   tl_pending result = declined;
   if (admits(rewrite, weights.error, (tl_observed){0}, "table"))
     result.value = emit_table(call, opset_for(rewrite), weights);

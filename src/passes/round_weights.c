@@ -26,7 +26,7 @@ static double size_of_four(const line *weights, int64_t first) {
 
 /* Keeping those sums within 16 bits costs half a bit. On x86 without VNNI it makes our products
  * twice as quick, and keeps those of runtimes that add pairs in 16 bits from saturating. */
-static float scale_for(const line *weights, bool is_summed) {
+static double scale_for(const line *weights, bool is_summed) {
   double largest = 0;
   for (int64_t i = 0; i < weights->length; i++) {
     bool begins_four = i % 2 == 0 && i % TL_RT_BYTE_DEPTH < TL_RT_BYTE_DEPTH / 2;
@@ -34,7 +34,15 @@ static float scale_for(const line *weights, bool is_summed) {
     largest = size > largest ? size : largest;
   }
   /* Rounding may add 1 to each. */
-  return (float)fmax(largest / (is_summed ? TL_RT_SHORT_WEIGHT - 4 : INT8_MAX), FLT_MIN);
+  return largest / (is_summed ? TL_RT_SHORT_WEIGHT - 4 : INT8_MAX);
+}
+
+/* Runtimes add a bias to the sums as an i32, and would lose that of a channel that is all but 0. */
+static double least_scale(tl_rounding how, int64_t channel) {
+  int64_t count = how.bias ? tl_element_count(how.bias) : 0;
+  if (!count) return FLT_MIN;
+  double bias = tl_load_number(TL_F32, how.bias->data, channel % count).real;
+  return fmax(fabs(bias) / how.input_scale / 0x1p30, FLT_MIN);
 }
 
 /* Rounds some of the weights from `first` on, `step` apart, the other way, so that their errors add
@@ -45,20 +53,26 @@ static void balance(const line *weights, int64_t first, int64_t step) {
   for (int64_t i = first; i < weights->length; i += step)
     excess += weights->levels[i] - weights->exact[i];
   double sign = excess < 0 ? -1 : 1;
-  for (int64_t turns = llrint(fabs(excess)); turns > 0; turns--) {
+  for (int64_t turns = llrint(fabs(excess)); turns > 0;) {
     int64_t worst = first;
     double most = 0;
     for (int64_t i = first; i < weights->length; i += step) {
       double error = sign * (weights->levels[i] - weights->exact[i]);
       if (error > most) most = error, worst = i;
     }
-    if (most > 0) weights->levels[worst] -= sign;
+    if (most == 0) return;
+    /* Weights of few values have many equal errors, which need no search each. */
+    for (int64_t i = worst; i < weights->length && turns; i += step) {
+      if (sign * (weights->levels[i] - weights->exact[i]) != most) continue;
+      weights->levels[i] -= sign;
+      turns--;
+    }
   }
 }
 
 /* Leaves `exact` in units of the scale, which it returns. That is NaN if a weight is not finite. */
-static float round_line(const line *weights, bool is_summed) {
-  float scale = scale_for(weights, is_summed);
+static float round_line(const line *weights, bool is_summed, double least) {
+  float scale = (float)fmax(scale_for(weights, is_summed), least);
   for (int64_t i = 0; i < weights->length; i++) {
     weights->exact[i] /= scale;
     weights->levels[i] = rint(weights->exact[i]);
@@ -78,8 +92,8 @@ static int64_t position_of(const line *weights, const tl_tensor *source, int axi
   return channel * weights->length + i;
 }
 
-tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, int axis,
-                            bool is_summed) {
+tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, tl_rounding how) {
+  int axis = how.axis;
   const int64_t *count = &source->shape[axis], length = tl_element_count(source) / *count;
   int8_t *bytes = tl_alloc(context, (size_t)(*count * length), 1);
   float *scales = tl_alloc(context, (size_t)*count, sizeof *scales);
@@ -90,7 +104,7 @@ tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, int ax
     for (int64_t i = 0; i < length; i++)
       weights.exact[i] =
           tl_load_number(TL_F32, source->data, position_of(&weights, source, axis, j, i)).real;
-    double scale = scales[j] = round_line(&weights, is_summed);
+    double scale = scales[j] = round_line(&weights, how.is_summed, least_scale(how, j));
     if (isnan(scale)) errors = NAN;
     for (int64_t i = 0; i < length && !isnan(scale); i++) {
       double weight = weights.exact[i] * scale, error = weights.levels[i] * scale - weight;

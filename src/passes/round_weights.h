@@ -11,9 +11,16 @@ typedef struct {
   double error;   /* relative, and NaN if a weight is not finite */
 } tl_rounded;
 
-/* `source` is a matrix, or a filter with `axis` 0, and is not empty. `is_summed` says that a
- * channel's weights are the factors of one sum, unlike the rows of a table. */
-tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, int axis, bool is_summed);
+typedef struct {
+  int axis;
+  bool is_summed; /* a channel's weights are the factors of one sum, unlike the rows of a table */
+  /* If set, the scales are large enough that this f32 bias fits i32 in units of the sums. */
+  const tl_tensor *bias;
+  double input_scale;
+} tl_rounding;
+
+/* `source` is a matrix, or a filter with `axis` 0, and is not empty. */
+tl_rounded tl_round_weights(tl_context *context, const tl_tensor *source, tl_rounding how);
 void tl_free_rounded(tl_context *context, const tl_rounded *rounded);
 
 #endif
