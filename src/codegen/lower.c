@@ -11,6 +11,7 @@
 #include "ir/source.h"
 #include "ir/storage.h"
 #include "passes/fuse_ops.h"
+#include "passes/splice.h"
 
 #include <string.h>
 
@@ -92,12 +93,8 @@ static void lower_ops(tl_lowering *self, tl_region region);
 static void finish_steps(tl_lowering *self, tl_region region, tl_op next) {
   TL_EACH_OP (self->module, self->steps, op) {
     tl_detach(self->module, op);
-    if (next.index) {
-      tl_copy_origin(self->module, next, op);
-      tl_insert_before(self->module, next, op);
-    } else {
-      tl_append(self->module, region, op);
-    }
+    if (next.index) tl_copy_origin(self->module, next, op);
+    tl_place_in(self->module, region, next, op);
   }
 }
 

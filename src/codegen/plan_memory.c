@@ -183,12 +183,9 @@ void tl_plan_memory(tl_module *module, tl_op def, const tl_pass_options *options
   tl_set_expr_fact(module, &tl_workspace_fact, def, lay_out_slots(&self));
   for (size_t i = 0; i < self.tenants.count; i++) {
     tenant placed = self.tenants.items[i];
-
     tl_set_expr_fact(module, &tl_offset_fact, placed.alloc,
                      self.slots.items[placed.slot - 1].offset);
   }
-
   TL_LIST_FREE(module->context, &self.tenants);
-
   TL_LIST_FREE(module->context, &self.slots);
 }

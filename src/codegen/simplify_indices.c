@@ -6,6 +6,7 @@
 #include "ir/clone.h"
 #include "ir/function.h"
 #include "ir/regions.h"
+#include "passes/splice.h"
 
 enum { MOST_CUTS = 32 };
 
@@ -22,10 +23,7 @@ static void simplify_exprs(tl_module *module, tl_op op) {
 }
 
 static void take_branch(tl_module *module, tl_op op, bool holds) {
-  tl_region taken = tl_region_of(module, op, !holds);
-  tl_replace(module, tl_result(module, op, 0), tl_yield(module, taken, 0));
-  tl_splice_before(module, op, taken);
-  tl_erase(module, op);
+  tl_take_region(module, op, !holds);
 }
 
 static bool within(tl_analyzer *analyzer, tl_expr low, tl_expr high, tl_expr size) {

@@ -74,11 +74,7 @@ static void place_region(placer *self, tl_region region) {
     tl_region target = place_for(self, op);
     if (target.index != region.index) {
       tl_detach(module, op);
-      if (tl_first(module, target).index) {
-        tl_insert_before(module, tl_first(module, target), op);
-      } else {
-        tl_append(module, target, op);
-      }
+      tl_place_in(module, target, tl_first(module, target), op);
     }
     for (size_t i = 0; i < tl_parts(module, op).region_count; i++) {
       place_region(self, tl_region_of(module, op, i));

@@ -115,10 +115,8 @@ static tl_value pack_for_onnx(tl_call *call, const tl_tensor *tensor, const tl_b
         level_at(layout, (size_t)(i / fields >> i % fields * layout->bits) % (1U << layout->bits));
   }
   tl_value table = emit_numbers(call, layout->dtype, 2, (int64_t[]){BYTE_VALUES, fields}, entries);
-  tl_op gather = tl_new_op(module, &(tl_op_parts){TL_OP_OPERATOR, TL_Gather, opset,
-                                                  TL_OPERANDS(table, rows), .result_count = 1});
-  return tl_emit_reshape(call, tl_place_and_infer(call, gather),
-                         tl_type_of_tensor(module, tensor)->dims, tensor->rank);
+  tl_value picked = tl_emit_in(call, opset, TL_Gather, (tl_op_parts){TL_OPERANDS(table, rows)});
+  return tl_emit_reshape(call, picked, tl_type_of_tensor(module, tensor)->dims, tensor->rank);
 }
 
 /* What is made of constants without growing, such as a Cast or a Transpose, is packed as one. */

@@ -8,6 +8,7 @@
 #include "analysis/analyses.h"
 #include "ir/source.h"
 #include "passes/passes.h"
+#include "passes/splice.h"
 
 typedef struct {
   tl_value value;
@@ -84,11 +85,7 @@ static tl_value emit(const pruner *self, spot at, tl_op_parts parts, const tl_ty
   parts.result_count = 1;
   tl_op op = tl_new_op(module, &parts);
   tl_copy_origin(module, at.next.index ? at.next : tl_owner(module, at.region), op);
-  if (at.next.index) {
-    tl_insert_before(module, at.next, op);
-  } else {
-    tl_append(module, at.region, op);
-  }
+  tl_place_in(module, at.region, at.next, op);
   tl_set_type(module, tl_result(module, op, 0), type);
   return tl_result(module, op, 0);
 }

@@ -1,5 +1,4 @@
-/* drop-sequences: takes what is read from a sequence straight from the tensors that it was made of.
- */
+/* drop-sequences: takes what is read from a sequence straight from the tensors that made it. */
 #include "ir/regions.h"
 #include "ops/compose.h"
 #include "ops/families.h"

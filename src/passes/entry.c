@@ -9,6 +9,7 @@
 #include "ir/source.h"
 #include "ir/storage.h"
 #include "ops/compose.h"
+#include "passes/splice.h"
 
 /* An input's size, and the expression that its type has for it. */
 struct equation {
@@ -271,13 +272,6 @@ static const char *give_outputs(entry *self) {
 
 /* The whole. */
 
-static void move_ops(entry *self, tl_region from) {
-  TL_EACH_OP (self->module, from, op) {
-    tl_detach(self->module, op);
-    tl_append(self->module, self->body, op);
-  }
-}
-
 static bool is_on_dims(const entry *self, tl_expr condition) {
   tl_value_list ints = {0};
   tl_expr_mentions(self->module, &condition, 1, &ints);
@@ -297,8 +291,8 @@ static void replace_main(entry *self) {
               tl_arena_format(&module->arena, "the inputs break the input contract (%s)",
                               tl_condition_reason(module, self->old, i)));
   }
-  move_ops(self, self->casts);
-  move_ops(self, tl_body(module, self->old));
+  tl_move_ops(module, self->casts, self->body);
+  tl_move_ops(module, tl_body(module, self->old), self->body);
   const char *layout = give_outputs(self);
   tl_op def =
       tl_add_function(module, "main", self->body, self->dim_count, self->output_names.items);

@@ -5,6 +5,7 @@
 #include "ir/ints.h"
 #include "ir/source.h"
 #include "ir/storage.h"
+#include "passes/splice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,11 +87,7 @@ bool tl_fix_input(tl_module *module, const tl_array *value) {
   }
   tl_region body = tl_body(module, def);
   tl_copy_origin(module, def, op);
-  if (tl_first(module, body).index) {
-    tl_insert_before(module, tl_first(module, body), op);
-  } else {
-    tl_append(module, body, op);
-  }
+  tl_place_in(module, body, tl_first(module, body), op);
   remove_param(module, body, input);
   tl_replace(module, input, tl_result(module, op, 0));
   return true;

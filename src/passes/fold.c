@@ -186,10 +186,7 @@ static tl_folded fold_branch(tl_module *module, tl_op op) {
 static tl_folded fold_empty_loop(tl_module *module, tl_op op) {
   tl_expr is_empty = tl_le(module->analyzer, tl_expr_of(module, op, 1), tl_expr_of(module, op, 0));
   if (truth_of(module, is_empty) != TL_TRUE) return TL_OP_STAYS;
-  for (size_t i = 0; i < tl_parts(module, op).result_count; i++) {
-    tl_stand_in(module, tl_result(module, op, i), tl_operand(module, op, i), UINT32_MAX);
-  }
-  tl_erase(module, op);
+  tl_skip_loop(module, op);
   return TL_OP_REPLACED;
 }
 

@@ -26,7 +26,7 @@ static tl_value times_attribute(tl_call *call, tl_value value, const char *name)
 
 tl_value tl_emit_integer_product(tl_call *call, int opset, tl_quantised input, tl_quantised weights,
                                  bool is_transposed) {
-  bool is_conv = tl_is_operator(call->module, call->op, TL_Conv);
+  bool is_conv = tl_calls(call, TL_Conv);
   if (is_transposed) weights.data = tl_emit_swap(call, weights.data, 0, 1);
   tl_op_parts own = tl_parts(call->module, call->op);
   tl_value operands[] = {input.data, weights.data, input.zero_point, weights.zero_point};
@@ -52,7 +52,7 @@ tl_value tl_emit_integer_product(tl_call *call, int opset, tl_quantised input, t
 
 bool tl_has_byte_form(tl_call *call, int *out_axis) {
   const tl_type *weights = tl_in(call, 1);
-  bool is_conv = tl_is_operator(call->module, call->op, TL_Conv);
+  bool is_conv = tl_calls(call, TL_Conv);
   *out_axis = !is_conv && !tl_attr_int(call, "transB", 0);
   /* Narrow groups have no kernel for bytes, and are quick in f32. */
   bool suits = is_conv ? tl_has_wide_groups(call, weights) && !tl_attr_int(call, "channels_last", 0)

@@ -48,11 +48,7 @@ tl_call tl_sole_producer(const tl_rewrite *rewrite, tl_call *call, size_t input)
 }
 
 tl_value tl_emit_merged(tl_rewrite *rewrite, tl_operator_id id, tl_op_parts parts) {
-  parts.code = TL_OP_OPERATOR;
-  parts.variant = id;
-  parts.version = tl_target_opset(rewrite);
-  parts.result_count = 1;
-  return tl_place_and_infer(&rewrite->call, tl_new_op(rewrite->call.module, &parts));
+  return tl_emit_in(&rewrite->call, tl_target_opset(rewrite), id, parts);
 }
 
 tl_op tl_with_operand(const tl_call *model, size_t input, tl_value value) {

@@ -31,12 +31,8 @@ static void replace_by_literal(const rewriter *self, tl_value value, tl_region r
   tl_expr literal = literal_for(self, value);
   if (!literal.index) return;
   tl_op op = tl_new_index(module, literal);
-  if (next.index) {
-    tl_copy_origin(module, next, op);
-    tl_insert_before(module, next, op);
-  } else {
-    tl_append(module, region, op);
-  }
+  if (next.index) tl_copy_origin(module, next, op);
+  tl_place_in(module, region, next, op);
   tl_replace(module, value, tl_result(module, op, 0));
 }
 
@@ -72,21 +68,18 @@ static bool is_only(const rewriter *self, tl_op op, bool outcome) {
 /* Returns whether the op is gone. */
 static bool remove_op(const rewriter *self, tl_op op) {
   tl_module *module = self->module;
-  tl_op_parts parts = tl_parts(module, op);
-  if (parts.code == TL_OP_IF && (is_only(self, op, true) || is_only(self, op, false))) {
+  tl_opcode code = tl_code(module, op);
+  if (code == TL_OP_IF && (is_only(self, op, true) || is_only(self, op, false))) {
     tl_take_region(module, op, is_only(self, op, false));
-    return true;
-  }
-  if (parts.code == TL_OP_LOOP && is_only(self, op, false)) {
-    for (size_t i = 0; i < parts.result_count; i++) {
-      tl_stand_in(module, tl_result(module, op, i), tl_operand(module, op, i), UINT32_MAX);
-    }
+  } else if (code == TL_OP_LOOP && is_only(self, op, false)) {
+    tl_skip_loop(module, op);
+  } else if (code == TL_OP_CHECK && is_only(self, op, true)) {
+    tl_erase(module, op);
   } else if (self->held[op.index].index) {
-    tl_stand_in(module, tl_result(module, op, 0), self->held[op.index], UINT32_MAX);
-  } else if (parts.code != TL_OP_CHECK || !is_only(self, op, true)) {
+    tl_remove_copy(module, op, self->held[op.index]);
+  } else {
     return false;
   }
-  tl_erase(module, op);
   return true;
 }
 

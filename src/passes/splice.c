@@ -2,6 +2,14 @@
 
 #include "ir/source.h"
 
+void tl_place_in(tl_module *module, tl_region region, tl_op next, tl_op op) {
+  if (next.index) {
+    tl_insert_before(module, next, op);
+  } else {
+    tl_append(module, region, op);
+  }
+}
+
 tl_value tl_insert_for(tl_module *module, tl_op next, tl_op op) {
   tl_insert_before(module, next, op);
   tl_copy_origin(module, next, op);
@@ -79,6 +87,13 @@ void tl_move_ops(tl_module *module, tl_region from, tl_region to) {
     tl_detach(module, op);
     tl_append(module, to, op);
   }
+}
+
+void tl_skip_loop(tl_module *module, tl_op loop) {
+  for (size_t i = 0; i < tl_parts(module, loop).result_count; i++) {
+    tl_stand_in(module, tl_result(module, loop, i), tl_operand(module, loop, i), UINT32_MAX);
+  }
+  tl_erase(module, loop);
 }
 
 void tl_take_region(tl_module *module, tl_op op, size_t which) {

@@ -7,6 +7,8 @@
 /* Passes nest regions no deeper than this, which leaves room for expressions and for loop nests. */
 enum { TL_DEEPEST_REGION = TL_MAX_NESTING / 2 };
 
+/* Puts an op before `next`, or if that is none at the end of the region. */
+void tl_place_in(tl_module *module, tl_region region, tl_op next, tl_op op);
 /* Inserts a new op before `next`, with that one's origin. Returns its first result. */
 tl_value tl_insert_for(tl_module *module, tl_op next, tl_op op);
 /* A typed tuple of the values, not yet placed. */
@@ -27,6 +29,8 @@ void tl_stand_in(tl_module *module, tl_value result, tl_value value, uint32_t fi
 void tl_remove_copy(tl_module *module, tl_op op, tl_value value);
 /* Appends the ops of one region to another. */
 void tl_move_ops(tl_module *module, tl_region from, tl_region to);
+/* Replaces a loop that never starts by its first state. */
+void tl_skip_loop(tl_module *module, tl_op loop);
 /* Replaces an op by one of its regions, which has no parameters. */
 void tl_take_region(tl_module *module, tl_op op, size_t which);
 
