@@ -57,7 +57,8 @@ static const struct {
     {"line", 1, 1400, 128, 128, 1, 3, 1},       {"grouped", 28, 28, 256, 256, 32, 3, 1},
     {"depthwise", 160, 160, 16, 16, 16, 3, 1},  {"depthwise", 56, 56, 144, 144, 144, 3, 1},
     {"depthwise", 12, 80, 240, 240, 240, 5, 1}, {"depthwise", 112, 112, 96, 96, 96, 3, 2},
-    {"depthwise", 14, 14, 384, 384, 384, 7, 1},
+    {"depthwise", 14, 14, 384, 384, 384, 7, 1}, {"narrow", 128, 128, 64, 3, 1, 3, 1},
+    {"narrow", 1, 16000, 32, 1, 1, 7, 1},
 };
 
 static const struct {
@@ -149,6 +150,7 @@ static void call_conv(bench *b, void *args) {
   if (method == TL_RT_DIRECT) tl_rt_conv_direct(&b->machine, c);
   if (method == TL_RT_WINOGRAD) tl_rt_conv_winograd(&b->machine, c);
   if (method == TL_RT_DEPTHWISE) tl_rt_conv_depthwise(&b->machine, c);
+  if (method == TL_RT_NARROW) tl_rt_conv_narrow(&b->machine, c);
 }
 
 static void time_convs(bench *b) {

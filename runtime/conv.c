@@ -3,6 +3,7 @@
 
 /* Generated code receives a source file only by way of its header. */
 #include "depthwise.h"
+#include "narrow.h"
 #include "winograd.h"
 
 #include "gemm.h"

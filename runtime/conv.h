@@ -25,6 +25,7 @@ static inline int64_t tl_rt_output_pixels(const tl_rt_conv_args *args) {
 
 typedef void tl_rt_conv_kernel(const tl_rt_machine *machine, const tl_rt_conv_args *args);
 
-TL_RT tl_rt_conv_kernel tl_rt_conv_direct, tl_rt_conv_winograd, tl_rt_conv_depthwise;
+TL_RT tl_rt_conv_kernel tl_rt_conv_direct, tl_rt_conv_winograd, tl_rt_conv_depthwise,
+    tl_rt_conv_narrow;
 
 #endif

@@ -8,7 +8,9 @@
 #include <stdbool.h>
 
 /* Direct convolution reads the window of an output pixel as runs of `span` adjacent input pixels.
- * The weights are panels of depth (height, width, channel), for each group in turn. */
+ * The weights are panels of depth (height, width, channel), for each group in turn. The narrow
+ * convolution reads the same runs, and its weights are [run][length / 16][output channel][16], with
+ * zeros after each run. */
 typedef struct {
   int64_t span, runs, max_rows, sums_stride;
   size_t sums, starts, zeros, patches, size;

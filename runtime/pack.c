@@ -40,12 +40,24 @@ size_t tl_rt_gemm_scratch(int64_t m, int64_t k, bool packed) {
   return tl_rt_lay_out_gemm(m, k, packed).size;
 }
 
+static int64_t tl_pack_run_length(const tl_rt_filter *f) {
+  return tl_rt_lay_out_windows(f, 0).span * f->in_channels;
+}
+
+/* Its runs must fill most of their vectors, and its windows pay for the sums across lanes. */
+static bool tl_pack_is_narrow(const tl_rt_filter *f) {
+  int64_t depth = f->size[0] * f->size[1] * f->in_channels;
+  return f->groups == 1 && f->out_channels <= 6 &&
+         tl_pack_run_length(f) >= 3 * f->out_channels + 6 && depth >= 16 * f->out_channels;
+}
+
 tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *f, bool exact) {
   int64_t width = f->in_channels / f->groups;
   if (f->groups > 1 && f->in_channels == f->out_channels && width &&
       TL_RT_DEPTHWISE_WIDEST % width == 0) {
     return TL_RT_DEPTHWISE;
   }
+  if (tl_pack_is_narrow(f)) return TL_RT_NARROW;
   bool is_square = f->size[0] == 3 && f->size[1] == 3;
   bool is_line = f->size[0] == 1 && (f->size[1] == 3 || f->size[1] == 5);
   /* With fewer channels the transforms cost more than they save. */
@@ -60,6 +72,10 @@ size_t tl_rt_conv_packed_size(tl_rt_conv_method method, const tl_rt_filter *f) {
   int64_t taps = f->size[0] * f->size[1];
   if (method == TL_RT_DEPTHWISE)
     return tl_rt_gemm_packed_size(tl_rt_lay_out_depthwise(f).depth, f->out_channels);
+  if (method == TL_RT_NARROW) {
+    return tl_rt_gemm_packed_size(tl_rt_lay_out_windows(f, 0).runs * f->out_channels,
+                                  tl_pack_run_length(f));
+  }
   if (method == TL_RT_WINOGRAD) taps = tl_rt_lay_out_winograd(f, 0).points;
   return (size_t)f->groups *
          tl_rt_gemm_packed_size(taps * f->in_channels / f->groups, f->out_channels / f->groups);
@@ -76,6 +92,20 @@ static void tl_pack_direct(const tl_rt_filter *f, const void *weights, float *ou
                       out + (tap * channels + c) * TL_RT_PANEL);
         }
       }
+    }
+  }
+}
+
+static void tl_pack_narrow(const tl_rt_filter *f, const void *weights, float *out) {
+  int64_t taps = f->size[0] * f->size[1], channels = f->in_channels, length = tl_pack_run_length(f);
+  memset(out, 0, tl_rt_conv_packed_size(TL_RT_NARROW, f));
+  for (int64_t i = 0; i < taps * channels; i++) {
+    int64_t k = i / length * tl_rt_padded(length) + i % length;
+    float *to = out + (k & -TL_RT_PANEL) * f->out_channels + k % TL_RT_PANEL;
+    for (int64_t j = 0; j < f->out_channels; j++) {
+      int64_t index = (j * channels + i % channels) * taps + i / channels;
+      memcpy(to + j * TL_RT_PANEL, (const char *)weights + index * (int64_t)sizeof(float),
+             sizeof(float));
     }
   }
 }
@@ -163,6 +193,7 @@ void tl_rt_conv_pack(tl_rt_conv_method method, const tl_rt_filter *f, const void
   case TL_RT_DIRECT: tl_pack_direct(f, weights, out); break;
   case TL_RT_WINOGRAD: tl_pack_winograd(f, weights, out); break;
   case TL_RT_DEPTHWISE: tl_pack_depthwise(f, weights, out); break;
+  case TL_RT_NARROW: tl_pack_narrow(f, weights, out); break;
   }
 }
 

@@ -16,7 +16,7 @@ void tl_rt_gemm_pack(const void *b, int64_t k, int64_t n, int64_t row_stride, in
                      float *out);
 size_t tl_rt_gemm_scratch(int64_t m, int64_t k, bool packed);
 
-typedef enum { TL_RT_DIRECT, TL_RT_WINOGRAD, TL_RT_DEPTHWISE } tl_rt_conv_method;
+typedef enum { TL_RT_DIRECT, TL_RT_WINOGRAD, TL_RT_DEPTHWISE, TL_RT_NARROW } tl_rt_conv_method;
 
 /* `exact` rules out methods that round differently from a plain sum of products. */
 tl_rt_conv_method tl_rt_conv_choose(const tl_rt_filter *filter, bool exact);

@@ -402,7 +402,8 @@ static bool has_huge_taps(const tl_tensor *filter) {
 static bool lower_conv(routine *self, tl_call *call, const tl_strided *destination) {
   static const char *const kernels[] = {[TL_RT_DIRECT] = "tl_rt_conv_direct",
                                         [TL_RT_WINOGRAD] = "tl_rt_conv_winograd",
-                                        [TL_RT_DEPTHWISE] = "tl_rt_conv_depthwise"};
+                                        [TL_RT_DEPTHWISE] = "tl_rt_conv_depthwise",
+                                        [TL_RT_NARROW] = "tl_rt_conv_narrow"};
   tl_layout layout = {0};
   if (!set_conv_sizes(self, call, &layout.filter)) return false;
   tl_rt_conv_method method = tl_rt_conv_choose(&layout.filter, self->lowering->options->exact);

@@ -1,9 +1,10 @@
-/* The three convolutions against a plain loop in doubles. */
+/* The convolutions against a plain loop in doubles. */
 #include "test_runtime.h"
 
 static void run_direct(const tl_rt_machine *m, void *args) { tl_rt_conv_direct(m, args); }
 static void run_winograd(const tl_rt_machine *m, void *args) { tl_rt_conv_winograd(m, args); }
 static void run_depthwise(const tl_rt_machine *m, void *args) { tl_rt_conv_depthwise(m, args); }
+static void run_narrow(const tl_rt_machine *m, void *args) { tl_rt_conv_narrow(m, args); }
 
 static double reference(const tl_rt_conv_args *c, const float *weights, int64_t pixel, int64_t o) {
   const tl_rt_filter *f = &c->filter;
@@ -45,6 +46,7 @@ static void check_with(tl_rt_conv_method method, tl_rt_conv_args c, bool spoils)
                       1,          pixels, f->out_channels};
   if (method == TL_RT_WINOGRAD) call.run = run_winograd;
   if (method == TL_RT_DEPTHWISE) call.run = run_depthwise;
+  if (method == TL_RT_NARROW) call.run = run_narrow;
   check_kernel(&call, expected, (method == TL_RT_WINOGRAD ? 4e-7 : 1e-7) * (double)(depth + 16));
   free(input);
   free(weights);
@@ -156,9 +158,16 @@ static void depthwise_takes_each_sliding_filter_and_narrow_groups(void **state) 
   }
 }
 
+static void narrow_takes_any_geometry(void **state) {
+  (void)state;
+  for (int i = 0; i < 40; i++)
+    check(TL_RT_NARROW, random_image(random_filter(pick(1, 50), pick(1, 7), 1), 9));
+  check_with(TL_RT_NARROW, padded_image(square(5, 3, 1, 9, 1), 2, 19, 23), true);
+}
+
 static void any_extent_may_be_zero(void **state) {
   (void)state;
-  for (tl_rt_conv_method method = TL_RT_DIRECT; method <= TL_RT_DEPTHWISE; method++) {
+  for (tl_rt_conv_method method = TL_RT_DIRECT; method <= TL_RT_NARROW; method++) {
     tl_rt_filter f = square(8, 8, method == TL_RT_DEPTHWISE ? 8 : 1, 3, 1);
     check(method, padded_image(f, 0, 4, 4));
     check(method, padded_image(f, 1, 4, 0));
@@ -178,6 +187,8 @@ static void a_method_is_chosen_only_where_it_applies(void **state) {
   assert_true(choice(square(64, 64, 2, 3, 1), false) == TL_RT_DIRECT);
   assert_true(choice(square(64, 64, 64, 3, 1), true) == TL_RT_DEPTHWISE);
   assert_true(choice(square(64, 64, 8, 3, 1), true) == TL_RT_DEPTHWISE);
+  assert_true(choice(square(64, 3, 1, 3, 1), true) == TL_RT_NARROW);
+  assert_true(choice(square(64, 4, 2, 3, 1), true) == TL_RT_DIRECT);
   assert_true(choice(square(48, 48, 8, 3, 1), false) == TL_RT_DIRECT);
   assert_true(choice(square(64, 128, 64, 3, 1), false) == TL_RT_DIRECT);
 }
@@ -191,6 +202,7 @@ int main(void) {
       cmocka_unit_test(winograd_keeps_infinities_and_nan_in_their_windows),
       cmocka_unit_test(depthwise_takes_any_geometry),
       cmocka_unit_test(depthwise_takes_each_sliding_filter_and_narrow_groups),
+      cmocka_unit_test(narrow_takes_any_geometry),
       cmocka_unit_test(any_extent_may_be_zero),
       cmocka_unit_test(a_method_is_chosen_only_where_it_applies),
   };
