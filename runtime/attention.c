@@ -26,7 +26,7 @@ TL_INLINE tl_vf tl_attention_exp(tl_vf x) {
   return (tl_vf)((tl_vi)(y * tl_vpower_of_two((tl_vu)rounded)) & ~(x < -78.0f));
 }
 
-TL_DEFINE_REDUCE(tl_attention_reduce, tl_vgreater)
+TL_DEFINE_REDUCE(float, tl_vf, tl_attention_reduce, tl_vgreater)
 
 /* Ignores NaN, which reaches the total by way of its weight. */
 static float tl_attention_largest(const float *scores, int64_t count, float so_far) {

@@ -22,17 +22,10 @@ TL_INLINE tl_vi tl_vishift_left(tl_vi a, tl_vi b) {
 }
 TL_INLINE tl_vi tl_vishift_right(tl_vi a, tl_vi b) { return a >> ((b | ((tl_vu)b > 31)) & 31); }
 
-#define TL_DEFINE_INTEGER_REDUCE(name)                                                             \
-  TL_INLINE int32_t tl_vireduce_##name(tl_vi v) {                                                  \
-    tl_vi total = v;                                                                               \
-    for (int i = 1; i < TL_LANES; i++) total = tl_vi##name(total, tl_visplat(v[i]));               \
-    return total[0];                                                                               \
-  }
-
-TL_DEFINE_INTEGER_REDUCE(add)
-TL_DEFINE_INTEGER_REDUCE(mul)
-TL_DEFINE_INTEGER_REDUCE(min)
-TL_DEFINE_INTEGER_REDUCE(max)
+TL_DEFINE_REDUCE(int32_t, tl_vi, tl_vireduce_add, tl_viadd)
+TL_DEFINE_REDUCE(int32_t, tl_vi, tl_vireduce_mul, tl_vimul)
+TL_DEFINE_REDUCE(int32_t, tl_vi, tl_vireduce_min, tl_vimin)
+TL_DEFINE_REDUCE(int32_t, tl_vi, tl_vireduce_max, tl_vimax)
 
 TL_INLINE tl_vi tl_vwrap_u8(tl_vi v) { return v & UINT8_MAX; }
 TL_INLINE tl_vi tl_vwrap_u16(tl_vi v) { return v & UINT16_MAX; }

@@ -193,17 +193,17 @@ TL_INLINE tl_vf tl_vceil(tl_vf v) { return TL_ROUND(v, 10, __builtin_ceilf); }
 TL_INLINE tl_vf tl_vadd(tl_vf a, tl_vf b) { return a + b; }
 TL_INLINE tl_vf tl_vmul(tl_vf a, tl_vf b) { return a * b; }
 
-#define TL_DEFINE_REDUCE(name, combine)                                                            \
-  TL_INLINE float name(tl_vf v) {                                                                  \
+#define TL_DEFINE_REDUCE(element, vector, name, combine)                                           \
+  TL_INLINE element name(vector v) {                                                               \
     if (TL_LANES > 8) v = combine(v, TL_SHUFFLE(v, v, TL_LANE_XOR, 8));                            \
     if (TL_LANES > 4) v = combine(v, TL_SHUFFLE(v, v, TL_LANE_XOR, 4));                            \
     v = combine(v, TL_SHUFFLE(v, v, TL_LANE_XOR, 2));                                              \
     return combine(v, TL_SHUFFLE(v, v, TL_LANE_XOR, 1))[0];                                        \
   }
 
-TL_DEFINE_REDUCE(tl_vreduce_add, tl_vadd)
-TL_DEFINE_REDUCE(tl_vreduce_mul, tl_vmul)
-TL_DEFINE_REDUCE(tl_vreduce_min, tl_vmin)
-TL_DEFINE_REDUCE(tl_vreduce_max, tl_vmax)
+TL_DEFINE_REDUCE(float, tl_vf, tl_vreduce_add, tl_vadd)
+TL_DEFINE_REDUCE(float, tl_vf, tl_vreduce_mul, tl_vmul)
+TL_DEFINE_REDUCE(float, tl_vf, tl_vreduce_min, tl_vmin)
+TL_DEFINE_REDUCE(float, tl_vf, tl_vreduce_max, tl_vmax)
 
 #endif

@@ -307,3 +307,79 @@ def test_a_filter_that_is_not_finite_is_summed_plainly(tenlo):
         inputs = {"x": ("float32", [1, 16, 5, 5])}
         model = build([make_node("Conv", ["x", "w"], ["y"])], inputs, ["y"], {"w": weights})
         assert f"tl_rt_conv_{kernel}" in lowered(tenlo, model)
+
+
+def test_a_mask_that_is_added_between_reshapes_keeps_attention_whole(tenlo):
+    """As in windowed attention, and in exports that fold the heads into the batch."""
+    model = parse("""
+    windows (float[b, 2, 3, s, 8] x, float[2, 1, s, s] mask, float[1, 1, 1, s] bias)
+      => (float[?, 3, s, 8] y) {
+      size = Shape<start = 3, end = 4>(x)
+      first = Constant<value_ints = [-1, 3]>()
+      eight = Constant<value_ints = [8]>()
+      folded = Concat<axis = 0>(first, size, eight)
+      q = Reshape(x, folded)
+      k = Transpose<perm = [0, 1, 3, 2]>(q)
+      scores = MatMul(q, k)
+      leading = Shape<end = 4>(x)
+      apart = Concat<axis = 0>(leading, size)
+      split = Reshape(scores, apart)
+      masked = Add(split, mask)
+      biased = Add(masked, bias)
+      together = Shape(scores)
+      joined = Reshape(biased, together)
+      soft = Softmax(joined)
+      y = MatMul(soft, q)
+    }""")
+    assert "tl_rt_attention" in lowered(tenlo, model)
+    feed = {"x": noise(3, 2, 3, 5, 8), "mask": noise(2, 1, 5, 5), "bias": noise(1, 1, 1, 5)}
+    tenlo.agrees(model, feed, engines=["compiled"])
+
+
+def test_a_head_that_flattens_images_keeps_their_channels_last(tenlo):
+    nodes = [make_node("Conv", ["x", "w"], [f"c{s}"], strides=[s, s]) for s in (1, 2)]
+    nodes += [make_node("Reshape", [f"c{s}", "flat"], [f"r{s}"]) for s in (1, 2)]
+    nodes.append(make_node("Concat", ["r1", "r2"], ["all"], axis=2))
+    nodes.append(make_node("Transpose", ["all"], ["y"], perm=[0, 2, 1]))
+    weights = {"w": noise(20, 3, 1, 1), "flat": [0, 20, -1]}
+    model = build(nodes, {"x": ("float32", ["n", 3, "h", "w"])}, ["y"], weights)
+    assert not any("Transpose" in label for label in kernels(lowered(tenlo, model)))
+    tenlo.agrees(model, {"x": noise(2, 3, 7, 6)}, engines=["compiled"])
+
+
+def test_volumes_and_few_channels_use_the_tuned_kernels(tenlo):
+    geometries = [
+        ((3, 3, 3), {"pads": [1, 0, 2, 2, 1, 0]}),
+        ((2, 1, 3), {"strides": [2, 1, 3], "dilations": [3, 1, 1]}),
+        ((1, 3, 2), {"pads": [1, 0, 0, 0, 0, 0]}),
+        ((1, 1, 1), {"strides": [3, 1, 1]}),
+        ((4, 2, 2), {"auto_pad": "SAME_LOWER", "strides": [2, 2, 1]}),
+    ]
+    nodes, weights = [], {"bias": noise(2)}
+    for i, (size, attributes) in enumerate(geometries):
+        weights[f"w{i}"] = noise(2, 7, *size, seed=i) / 4
+        nodes.append(make_node("Conv", ["x", f"w{i}", "bias"], [f"c{i}"], **attributes))
+        nodes.append(make_node("Relu", [f"c{i}"], [f"y{i}"]))
+    outputs = [f"y{i}" for i in range(len(geometries))]
+    model = build(nodes, {"x": ("float32", ["n", 7, "d", "h", "w"])}, outputs, weights)
+    text = lowered(tenlo, model)
+    assert kernels(text).count("Conv+Relu") == text.count('"tl_rt_conv_') == len(geometries)
+    assert "tl_rt_conv_narrow" in text
+    tenlo.agrees(model, {"x": noise(2, 7, 7, 4, 5)}, engines=["compiled"])
+
+
+def test_the_position_of_an_extreme_is_found_by_vector_loops(tenlo):
+    nodes = [
+        make_node(operator, ["x"], [f"{operator}{last}"], axis=1, select_last_index=last)
+        for operator in ("ArgMax", "ArgMin")
+        for last in (0, 1)
+    ]
+    model = build(nodes, {"x": ("float32", ["n", 37])}, [node.output[0] for node in nodes])
+    text = lowered(tenlo, model)
+    assert len(re.findall(r"!reduce\.[^}]*} @vector", text)) == text.count("!reduce.") > 0
+    x = noise(9, 37).round()
+    x[1], x[2, [5, 30]] = -np.inf, np.nan
+    got = tenlo.run(model, {"x": x})
+    for operator, find in {"ArgMax": np.argmax, "ArgMin": np.argmin}.items():
+        np.testing.assert_array_equal(got[f"{operator}0"][:, 0], find(x, 1))
+        np.testing.assert_array_equal(got[f"{operator}1"][:, 0], 36 - find(x[:, ::-1], 1))

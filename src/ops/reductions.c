@@ -121,34 +121,27 @@ void tl_log_sum_exp_composition(tl_call *call, tl_value *out_results) {
   out_results[0] = tl_emit_narrowed(call, TL_EMIT(call, Add, logarithm, shift));
 }
 
-static int arg_axis(tl_call *call) {
-  return tl_axis(call, tl_attr_int(call, "axis", 0), tl_in(call, 0)->rank);
-}
+/* The extreme value, and then where it is. As in NumPy, NaN is the most extreme. Positions are
+ * compared in 32 bits where they fit, since those have vectors. */
+void tl_arg_composition(tl_call *call, tl_value *out_results) {
+  const tl_type *in = tl_in(call, 0);
+  int axis = tl_axis(call, tl_attr_int(call, "axis", 0), in->rank);
+  tl_require_at_least(call, in->dims[axis], 1, "the axis must not be empty");
+  tl_value x = tl_arg_value(call, 0);
+  tl_value best = tl_emit_reduce(call, (tl_operator_id)call->row->detail, x, 1U << axis, true);
+  tl_value found = TL_EMIT(call, Equal, x, best);
+  if (tl_is_real(in->dtype)) found = TL_EMIT(call, Or, found, TL_EMIT(call, IsNaN, x));
 
-static tl_axes arg_axes(tl_call *call) {
-  return tl_fixed_axes(call, 1U << arg_axis(call), tl_in(call, 0)->rank);
-}
-
-void tl_arg_rule(tl_call *call) {
-  tl_require_at_least(call, tl_in(call, 0)->dims[arg_axis(call)], 1, "the axis must not be empty");
-  set_reduced(call, arg_axes(call), TL_I64);
-}
-
-/* Finds the extreme value, and then where it is. As in NumPy, NaN is the most extreme. */
-tl_value tl_arg_formula(tl_call *call, const tl_expr *index) {
-  tl_builder *at = call->at;
-  int axis = arg_axis(call);
-  tl_expr source[TL_MAX_RANK] = {0};
-  begin_loops(call, arg_axes(call), index, source);
-  tl_value best = tl_end_reduce(at, (tl_primitive_id)call->row->detail, tl_read(call, 0, source));
-
-  begin_loops(call, arg_axes(call), index, source);
-  tl_value x = tl_read(call, 0, source), found = tl_binary(at, TL_P_eq, x, best);
-  if (tl_is_real(tl_in(call, 0)->dtype)) {
-    found = tl_binary(at, TL_P_or, found, tl_unary(at, TL_P_isnan, x));
-  }
-  tl_primitive_id prefer = tl_attr_int(call, "select_last_index", 0) ? TL_P_max : TL_P_min;
-  tl_value here = tl_from_index(at, source[axis]);
-  tl_value elsewhere = tl_literal(at, TL_I64, tl_identity_number(prefer, TL_I64));
-  return tl_end_reduce(at, prefer, tl_choose(at, found, here, elsewhere));
+  bool is_last = tl_attr_int(call, "select_last_index", 0);
+  bool is_short = tl_bounds_of(call->analyzer, in->dims[axis]).high <= INT32_MAX;
+  tl_dtype dtype = is_short ? TL_I32 : TL_I64;
+  tl_value here =
+      tl_emit_cast(call, tl_emit_positions(call, in->dims[axis], in->rank - 1 - axis), dtype);
+  tl_expr last = tl_sub(call->analyzer, in->dims[axis], tl_int(call->analyzer, 1));
+  tl_value elsewhere =
+      tl_emit_cast(call, tl_emit_index(call, is_last ? tl_int(call->analyzer, 0) : last), dtype);
+  tl_value chosen =
+      tl_emit_reduce(call, is_last ? TL_ReduceMax : TL_ReduceMin,
+                     TL_EMIT(call, Where, found, here, elsewhere), 1U << axis, keeps_dims(call));
+  out_results[0] = tl_emit_cast(call, chosen, TL_I64);
 }

@@ -105,6 +105,20 @@ static tl_pending transpose_rule(tl_rewrite *rewrite) {
   return (tl_pending){.value = transposed(&rewrite->call, rewrite->args[0].value, perm)};
 }
 
+/* One that only regroups the spatial axes, as before a detector's head. */
+static tl_pending reshape_rule(tl_rewrite *rewrite) {
+  tl_call *call = &rewrite->call;
+  const tl_type *in = tl_in(call, 0), *out = tl_out(call);
+  if (!is_converted(rewrite, 0) || out->rank < 3 ||
+      !tl_proves_equal(call->analyzer, in->dims[0], out->dims[0]) ||
+      !tl_proves_equal(call->analyzer, in->dims[1], out->dims[1])) {
+    return (tl_pending){0};
+  }
+  tl_expr dims[TL_MAX_RANK];
+  for (int axis = 0; axis < out->rank; axis++) dims[moved_axis(axis, out->rank)] = out->dims[axis];
+  return converted(tl_emit_reshape(call, rewrite->args[0].value, dims, out->rank));
+}
+
 static tl_pending reduction_rule(tl_rewrite *rewrite) {
   if (!is_converted(rewrite, 0)) return (tl_pending){0};
   tl_call *call = &rewrite->call;
@@ -175,7 +189,8 @@ static tl_pending pointwise_rule(tl_rewrite *rewrite) {
 static const tl_rewrite_rule *rule_of(tl_operator_id id) {
   static const tl_rewrite_rule window = {window_rule}, transpose = {transpose_rule},
                                reduction = {reduction_rule}, pad = {pad_rule}, slice = {slice_rule},
-                               concat = {concat_rule}, pointwise = {pointwise_rule};
+                               concat = {concat_rule}, reshape = {reshape_rule},
+                               pointwise = {pointwise_rule};
   const tl_operator *row = tl_operator_row(id);
   if (tl_understands(row, "channels_last")) return &window;
   switch (id) {
@@ -186,6 +201,7 @@ static const tl_rewrite_rule *rule_of(tl_operator_id id) {
   case TL_Expand: return NULL;
   default: break;
   }
+  if (row->formula == tl_reshape_formula) return &reshape;
   if (row->fusion == TL_REDUCTION) return &reduction;
   return tl_is_pointwise(row) ? &pointwise : NULL;
 }

@@ -49,6 +49,7 @@ static const tl_pass table[] = {
     {"quantize", .run_module = tl_quantize, .arguments = "*"},
     {"sccp", .run_module = tl_sccp},
     {"sink-moves", .run_module = tl_sink_moves},
+    {"stack-frames", .run_module = tl_stack_frames},
     {"widen-products", .run_module = tl_widen_products},
 
     /* In straight-line code, folding and dce find nearly all that these would. */
@@ -66,7 +67,7 @@ static const tl_pass table[] = {
     {"to-groups",
      .steps = "flatten,drop-sequences,integer-products,expand,fold-constant,drop-clamps,dce,"
               "drop-no-ops,merge-pads,dce,fold-scale,invert-divisors,widen-products,"
-              "sink-moves,convert-layout,"
+              "sink-moves,convert-layout,stack-frames,sink-moves,"
               "fold-constant,cse,dce,merge-projections,fold-constant,dce,group-ops"},
 };
 

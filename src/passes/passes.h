@@ -63,7 +63,8 @@ bool tl_run_pipeline(tl_module *module, const char *steps, const tl_pass_options
 /* The file of each says what it does. */
 tl_module_pass tl_anf, tl_convert_layout, tl_cse, tl_dce, tl_dedup, tl_expand, tl_flatten_blocks,
     tl_fold_scale, tl_group_ops, tl_drop_no_ops, tl_merge_layers, tl_merge_moves, tl_merge_pads,
-    tl_merge_signs, tl_merge_slices, tl_make_splits, tl_sink_moves, tl_widen_products;
+    tl_merge_signs, tl_merge_slices, tl_make_splits, tl_sink_moves, tl_stack_frames,
+    tl_widen_products;
 tl_module_pass tl_drop_sequences, tl_invert_divisors, tl_merge_projections;
 tl_module_pass tl_fold_constant, tl_inline, tl_partial_eval; /* evaluate.c */
 tl_module_pass tl_integer_products, tl_quantize;

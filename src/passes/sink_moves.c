@@ -37,7 +37,38 @@ static tl_pending move_rule(tl_rewrite *rewrite) {
   }
   move next = {before, call->op, before ? before->length + 1 : 1,
                is_reshape && (!before || before->only_reshapes)};
+  if (next.only_reshapes &&
+      tl_same_shape(call->module, tl_type_of(call->module, input.value), tl_out(call))) {
+    return (tl_pending){.value = input.value};
+  }
   return (tl_pending){input.value, apply_moves, TL_COPY(&call->module->arena, &next, 1)};
+}
+
+/* An operand that broadcasts, as it would have been before reshapes that keep the last axes.
+ * A mask of attention scores is worth a copy along the others, since the scores then need no
+ * memory. */
+static tl_value broadcast_before_moves(tl_call *call, size_t position, const tl_type *source) {
+  const tl_type *type = tl_in(call, position), *out = tl_out(call);
+  tl_expr one = tl_int(call->analyzer, 1), expanded[TL_MAX_RANK], regrouped[TL_MAX_RANK];
+  int kept = 0;
+  while (kept < source->rank && kept < out->rank &&
+         tl_same(source->dims[source->rank - 1 - kept], out->dims[out->rank - 1 - kept])) {
+    kept++;
+  }
+  tl_value value = tl_arg_value(call, position);
+  if (type->rank <= kept) return value;
+  int before = type->rank - kept;
+  if (tl_is_int(call->analyzer, tl_product(call->analyzer, type->dims, before), 1))
+    return tl_emit_reshape(call, value, type->dims + before, kept);
+  if (kept < 2) return (tl_value){0};
+  for (int back = 1; back <= out->rank || back <= source->rank; back++) {
+    tl_expr own = back <= type->rank ? type->dims[type->rank - back] : one;
+    int in_out = out->rank - back, in_source = source->rank - back;
+    if (in_out >= 0) expanded[in_out] = back <= kept ? own : out->dims[in_out];
+    if (in_source >= 0) regrouped[in_source] = back <= kept ? own : source->dims[in_source];
+  }
+  value = tl_emit_expand(call, value, expanded, out->rank);
+  return tl_emit_reshape(call, value, regrouped, source->rank);
 }
 
 /* Operand `position` as it would have been before the moves, or none if that would take a copy. */
@@ -57,8 +88,7 @@ static tl_value before_moves(tl_rewrite *rewrite, size_t position, const tl_pend
     bool fits = tl_same_shape(call->module, tl_type_of(call->module, value), source);
     return fits ? value : tl_emit_reshape(call, value, source->dims, source->rank);
   }
-  bool is_along_rows = type->rank == 1 && tl_same(type->dims[0], source->dims[source->rank - 1]);
-  return is_along_rows ? value : (tl_value){0};
+  return broadcast_before_moves(call, position, source);
 }
 
 static tl_pending pointwise_rule(tl_rewrite *rewrite) {
