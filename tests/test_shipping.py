@@ -10,7 +10,8 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
-from harness import BUILD, EXAMPLE, ROOT, SANITIZE, TENLO, assert_same, oracle, parse
+from harness import BUILD, EXAMPLE, ROOT, SANITIZE, TENLO, assert_same, noise, oracle, parse
+from onnx import numpy_helper
 from random_graphs import random_model
 from test_folder import NEGATE, STRICT, assert_classifies, call, compiled
 
@@ -143,6 +144,26 @@ def test_the_headers_constants_hold_at_every_size(tenlo):
     assert int(most) == int(promised)
     tenlo("compile", model, "-o", "unbounded", "--assume", "N <= 7")
     assert "define MODEL_WORKSPACE_SIZE" not in (tenlo.folder / "unbounded/model.h").read_text()
+
+
+def test_scratch_that_is_sized_by_a_bound_serves_every_size_below_it(tenlo):
+    model = parse(
+        """g (float[1, 32, N] x) => (float[N, N] products, float[N, 32] y) <int64[1] first = {0}> {
+             wide = Conv<pads = [1, 1]>(x, three)
+             strided = Conv<pads = [3, 3]>(wide, seven)
+             columns = Squeeze(strided, first)
+             rows = Transpose(columns)
+             q = MatMul(rows, matrix)
+             scores = MatMul(q, columns)
+             weights = Softmax(scores)
+             y = MatMul(weights, rows)
+             products = MatMul(y, columns) }"""
+    )
+    for name, shape in {"three": (32, 32, 3), "seven": (32, 32, 7), "matrix": (32, 32)}.items():
+        model.graph.initializer.append(numpy_helper.from_array(noise(*shape) / 16, name))
+    feeds = [{"x": noise(1, 32, size)} for size in (1, 7, 18, 19)]
+    flags = ["--assume", "N <= 19", "--threads", "2"]
+    tenlo.agrees(model, *feeds, flags=flags, engines=["compiled"], atol=1e-4)
 
 
 @pytest.mark.parametrize(
