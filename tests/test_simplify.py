@@ -384,6 +384,16 @@ def test_exact_folds_only_what_every_runtime_rounds_alike(tenlo):
     assert oracle(result, feed)["y"].tobytes() == oracle(model, feed)["y"].tobytes()
 
 
+def test_exact_keeps_the_integers_that_come_from_such_reals(tenlo):
+    body = weights("w", 60) + real("large", 1e9) + ints("one", 1)
+    body += """a = Exp(w) b = Mul(a, large) c = Cast<to = 7>(b) d = Add(c, one)
+    e = Cast<to = 1>(d) y = Add(x, e)"""
+    model, feed = small("float[60] x", 1, body), {"x": noise(60)}
+    result = simplify(tenlo, model, "--exact")
+    assert oracle(result, feed)["y"].tobytes() == oracle(model, feed)["y"].tobytes()
+    assert "Exp" in operators(result)
+
+
 def test_small_quantised_weights_stay_quantised(tenlo):
     body = "q = Constant<value = int8[2, 2] {1, 2, 3, 4}>() " + real("scale", 0.5)
     body += "w = DequantizeLinear(q, scale) t = Neg(w) u = MatMul(x, t) y = Mul(u, scale)"
@@ -465,6 +475,7 @@ def layers():
         (["--skip-constant-folding"], "Neg Conv BatchNormalization ConstantOfShape MatMul"),
         (["--skip-optimization"], "Conv BatchNormalization Identity MatMul"),
         (["--skip-optimization", "fuse_bn_into_conv"], "Conv BatchNormalization MatMul"),
+        (["--skip-optimization", "nop", "extract_constant_to_initializer"], "Conv MatMul"),
         (["--skip-optimization", "cse", "drop-no-ops"], "Conv Identity MatMul"),
     ],
 )

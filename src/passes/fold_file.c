@@ -65,17 +65,25 @@ static bool computes_several_sizes(tl_module *module, tl_op op) {
   return count > 1;
 }
 
+/* Inference knows the result of a small operator even if that is to stay. */
+static bool follows_kept_operator(tl_module *module, tl_op op, bool only_known) {
+  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
+    tl_value operand = tl_operand(module, op, i);
+    if (!tl_row_of(module, tl_definer(module, operand))) continue;
+    if (!only_known || tl_constant_of(module, operand)) return true;
+  }
+  return false;
+}
+
 bool tl_may_fold_in_file(const tl_file_folding *self, tl_op op) {
   tl_module *module = self->module;
   tl_value result = tl_result(module, op, 0);
   if (marks_quantisation(module, op)) return false;
   if (self->options->folds_only_new && tl_name_of(module, result)) return false;
-  if (!tl_is_real(tl_dtype_in(module, result))) return !computes_several_sizes(module, op);
-  /* Inference knows the result of a small operator even if that is to stay. */
-  for (size_t i = 0; i < tl_parts(module, op).operand_count; i++) {
-    if (tl_row_of(module, tl_definer(module, tl_operand(module, op, i)))) return false;
-  }
-  return !self->options->exact || rounds_one_way(module, op);
+  bool exact = self->options->exact;
+  if (tl_is_real(tl_dtype_in(module, result)))
+    return !follows_kept_operator(module, op, false) && (!exact || rounds_one_way(module, op));
+  return !(exact && follows_kept_operator(module, op, true)) && !computes_several_sizes(module, op);
 }
 
 /* The bytes of the results of an operator that has only constants, or SIZE_MAX. */
