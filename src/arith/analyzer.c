@@ -51,12 +51,6 @@ void tl_free_analyzer(tl_analyzer *analyzer) {
   for (size_t i = 0; i < TL_COUNT(blocks); i++) tl_free(context, blocks[i]);
 }
 
-void tl_set_memoising(tl_analyzer *analyzer, bool on) { analyzer->forgetful = !on; }
-
-static void start_question(tl_analyzer *analyzer) {
-  if (analyzer->forgetful) tl_restamp(analyzer);
-}
-
 static tl_truth plugins_decide(tl_analyzer *analyzer, tl_expr condition) {
   tl_truth truth = TL_UNKNOWN;
   if (analyzer->in_view) return truth;
@@ -117,9 +111,9 @@ static tl_expr simplify(tl_analyzer *analyzer, tl_expr expr) {
 }
 
 tl_expr tl_simplify(tl_analyzer *analyzer, tl_expr expr) {
-  start_question(analyzer);
   tl_node *node = tl_node_of(analyzer, expr);
   if (node->simplified.stamp == analyzer->stamp) return node->simplified.expr;
+  tl_start_question(analyzer);
   tl_expr simple = simplify(analyzer, expr);
   /* An answer given to a plug-in lacks the plug-ins' help, so it is not kept. */
   if (!analyzer->in_view) {
@@ -131,6 +125,7 @@ tl_expr tl_simplify(tl_analyzer *analyzer, tl_expr expr) {
 static tl_cond form_of_claim(tl_analyzer *analyzer, tl_expr condition) {
   assert(tl_is_condition(analyzer, condition));
   if (analyzer->contradictory) return tl_cond_constant(true);
+  tl_start_question(analyzer);
   return tl_canonical(analyzer, condition, TL_QUICK).cond;
 }
 
@@ -151,12 +146,10 @@ static bool proves(tl_analyzer *analyzer, tl_expr condition) {
 }
 
 bool tl_proves(tl_analyzer *analyzer, tl_expr condition) {
-  start_question(analyzer);
   return proves(analyzer, condition) || plugins_decide(analyzer, condition) == TL_TRUE;
 }
 
 tl_truth tl_decide(tl_analyzer *analyzer, tl_expr condition) {
-  start_question(analyzer);
   if (proves(analyzer, condition)) return TL_TRUE;
   if (tl_proves_cond(analyzer, tl_cond_not(form_of_claim(analyzer, condition)))) return TL_FALSE;
   return plugins_decide(analyzer, condition);
@@ -200,12 +193,12 @@ static tl_range best_range(tl_analyzer *analyzer, tl_expr expr) {
 }
 
 tl_bounds tl_bounds_of(tl_analyzer *analyzer, tl_expr expr) {
-  start_question(analyzer);
+  tl_start_question(analyzer);
   return tl_range_bounds(best_range(analyzer, expr));
 }
 
 tl_modular tl_modular_of(tl_analyzer *analyzer, tl_expr expr) {
-  start_question(analyzer);
+  tl_start_question(analyzer);
   tl_range range = range_of(analyzer, expr);
   const tl_poly *poly = tl_canonical(analyzer, expr, TL_QUICK).poly;
   if (range.step && poly && (poly->kinds & TL_CHOICES) && analyzer->facts.count) {

@@ -5,8 +5,6 @@
 #include "arith/expr.h"
 
 tl_analyzer *tl_new_analyzer(tl_context *context);
-/* With memoising off, no answer is kept from one question to the next. It is on at first. */
-void tl_set_memoising(tl_analyzer *analyzer, bool on);
 
 /* Leaving a scope forgets what was assumed or bound since entering it. */
 void tl_enter_scope(tl_analyzer *analyzer);

@@ -76,7 +76,7 @@ static tl_poly *extremum(tl_analyzer *analyzer, tl_atom_kind kind, tl_poly *a, t
 }
 
 static bool may_guard(const tl_analyzer *analyzer, const tl_node *node, tl_effort effort) {
-  return effort == TL_THOROUGH && analyzer->guard_depth < MAX_GUARD_DEPTH &&
+  return effort == TL_THOROUGH && analyzer->steps > 0 && analyzer->guard_depth < MAX_GUARD_DEPTH &&
          node->size <= MAX_GUARDED_SIZE;
 }
 

@@ -59,6 +59,8 @@ void tl_subterms(tl_analyzer *analyzer, tl_expr expr, tl_expr_list *out);
 /* Appends each variable of `expr` once, in order of first appearance. */
 void tl_variables(tl_analyzer *analyzer, tl_expr expr, tl_expr_list *out);
 bool tl_mentions(tl_analyzer *analyzer, tl_expr expr, tl_expr var);
+/* Appends the distinct conditions that `condition` is the `and` of, in order; none for True. */
+void tl_conjuncts(tl_analyzer *analyzer, tl_expr condition, tl_expr_list *out);
 
 /* Replaces all variables at once. `lookup` returns a replacement, or none to keep the variable;
  * it may build expressions. */

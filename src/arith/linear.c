@@ -17,6 +17,7 @@ static tl_expr free_part(tl_analyzer *analyzer, tl_poly *poly, tl_expr whole, co
 bool tl_linear_form(tl_analyzer *analyzer, tl_expr expr, const tl_expr *vars, size_t count,
                     tl_expr *out_coefficients, tl_expr *out_base) {
   if (tl_is_condition(analyzer, expr)) return false;
+  tl_start_question(analyzer);
   tl_poly *poly =
       tl_without_exact_quotients(analyzer, tl_canonical(analyzer, expr, TL_THOROUGH).poly);
   for (size_t i = 0; i < count; i++) {

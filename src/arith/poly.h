@@ -163,9 +163,6 @@ int tl_poly_factors(const tl_poly *poly, unsigned kinds, tl_atom **out_factors);
 
 static inline tl_cond tl_cond_constant(bool value) { return (tl_cond){NULL, !value}; }
 static inline tl_cond tl_cond_not(tl_cond cond) { return (tl_cond){cond.atom, !cond.negated}; }
-static inline bool tl_cond_is(tl_cond cond, bool value) {
-  return !cond.atom && cond.negated != value;
-}
 static inline bool tl_cond_same(tl_cond a, tl_cond b) {
   return a.atom == b.atom && a.negated == b.negated;
 }

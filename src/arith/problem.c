@@ -4,6 +4,8 @@
 #include <string.h>
 
 enum { MAX_FACT_ROUNDS = 24, MAX_FACTS_SCANNED = 512, MAX_VISITS = 20000 };
+/* Each choice may double the search, and few claims depend on more of the context's than this. */
+enum { MAX_CHOICES_FROM_FACTS = 6 };
 
 void tl_problem_start(tl_problem *problem, tl_analyzer *analyzer, int64_t steps) {
   if (!analyzer->scratch) analyzer->scratch = tl_alloc(analyzer->context, TL_SCRATCH_SIZE, 1);
@@ -181,6 +183,17 @@ static bool is_idle(const tl_problem *problem, tl_cond fact) {
   return atom->degree > 1 && (atom->support.mask & ~problem->variables);
 }
 
+/* Takes the fact out again if the problem would have more than `most_choices`. */
+static bool try_fact(tl_problem *problem, tl_cond fact, int most_choices) {
+  tl_problem_size size = problem->size;
+  uint64_t variables = problem->variables;
+  tl_problem_assert(problem, fact);
+  if (problem->size.choices <= most_choices) return true;
+  problem->size = size;
+  problem->variables = variables;
+  return false;
+}
+
 /* Nearer facts go first, and of those the innermost, in case there is not room for all. */
 void tl_problem_add_facts(tl_problem *problem) {
   const tl_analyzer *analyzer = problem->analyzer;
@@ -189,13 +202,20 @@ void tl_problem_add_facts(tl_problem *problem) {
   bool added[MAX_FACTS_SCANNED];
   memset(added, false, count);
   uint64_t wanted = 0;
+  int most_choices = problem->size.choices + MAX_CHOICES_FROM_FACTS;
+  /* It halves with each fact that does not fit, so those cost little more than the first. */
+  int heaviest_choice = UINT16_MAX;
   for (int round = 0; round < MAX_FACT_ROUNDS && wanted != problem->variables; round++) {
     wanted = problem->variables;
     for (size_t i = 0; i < count && problem->size.columns < TL_MAX_COLUMNS * 3 / 4; i++) {
       const tl_fact *fact = &analyzer->facts.items[analyzer->facts.count - 1 - i];
       if (added[i] || !(fact->subjects & wanted) || is_idle(problem, fact->cond)) continue;
       added[i] = true;
-      tl_problem_assert(problem, fact->cond);
+      const tl_atom *atom = fact->cond.atom;
+      bool may_choose =
+          (atom->kinds & TL_CHOICES) || (fact->cond.negated && atom->kind != TL_ATOM_GE);
+      if (may_choose && atom->weight > heaviest_choice) continue;
+      if (!try_fact(problem, fact->cond, most_choices)) heaviest_choice = atom->weight / 2;
     }
   }
 }

@@ -7,7 +7,11 @@
 
 /* A step is about one row of a linear system. */
 enum { SIDE_STEPS = 1500, CLAIM_STEPS = 30000, BOUND_STEPS = 4000 };
+/* A question about a large expression asks the prover about each of its parts. Past this many steps
+ * in all, the rest get no proof. */
+enum { QUESTION_STEPS = 40000 };
 enum { MAX_SEARCH_DEPTH = 64, MAX_LEMMA_ROUNDS = 32, MAX_FACTOR_SPLITS = 3, MAX_BOUND_RETRIES = 8 };
+enum { MAX_FACTS_SCANNED = 512 };
 
 /* How one path through the search has gone so far. */
 typedef struct {
@@ -125,13 +129,18 @@ static tl_wide search(tl_problem *problem, path here) {
   return here.floor;
 }
 
+void tl_start_question(tl_analyzer *analyzer) { analyzer->steps = QUESTION_STEPS; }
+
 static tl_wide search_all(tl_problem *problem, tl_wide floor) {
+  int64_t allowed = problem->system.steps;
   tl_problem_add_facts(problem);
   unsigned kinds = 0;
   for (int i = 1; i < problem->size.columns; i++) kinds |= problem->columns[i]->kinds;
-  if ((kinds & TL_KIND(PRODUCT)) && !problem->objective && tl_samples_witness(problem, floor))
-    return floor;
-  return search(problem, (path){.floor = floor, .enough = TL_HUGE});
+  if (!(kinds & TL_KIND(PRODUCT)) || problem->objective || !tl_samples_witness(problem, floor)) {
+    floor = search(problem, (path){.floor = floor, .enough = TL_HUGE});
+  }
+  problem->analyzer->steps -= allowed - problem->system.steps + problem->size.constraints;
+  return floor;
 }
 
 static bool refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b, int64_t steps) {
@@ -139,6 +148,7 @@ static bool refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b, int64_t steps) 
       tl_cond_by_ranges(analyzer, b) == TL_FALSE) {
     return true;
   }
+  if (analyzer->steps <= 0) return false;
   if (a.atom && a.atom->kind == TL_ATOM_GE && (a.atom->kinds & TL_KIND(PRODUCT)) &&
       tl_holds_at_extremes(analyzer, tl_cond_slack(analyzer, tl_cond_not(a)))) {
     return true;
@@ -193,9 +203,11 @@ bool tl_shows_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort
          tl_refutes(analyzer, tl_cond_not(claim), tl_cond_constant(true));
 }
 
+/* A problem may have no room for the very fact that is asked about. */
 static bool is_fact(const tl_analyzer *analyzer, tl_cond cond) {
-  for (size_t i = 0; cond.atom->kind == TL_ATOM_OPAQUE && i < analyzer->facts.count; i++) {
-    if (tl_cond_same(analyzer->facts.items[i].cond, cond)) return true;
+  size_t count = analyzer->facts.count;
+  for (size_t i = 0; i < count && i < MAX_FACTS_SCANNED; i++) {
+    if (tl_cond_same(analyzer->facts.items[count - 1 - i].cond, cond)) return true;
   }
   return false;
 }
@@ -225,7 +237,8 @@ static bool has_free_product(const tl_analyzer *analyzer, const tl_poly *poly) {
 }
 
 tl_wide tl_lower_bound(tl_analyzer *analyzer, tl_poly *poly, tl_wide known) {
-  if (!poly || !poly->count || range_is_tight(analyzer, poly) || has_free_product(analyzer, poly))
+  if (!poly || !poly->count || analyzer->steps <= 0 || range_is_tight(analyzer, poly) ||
+      has_free_product(analyzer, poly))
     return known;
   tl_problem problem;
   tl_problem_start(&problem, analyzer, BOUND_STEPS);

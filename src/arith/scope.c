@@ -301,6 +301,7 @@ void tl_assume(tl_analyzer *analyzer, tl_expr condition) {
   tl_conjuncts(analyzer, condition, all);
   for (size_t i = first; i < all->count; i++) {
     int budget = MAX_REVISITS;
+    tl_start_question(analyzer);
     assume_at(analyzer, i, i + 1, 0, &budget);
   }
   if (analyzer->views.count) tl_restamp(analyzer);

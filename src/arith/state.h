@@ -112,7 +112,7 @@ struct tl_analyzer {
   /* Fewer operators win even at the price of a new division, or of two ids for one polynomial. That
    * suits a reader, and the public API sets it; the compiler wants the opposite. */
   bool prefers_short;
-  bool forgetful;         /* no memo outlives a question */
+  int64_t steps;          /* what the prover has left for the question in hand */
   int guard_depth;        /* scopes entered to simplify one operand under another */
   void *scratch;          /* for the rows of one linear system */
   struct tl_rules *rules; /* read on first use */
@@ -170,11 +170,6 @@ void tl_free_analyzer(tl_analyzer *analyzer);
 
 /* Computes an operator on two integers. Fails on overflow or division by zero. */
 bool tl_apply_operator(tl_expr_kind kind, int64_t a, int64_t b, int64_t *out_value);
-
-/* Builds an operator with the folding of its own builder. */
-
-/* Appends the distinct conditions that `condition` is the `and` of, in order; none for True. */
-void tl_conjuncts(tl_analyzer *analyzer, tl_expr condition, tl_expr_list *out);
 
 /* Computes a result for `root` and each subterm that lacks one, operands first and without
  * recursion. `compute` must make `is_done` true. */

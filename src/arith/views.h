@@ -69,7 +69,8 @@ void tl_assume_cond(tl_analyzer *analyzer, tl_cond cond);
 /* extremes.c: a quick way to show that a polynomial with products is at least 0. */
 bool tl_holds_at_extremes(tl_analyzer *analyzer, tl_poly *poly);
 
-/* prover.c */
+/* prover.c. All the proofs that one question leads to share a budget, which this renews. */
+void tl_start_question(tl_analyzer *analyzer);
 bool tl_shows_nonnegative(tl_analyzer *analyzer, tl_poly *poly, tl_effort effort);
 /* Whether `a` and `b` cannot both hold. */
 bool tl_refutes(tl_analyzer *analyzer, tl_cond a, tl_cond b);

@@ -22,7 +22,7 @@ __extension__ typedef __int128 big;
 static uint64_t first_seed = 1, seed_count = 50;
 
 typedef struct {
-  bool memoising, huge, indices, isl;
+  bool forgetful, huge, indices, isl;
 } settings;
 
 typedef struct {
@@ -328,6 +328,7 @@ static void check_interval(world *w, const bool *outer, tl_expr expr) {
 
 static void check_all_views(world *w, const bool *inside, tl_expr expr, tl_expr condition) {
   w->asked++;
+  if (w->mode.forgetful) tl_forget_answers(w->analyzer);
   check_condition(w, inside, condition);
   check_simplify(w, inside, expr);
   check_bounds_and_modulus(w, inside, expr);
@@ -366,7 +367,6 @@ static void explore(world *w, const bool *outer, int depth) {
 static tl_status run_seed(world *w) {
   TL_ENTER(w->context);
   w->analyzer = tl_new_analyzer(w->context);
-  tl_set_memoising(w->analyzer, w->mode.memoising);
   w->analyzer->prefers_short = w->seed % 2;
   if (w->mode.isl) assert_int_equal(tl_analyzer_add_isl_view(w->analyzer), TL_OK);
   make_variables(w);
@@ -397,28 +397,28 @@ static void run(settings mode, uint64_t count) {
 
 static void views_agree_with_brute_force(void **state) {
   (void)state;
-  run((settings){.memoising = true}, seed_count);
+  run((settings){0}, seed_count);
 }
 
-static void views_agree_with_memoising_off(void **state) {
+static void views_agree_with_no_answer_kept(void **state) {
   (void)state;
-  run((settings){.memoising = false}, seed_count / 2);
+  run((settings){.forgetful = true}, seed_count / 2);
 }
 
 static void views_agree_near_and_past_64_bits(void **state) {
   (void)state;
-  run((settings){.memoising = true, .huge = true}, seed_count);
+  run((settings){.huge = true}, seed_count);
 }
 
 static void views_agree_on_split_and_fused_indices(void **state) {
   (void)state;
-  run((settings){.memoising = true, .indices = true}, seed_count / 2);
+  run((settings){.indices = true}, seed_count / 2);
 }
 
 static void isl_agrees_with_brute_force(void **state) {
   (void)state;
 #ifdef TL_WITH_ISL
-  run((settings){.memoising = true, .isl = true}, seed_count / 100 + 2);
+  run((settings){.isl = true}, seed_count / 100 + 2);
 #else
   skip();
 #endif
@@ -431,7 +431,7 @@ int main(int argc, char **argv) {
   }
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(views_agree_with_brute_force),
-      cmocka_unit_test(views_agree_with_memoising_off),
+      cmocka_unit_test(views_agree_with_no_answer_kept),
       cmocka_unit_test(views_agree_near_and_past_64_bits),
       cmocka_unit_test(views_agree_on_split_and_fused_indices),
       cmocka_unit_test(isl_agrees_with_brute_force),
