@@ -133,6 +133,26 @@ TYPES = {
         "let y: Tensor[f32, s] = Reshape(x, s); (s, y) }",
         "fn(f32[6]) -> (shape[2, 3], f32[2, 3])",
     ),
+    "int leaves a block": (
+        "def main(x: f32[n]) { dataflow { let k = n + 1; output k; } ConstantOfShape(shape(k)) }",
+        "forall<n: dim> fn(f32[n]) -> f32[n + 1]",
+    ),
+    "size that an operator reads stays inside": (
+        "def main(x: f32[n], start: i64[1]) { Slice(x, start, [3]) }",
+        "forall<n: dim> fn(f32[n], i64[1]) -> f32[?]",
+    ),
+    "generic with the name of a type": (
+        "def f<sequence: dtype>(x: sequence[min(3, 2, 1)]) { x }\ndef main() { f([1]) }",
+        "fn() -> i64[1]",
+    ),
+    "element type that an attribute names": (
+        "def f<T: dtype>(x: T[1, 1]) { EyeLike(x, dtype=f64) }\ndef main() { f([[1.0]]) }",
+        "fn() -> f64[1, 1]",
+    ),
+    "line after a block": (
+        "for i in 0..2 { print(i) }\n(1, if true { 2 } else { 3 }\n- 1)",
+        "(int, int)",
+    ),
     "open term": ("let y = Relu(x); (y, a + 1)", "(?, int)"),
 }
 
@@ -198,6 +218,26 @@ ERRORS = {
         "dataflow { let y = if true { 1 } else { 2 }; output y; } y",
         ["control flow", "dataflow"],
     ),
+    "closure that names a parameter": (
+        "def make(n: int) { fn(x: f32[n]) { Neg(x) } }\ndef main() { let g = make; g(9)([1.0]) }",
+        ["must be f32[9]", "is f32[1]"],
+    ),
+    "closure that names a parameter, of a function value": (
+        "def make(n: int) { fn(x: f32[n]) { Neg(x) } }\ndef main() { ref(make) }",
+        ["fn(f32[?])"],
+    ),
+    "floor division of a generic": ("def f<T: dtype>(x: T[2]) { x // x }", ["'//'", "T[2]"]),
+    "tensor as a condition": ("if [true] { 1 } else { 2 }", ["bool[1]", "element("]),
+    "random draw in a block": (
+        "dataflow { let y = RandomUniformLike([1.0]); output y; } y",
+        ["'RandomUniformLike' has an effect"],
+    ),
+    "lazy tensor": ("let t = [1]; lazy(t + 1)", ["expected int", "'t'"]),
+    "doubling size": (
+        "def f(x: f32[n]) { ConstantOfShape(shape(n * n % 7 + n // 3)) }\n"
+        "def main(x: f32[n]) { " + "f(" * 60 + "x" + ")" * 60 + " }",
+        ["over 2000 operators"],
+    ),
     "doubling type": (
         "let t0 = 1;" + "".join(f"let t{i + 1} = (t{i}, t{i});" for i in range(99)) + "t99",
         ["too large"],
@@ -230,3 +270,10 @@ def test_an_ill_typed_program_is_refused_with_its_cause(tenlo, name):
     said = "\n".join(line for line in message.splitlines() if "program.tl:" in line)
     assert all(word in said for word in words), message
     assert "^" in message
+
+
+def test_a_copy_of_a_function_keeps_its_contract(tenlo):
+    text = "def f(n: int) where n > 5 { n }\ndef main(k: int) { let g = f; let h = g; h(k) }"
+    run = ["run", write(tenlo, text), "--interpret", "--input"]
+    assert tenlo(*run, "k=6").stdout.strip() == "6"
+    assert "'f' needs n > 5" in tenlo.refusal(*run, "k=5")

@@ -64,6 +64,8 @@ def test_one_run_shows_several_type_errors_but_not_their_echoes(tenlo):
         ('weights "../secret";\n1', "this file's folder"),
         ('f32[2](stored "0000000000000000" at 0)', "no 'weights' line"),
         ("def main() { !literal(bits=0) }", "expected an expression"),
+        ("let n = 2; [n, 3]", "use shape("),
+        ("def f<T: dtype>(x: T[1]) { Cast(x, to=T) }", "expected a constant"),
         ("type f32[" + "1, " * 13 + "]", "rank"),
     ],
 )
@@ -86,6 +88,40 @@ def test_signs_bind_as_in_python(tenlo):
     source = write(tenlo, f"def main(a: int, b: int) {{ {tuple_of_all} }}")
     printed = tenlo("run", source, "--input", "a=7", "--input", "b=3", "--interpret").stdout
     assert printed.strip() == str(eval(tuple_of_all, {"a": 7, "b": 3})).lower()
+
+
+def test_a_remainder_of_tensors_has_the_divisors_sign_generic_or_not(tenlo):
+    text = "def rest<T: dtype>(a: T[2], b: T[]) { a % b }\n"
+    text += "([7.0, -7.0] % 2.0, rest([7.0, -7.0], 2.0), [7, -7] % i64(2))"
+    reals, ints = (np.array([7.0, -7.0]) % 2).tolist(), (np.array([7, -7]) % 2).tolist()
+    assert tenlo("run", write(tenlo, text), "--interpret").stdout.strip() == str(
+        (reals, reals, ints)
+    )
+
+
+def test_a_failure_quotes_what_was_written(tenlo):
+    text = "def main(x: int) { if x > 0 { check(x * 2 < 7); 1 } else { 10 // (x + 3) } }"
+    run = ["run", write(tenlo, text), "--interpret", "--input"]
+    assert "a check, which requires x*2 < 7" in tenlo.refusal(*run, "x=4")
+    assert "zero in 10 // (x + 3); here x + 3 = 0" in tenlo.refusal(*run, "x=-3")
+
+
+def test_what_a_select_skips_is_skipped_after_printing_too(tenlo):
+    """With a size of 0, Reshape must not divide by it to find one that is -1."""
+    text = """def main(x: f32[2, n], s: i64[2], k: int) {
+      (Shape(Reshape(x, s)), lazy(k != 0 and 10 // k > 1), lazy(select(k == 0, 7, 10 % k)))
+    }"""
+    reprinted(tenlo, write(tenlo, text), "infer-type")
+    inputs = ["--input", "x=[[], []]", "--input", "s=[2, 0]", "--input", "k=0"]
+    for words in (["program.tl", "--interpret"], ["printed.tl", "--interpret"], ["printed.tl"]):
+        assert tenlo("run", *words, *inputs).stdout.strip() == "([2, 0], false, 7)"
+
+
+def test_a_program_stored_by_version_1_still_runs(tenlo):
+    (tenlo.folder / "old.weights").write_bytes(bytes(64) + np.arange(19, dtype="<f4").tobytes())
+    text = 'tenlo 1;\nweights "old.weights";\nReduceSum(f32[19](stored "077455d0827c23fc" at %d))'
+    assert tenlo("run", write(tenlo, text % 64), "--interpret").stdout.strip() == "[171.0]"
+    assert "multiple" in tenlo.refusal("check", write(tenlo, text % 63))
 
 
 def test_printing_keeps_names_facts_and_every_bit(tenlo):

@@ -82,6 +82,21 @@ static void leave_holes(tl_inference *in, tl_op op, bool has_failed) {
   }
 }
 
+static bool is_reached(const tl_inference *in, tl_op op) {
+  return op.index < in->reached_at.capacity && in->reached_at.items[op.index];
+}
+
+/* An operator's rule puts typed ops before it, such as those that read its sizes from a tensor.
+ * Without a time, they would seem to be in scope from the start of their region. */
+static void reach_inserted(tl_inference *in, tl_op op, size_t first_new) {
+  for (tl_op made = tl_previous(in->module, op); made.index >= first_new;
+       made = tl_previous(in->module, made)) {
+    if (is_reached(in, made)) continue;
+    tl_reach_at(in, made, tl_point_of(in, op).time - 1);
+    tl_finish(in, made);
+  }
+}
+
 tl_outcome tl_visit(tl_inference *in, tl_op op) {
   static tl_op_rule *const rules[TL_OP_COUNT] = {
       [TL_OP_CONSTANT] = tl_infer_constant,
@@ -108,11 +123,11 @@ tl_outcome tl_visit(tl_inference *in, tl_op op) {
       [TL_OP_PRINT] = tl_infer_print,
   };
   /* Odd times are left for what is inserted. */
-  if (op.index >= in->reached_at.capacity || !in->reached_at.items[op.index]) {
-    tl_reach_at(in, op, in->time += 2);
-  }
+  if (!is_reached(in, op)) tl_reach_at(in, op, in->time += 2);
+  size_t first_new = in->module->ops.count;
   tl_op_rule *rule = rules[tl_code(in->module, op)];
   tl_outcome outcome = rule ? rule(in, op) : tl_type_error(in, op, "this op is already lowered");
+  if (tl_code(in->module, op) == TL_OP_OPERATOR) reach_inserted(in, op, first_new);
   if (outcome) leave_holes(in, op, outcome == TL_FAILED);
   if (outcome != TL_WAITS) tl_finish(in, op);
   return outcome;

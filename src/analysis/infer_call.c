@@ -16,6 +16,7 @@ typedef struct {
   tl_cloner chosen; /* what is known of the instantiation */
   size_t missing;
   bool are_sizes_checked; /* the dimensions that are written may be no sizes of arguments */
+  bool is_too_long;       /* some dimension of the result is */
   tl_expr not_negative;   /* what the chosen dimensions must satisfy */
 } callee;
 
@@ -240,13 +241,26 @@ static void record_choice(callee *self) {
   tl_set_types(module, self->op, types, type_count);
 }
 
-static tl_expr simplify_dim(void *user, tl_expr dim) { return tl_simplify(user, dim); }
-
 static const tl_type *instance_of(callee *self, const tl_type *type) {
-  tl_module *module = self->in->module;
   const tl_type *instance = tl_clone_type(&self->chosen, type);
-  if (instance == type) return type;
-  return tl_map_type(&(tl_type_map){module, module->analyzer, simplify_dim, NULL}, instance);
+  return instance == type ? type : tl_simplified_type(self->in->module, instance);
+}
+
+static tl_expr measure_dim(void *user, tl_expr dim) {
+  callee *self = user;
+  self->is_too_long |= tl_written_size(self->in->analyzer, dim) > TL_LONGEST_SIZE;
+  return dim;
+}
+
+/* A chain of calls can double a size's text at each step. */
+static tl_outcome give_result(callee *self) {
+  const tl_type *result = instance_of(self, self->result);
+  tl_map_type(&(tl_type_map){self->in->module, self, measure_dim, NULL}, result);
+  if (!self->is_too_long) return tl_give(self->in, self->op, 0, result);
+  return tl_type_error(
+      self->in, self->op,
+      "unsupported: a size of over %d operators; declare it as ? in the result of %s",
+      TL_LONGEST_SIZE, self->name);
 }
 
 static tl_outcome pass_arguments(callee *self) {
@@ -287,6 +301,14 @@ static tl_outcome meet_contract(callee *self) {
   return TL_DONE;
 }
 
+/* A hole in a definition's result may yet mention its parameters. Going on forbids that. */
+static bool waits_for_result(tl_inference *in, tl_op def, const tl_type *result) {
+  if (!tl_has_holes(result) || tl_is_finished(in, def)) return false;
+  if (in->pressure < TL_EXPECTING) return true;
+  tl_seen_from(in, result, (tl_point){in->module->top, 0});
+  return false;
+}
+
 static tl_outcome check_call(callee *self) {
   tl_inference *in = self->in;
   tl_op_parts parts = tl_parts(in->module, self->op);
@@ -304,14 +326,10 @@ static tl_outcome check_call(callee *self) {
   }
   if (!outcome) outcome = pass_arguments(self);
   if (outcome) return outcome;
-  /* A hole in a definition's result may yet mention its parameters, unless it never returns. */
-  if (self->def.index && tl_has_holes(self->result) && !tl_is_finished(in, self->def)) {
-    if (in->pressure < TL_EXPECTING) return TL_WAITS;
-    tl_seen_from(in, self->result, (tl_point){in->module->top, 0});
-  }
+  if (self->def.index && waits_for_result(in, self->def, self->result)) return TL_WAITS;
   if (self->generic_count) record_choice(self);
   if (meet_contract(self)) return TL_FAILED;
-  return tl_give(in, self->op, 0, instance_of(self, self->result));
+  return give_result(self);
 }
 
 static tl_outcome infer_callee(callee self) {
@@ -338,8 +356,9 @@ tl_outcome tl_infer_call(tl_inference *in, tl_op op) {
 /* Definitions as values. */
 
 /* Whether calling it takes more than its arguments' types, so that it is no plain function. */
-static bool needs_wrapper(const tl_inference *in, tl_op def) {
-  const tl_module *module = in->module;
+static bool needs_wrapper(tl_inference *in, tl_op def) {
+  tl_module *module = in->module;
+  if (tl_dim_count(module, def) || tl_condition_count(module, def)) return true;
   for (size_t i = 0; i < tl_input_count(module, def); i++) {
     tl_value_list mentions = {0};
     tl_type_mentions(in->module, tl_type_of(module, tl_input(module, def, i)), &mentions);
@@ -347,11 +366,13 @@ static bool needs_wrapper(const tl_inference *in, tl_op def) {
     TL_LIST_FREE(in->context, &mentions);
     if (depends) return true;
   }
-  return tl_dim_count(module, def) || tl_condition_count(module, def);
+  /* A function's type forgets the sizes that name parameters. A reference or a closure in the
+   * result would then take tensors of any size. */
+  return !tl_widens_to(in, tl_result_type(module, def), tl_signature(module, def)->result);
 }
 
 /* The GLOBAL op of such a definition, if that is what the value is. */
-static tl_op global_behind(const tl_inference *in, tl_value value) {
+static tl_op global_behind(tl_inference *in, tl_value value) {
   tl_op op = tl_definer(in->module, value);
   while (op.index && tl_code(in->module, op) == TL_OP_COPY && tl_is_finished(in, op) &&
          tl_type_of(in->module, value)->kind == TL_TYPE_FORALL) {
@@ -409,8 +430,7 @@ tl_outcome tl_infer_global(tl_inference *in, tl_op op) {
   }
   const tl_type *result = tl_filled(in, tl_result_type(module, def));
   tl_set_types(module, def, &result, 1);
-  if (tl_has_holes(result) && !tl_is_finished(in, def) && in->pressure < TL_EXPECTING)
-    return TL_WAITS;
+  if (waits_for_result(in, def, result)) return TL_WAITS;
   const tl_type *type = tl_signature(module, def),
                 *promised = tl_type_of(module, tl_result(module, op, 0));
   if (promised && tl_filled(in, promised)->kind == TL_TYPE_FUNCTION && needs_wrapper(in, def)) {

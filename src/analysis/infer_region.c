@@ -3,8 +3,9 @@
 
 #include "ir/regions.h"
 
-/* After this many, a loop's state forgets all its dimensions at once. */
-enum { MOST_RETRIES = 1 << 10 };
+/* Each retry of a loop repeats those of the loops inside it. After so many in one nest, its states
+ * forget all their dimensions at once; and if even that does not end it, inference gives up. */
+enum { CAREFUL_RETRIES = 1 << 8, MOST_RETRIES = 1 << 12 };
 
 size_t tl_enter_inferred(tl_inference *in, tl_region region) {
   for (size_t i = 0; i < tl_param_count(in->module, region); i++) {
@@ -153,6 +154,17 @@ static void set_state(tl_inference *in, const loop *self, size_t position, const
               type);
 }
 
+static bool may_widen(const tl_inference *in, const loop *self, size_t position) {
+  return tl_map_get(&in->widening, tl_pair_key(self->op.index, (uint32_t)position));
+}
+
+static const tl_type *type_to_try(tl_inference *in, const loop *self, size_t position,
+                                  const tl_type *type) {
+  if (in->retries <= CAREFUL_RETRIES || !may_widen(in, self, position)) return type;
+  const tl_type *widest = tl_forget_dims(in, type, UINT32_MAX);
+  return tl_widens_to(in, type, widest) ? widest : type;
+}
+
 static void back_up(tl_inference *in, tl_op op) {
   tl_cloner cloner = {.module = in->module};
   tl_map_put(in->context, &in->backups, op.index, tl_clone_op(&cloner, op).index);
@@ -184,7 +196,7 @@ static tl_outcome start_loop(tl_inference *in, const loop *self) {
     if (written && tl_fit(in, op, &tl_int_type, written, "the counter")) return TL_FAILED;
     tl_define_int(module, tl_param(module, self->body, 0), NULL);
   }
-  bool may_widen = false;
+  bool needs_backup = false;
   for (size_t i = 0; i < self->count; i++) {
     const tl_type *type = tl_type_of(module, state_of(in, self, i));
     bool is_written = type != NULL;
@@ -192,12 +204,14 @@ static tl_outcome start_loop(tl_inference *in, const loop *self) {
         tl_coerce_operand(in, op, i, type, "the state's first value") == TL_FAILED) {
       return TL_FAILED;
     }
-    set_state(in, self, i, tl_filled(in, type));
-    if (is_written || has_no_dims(tl_filled(in, type))) continue;
-    tl_map_put(in->context, &in->widening, tl_pair_key(op.index, (uint32_t)i), 1);
-    may_widen = true;
+    type = tl_filled(in, type);
+    if (!is_written && !has_no_dims(type)) {
+      tl_map_put(in->context, &in->widening, tl_pair_key(op.index, (uint32_t)i), 1);
+      needs_backup = true;
+    }
+    set_state(in, self, i, type_to_try(in, self, i, type));
   }
-  if (may_widen) back_up(in, op);
+  if (needs_backup) back_up(in, op);
   tl_map_put(in->context, &in->started, op.index, 1);
   return TL_DONE;
 }
@@ -210,8 +224,8 @@ static tl_outcome carry_state(tl_inference *in, const loop *self, const tl_type 
   for (size_t i = 0; i < self->count; i++) {
     const tl_type *state = tl_known(in, state_of(in, self, i));
     const tl_type *next = tl_known(in, tl_yield(module, self->body, i));
-    if (can_widen && tl_map_get(&in->widening, tl_pair_key(self->op.index, (uint32_t)i)) &&
-        !tl_is_hole(next) && !tl_widens_to(in, next, state)) {
+    if (can_widen && may_widen(in, self, i) && !tl_is_hole(next) &&
+        !tl_widens_to(in, next, state)) {
       const tl_type *wider =
           (in->options.declared_type ? tl_join_loosely : tl_join)(in, state, next, (tl_expr){0});
       if (in->options.is_graph &&
@@ -221,7 +235,6 @@ static tl_outcome carry_state(tl_inference *in, const loop *self, const tl_type 
       }
       /* An empty sequence takes its tensors' type from the body. */
       if (wider) wider = tl_seen_from(in, wider, tl_point_of(in, self->op));
-      if (wider && in->retries > MOST_RETRIES) wider = tl_forget_dims(in, wider, UINT32_MAX);
       if (wider && tl_widens_to(in, state, wider) && !tl_widens_to(in, wider, state))
         out_wider[i] = wider;
     }
@@ -250,6 +263,10 @@ static bool widen(tl_inference *in, loop *self, const tl_type **wider) {
   bool any = false;
   for (size_t i = 0; i < self->count; i++) any |= wider[i] != NULL;
   if (!any || in->errors.count) return false;
+  if (++in->retries > MOST_RETRIES) {
+    tl_type_error(in, self->op, "unsupported: the types of too many nested loops' states change");
+    return false;
+  }
   for (size_t i = 0; i < self->count; i++) {
     if (!wider[i]) wider[i] = tl_known(in, state_of(in, self, i));
   }
@@ -257,11 +274,10 @@ static bool widen(tl_inference *in, loop *self, const tl_type **wider) {
   drop_backup(in, self->op);
   self->body = tl_region_of(in->module, self->op, !self->first);
   for (size_t i = 0; i < self->count; i++) {
-    set_state(in, self, i, wider[i]);
+    set_state(in, self, i, type_to_try(in, self, i, wider[i]));
     wider[i] = NULL;
   }
   back_up(in, self->op);
-  in->retries++;
   return true;
 }
 
@@ -269,11 +285,14 @@ tl_outcome tl_infer_loop(tl_inference *in, tl_op op) {
   tl_module *module = in->module;
   size_t first = tl_opcode_of(tl_code(module, op))->flow->first_state;
   loop self = {op, tl_region_of(module, op, !first), first, tl_parts(module, op).result_count};
+  if (!in->open_loops) in->retries = 0;
   tl_outcome outcome = tl_map_get(&in->started, op.index) ? TL_DONE : start_loop(in, &self);
   if (outcome) return outcome;
   const tl_type **wider = TL_NEW(&module->arena, const tl_type *, self.count);
+  in->open_loops++;
   do outcome = run_loop_body(in, &self, wider);
   while (widen(in, &self, wider));
+  in->open_loops--;
   bool has_backup = tl_map_get(&in->backups, op.index);
   if (outcome == TL_WAITS && has_backup && !in->pressure) return outcome;
   drop_backup(in, op);

@@ -25,7 +25,15 @@ tl_outcome tl_infer_constant(tl_inference *in, tl_op op) {
 }
 
 tl_outcome tl_infer_index(tl_inference *in, tl_op op) {
-  bool is_bool = tl_is_condition(in->analyzer, tl_expr_of(in->module, op, 0));
+  tl_op_parts parts = tl_parts(in->module, op);
+  tl_expr expr = parts.exprs[0];
+  bool is_bool = tl_is_condition(in->analyzer, expr);
+  if (parts.variant == TL_AS_WRITTEN) {
+    tl_outcome outcome = tl_check_index(in, op, &expr);
+    if (outcome) return outcome;
+    parts.variant = 0;
+    tl_change_op(in->module, op, &parts);
+  }
   return tl_give(in, op, 0, is_bool ? &tl_bool_type : &tl_int_type);
 }
 
@@ -40,9 +48,11 @@ static const tl_type *promised_type(tl_inference *in, tl_op op) {
 tl_outcome tl_infer_copy(tl_inference *in, tl_op op) {
   tl_module *module = in->module;
   const tl_type *promised = promised_type(in, op);
-  const tl_type *type = promised && promised->kind == TL_TYPE_FUNCTION
-                            ? operand_type(in, op, 0)
-                            : tl_known(in, tl_operand(module, op, 0));
+  const tl_type *type = tl_known(in, tl_operand(module, op, 0));
+  /* Only a forall type shows that a copy still has to be instantiated. */
+  if (type->kind == TL_TYPE_FUNCTION || (promised && promised->kind == TL_TYPE_FUNCTION)) {
+    type = operand_type(in, op, 0);
+  }
   if (tl_is_hole(type) && in->pressure < TL_EXPECTING) return TL_WAITS;
   pass_on_facts(in, tl_operand(module, op, 0), tl_result(module, op, 0));
   return tl_give(in, op, 0, type);
@@ -151,7 +161,12 @@ tl_outcome tl_check_condition(tl_inference *in, tl_op op) {
   if (parts.variant != TL_AS_WRITTEN) return TL_DONE;
   if (tl_kind_of(in->analyzer, parts.exprs[0]) == TL_EXPR_NE) {
     tl_value value = tl_value_of(module, tl_arg(in->analyzer, parts.exprs[0], 0));
-    if (tl_fit(in, op, tl_known(in, value), &tl_bool_type, "the condition")) return TL_FAILED;
+    const tl_type *type = tl_known(in, value);
+    if (type->dtype == TL_BOOL) {
+      return tl_type_error(in, op, "the condition must be bool, but is %s; use element(..., 0)",
+                           tl_show_type(module, type));
+    }
+    if (tl_fit(in, op, type, &tl_bool_type, "the condition")) return TL_FAILED;
     tl_set_type(module, value, &tl_bool_type);
     /* So that what the condition says can be assumed. */
     tl_op definer = tl_definer(module, value);

@@ -57,9 +57,9 @@ typedef struct {
   bool has_new_work;    /* an op that waits has been put behind the walk */
   tl_map started;       /* ops with regions whose parameters have their types */
 
-  tl_map backups;  /* a loop whose state may have to widen to its untyped copy */
-  tl_map widening; /* the states that may */
-  size_t retries;
+  tl_map backups;                /* a loop whose state may have to widen to its untyped copy */
+  tl_map widening;               /* the states that may */
+  size_t open_loops, retries;    /* since the outermost of those began */
   bool can_retry, guessed_wrong; /* of the recursive definitions that are being inferred */
   tl_map guessed;                /* branches whose type is a guess */
   tl_map varying;                /* a branch's place and result to the dimensions that vary */
@@ -156,6 +156,7 @@ void tl_finish_graph_outputs(tl_inference *in, tl_op def);
 
 /* settle.c */
 
+const tl_type *tl_simplified_type(tl_module *module, const tl_type *type);
 /* Early ops were typed before the whole contract was known. */
 void tl_restate_types(tl_module *module, tl_op def);
 
@@ -163,7 +164,7 @@ void tl_check_runnable(tl_inference *in);
 /* Leaves no numbered hole in a definition, and reports what still waits. */
 void tl_settle(tl_inference *in, tl_op def);
 
-/* infer_operator.c, infer_simple.c, infer_call.c and infer_region.c type these ops. */
+/* infer_operator.c, infer_sign.c, infer_simple.c, infer_call.c and infer_region.c type ops. */
 
 typedef tl_outcome tl_op_rule(tl_inference *in, tl_op op);
 tl_op_rule tl_infer_operator, tl_infer_sign;

@@ -2,6 +2,7 @@
 
 #include "ir/function.h"
 #include "ir/regions.h"
+#include "ops/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -98,9 +99,10 @@ static void check_in_block(tl_errors *errors, tl_op op) {
   int effects = code == TL_OP_APPLY ? effects_of_applying(module, tl_operand(module, op, 0))
                                     : tl_effects(module, op);
   if (!(effects & (TL_READS | TL_WRITES | TL_ALLOCATES))) return;
-  const char *name = code == TL_OP_CALL    ? tl_function_name(module, tl_callee(module, op))
-                     : code == TL_OP_APPLY ? tl_name_of(module, tl_operand(module, op, 0))
-                                           : info->name;
+  const char *name = code == TL_OP_CALL       ? tl_function_name(module, tl_callee(module, op))
+                     : code == TL_OP_APPLY    ? tl_name_of(module, tl_operand(module, op, 0))
+                     : code == TL_OP_OPERATOR ? tl_row_of(module, op)->name
+                                              : info->name;
   tl_error_at(errors, tl_place_of(module, op),
               "'%s' %s an effect, which a dataflow block does not allow", name ? name : "this call",
               code == TL_OP_APPLY ? "may have" : "has");

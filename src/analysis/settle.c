@@ -7,9 +7,12 @@
 
 static tl_expr simplify_dim(void *user, tl_expr dim) { return tl_simplify(user, dim); }
 
+const tl_type *tl_simplified_type(tl_module *module, const tl_type *type) {
+  return tl_map_type(&(tl_type_map){module, module->analyzer, simplify_dim, NULL}, type);
+}
+
 static void restate_facts(tl_module *module, tl_value value) {
-  tl_type_map simplifier = {module, module->analyzer, simplify_dim, NULL};
-  tl_set_type(module, value, tl_map_type(&simplifier, tl_type_of(module, value)));
+  tl_set_type(module, value, tl_simplified_type(module, tl_type_of(module, value)));
   const tl_symbolic *symbolic = tl_get_fact(module, &tl_symbolic_fact, value.index);
   if (!symbolic) return;
   tl_expr *elements = TL_NEW(&module->arena, tl_expr, symbolic->count);

@@ -336,6 +336,7 @@ static void add_to_contract(const shaper *self, tl_op def, demand asked) {
   tl_analyzer *analyzer = module->analyzer;
   tl_expr condition = tl_substitute(analyzer, asked.condition, number_for_local, (void *)self);
   if (!tl_is_on_parameters(module, def, condition)) return;
+  if (tl_condition_count(module, def) >= TL_MAX_CONDITIONS) return;
   if (tl_decide(analyzer, condition) != TL_UNKNOWN) return;
   const tl_attr *what = tl_find_attr(module, asked.asker, "what");
   const char *reason = what ? what->strings[0]

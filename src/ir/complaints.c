@@ -1,14 +1,23 @@
 #include "ir/complaints.h"
 
+#include "ir/ints.h"
+
+static const char *show(tl_module *module, tl_expr expr) {
+  return tl_show_index(module, tl_unfold_unnamed(module, expr));
+}
+
 static tl_complaint complain(tl_module *module, tl_arena *arena, const char *cause, tl_expr expr) {
   enum { MOST_SHOWN = 8 };
   tl_expr_list vars = {0};
-  tl_variables(module->analyzer, expr, &vars);
+  /* That a lone bool is false goes without saying. */
+  if (!tl_named_by(module, expr).index) tl_variables(module->analyzer, expr, &vars);
   size_t count = vars.count < MOST_SHOWN ? vars.count : MOST_SHOWN;
   const char **names = TL_NEW(arena, const char *, count);
-  for (size_t i = 0; i < count; i++) names[i] = tl_show_index(module, vars.items[i]);
-  tl_complaint complaint = {tl_arena_format(arena, "%s %s", cause, tl_show_index(module, expr)),
-                            count, names, TL_COPY(arena, vars.items, count)};
+  for (size_t i = 0; i < count; i++) {
+    names[i] = show(module, tl_expr_for(module, tl_value_of(module, vars.items[i])));
+  }
+  tl_complaint complaint = {tl_arena_format(arena, "%s %s", cause, show(module, expr)), count,
+                            names, TL_COPY(arena, vars.items, count)};
   TL_LIST_FREE(module->context, &vars);
   return complaint;
 }

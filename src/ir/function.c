@@ -18,14 +18,9 @@ tl_op tl_add_function(tl_module *module, const char *name, tl_region body, size_
   tl_op def =
       tl_new_op(module, &(tl_op_parts){TL_OP_DEF, .attr_count = TL_COUNT(attrs), .attrs = attrs,
                                        .region_count = 1, .regions = &body});
-  tl_place_function(module, def, name);
-  return def;
-}
-
-void tl_place_function(tl_module *module, tl_op def, const char *name) {
-  tl_set_attr(module, def, tl_string_attr(module, "name", name));
   tl_dict_put(module->context, &module->functions, name, strlen(name), def.index);
   tl_append(module, module->top, def);
+  return def;
 }
 
 void tl_remove_functions_after(tl_module *module, tl_op last) {
@@ -186,31 +181,36 @@ const char *tl_condition_reason(const tl_module *module, tl_op def, size_t posit
   return attr(module, def, "reasons")->strings[position];
 }
 
-/* Rewrites the contract without the condition at `removed`, and with `added` unless it is none. */
-static void edit_contract(tl_module *module, tl_op def, size_t removed, tl_expr added,
-                          const char *reason) {
-  size_t before = tl_condition_count(module, def), count = 0;
-  tl_expr *conditions = TL_NEW(&module->arena, tl_expr, before + 1);
-  const char **reasons = TL_NEW(&module->arena, const char *, before + 1);
-  for (size_t i = 0; i < before; i++) {
-    if (i == removed) continue;
-    conditions[count] = tl_condition(module, def, i);
-    reasons[count++] = tl_condition_reason(module, def, i);
-  }
-  conditions[count] = added;
-  reasons[count] = reason;
-  count += added.index != 0;
+static void set_contract(tl_module *module, tl_op def, const tl_expr *conditions,
+                         const char *const *reasons, size_t count) {
   tl_set_exprs(module, def, conditions, count);
   tl_set_attr(module, def, (tl_attr){"reasons", TL_ATTR_STRINGS, count, .strings = reasons});
 }
 
 void tl_add_condition(tl_module *module, tl_op def, tl_expr condition, const char *reason) {
-  for (size_t i = 0; i < tl_condition_count(module, def); i++) {
-    if (tl_same(tl_condition(module, def, i), condition)) return;
+  tl_op_parts parts = tl_parts(module, def);
+  size_t count = parts.expr_count;
+  for (size_t i = 0; i < count; i++) {
+    if (tl_same(parts.exprs[i], condition)) return;
   }
-  edit_contract(module, def, SIZE_MAX, condition, reason);
+  const char *const *old_reasons = attr(module, def, "reasons")->strings;
+  tl_expr *conditions = TL_NEW(&module->arena, tl_expr, count + 1);
+  const char **reasons = TL_NEW(&module->arena, const char *, count + 1);
+  for (size_t i = 0; i <= count; i++) {
+    conditions[i] = i < count ? parts.exprs[i] : condition;
+    reasons[i] = i < count ? old_reasons[i] : reason;
+  }
+  set_contract(module, def, conditions, reasons, count + 1);
 }
 
-void tl_remove_condition(tl_module *module, tl_op def, size_t position) {
-  edit_contract(module, def, position, (tl_expr){0}, NULL);
+void tl_keep_conditions(tl_module *module, tl_op def, const bool *kept) {
+  size_t before = tl_condition_count(module, def), count = 0;
+  tl_expr *conditions = TL_NEW(&module->arena, tl_expr, before);
+  const char **reasons = TL_NEW(&module->arena, const char *, before);
+  for (size_t i = 0; i < before; i++) {
+    if (!kept[i]) continue;
+    conditions[count] = tl_condition(module, def, i);
+    reasons[count++] = tl_condition_reason(module, def, i);
+  }
+  set_contract(module, def, conditions, reasons, count);
 }

@@ -14,8 +14,6 @@
  * a name for each yield, or is NULL. */
 tl_op tl_add_function(tl_module *module, const char *name, tl_region body, size_t dim_count,
                       const char *const *output_names);
-/* Adds a definition that is in no region, such as a clone, under a name that no other has. */
-void tl_place_function(tl_module *module, tl_op def, const char *name);
 /* Erases the definitions after `last`, or all if that is none. */
 void tl_remove_functions_after(tl_module *module, tl_op last);
 /* `wanted`, or that with a number after it if a definition has the name. */
@@ -54,11 +52,15 @@ tl_value tl_output(tl_module *module, tl_op def, size_t position);
 /* NULL if it does not name its outputs. */
 const char *tl_output_name(const tl_module *module, tl_op def, size_t position);
 
+/* Every call is checked against each condition, and adding one copies the others. */
+enum { TL_MAX_CONDITIONS = 1000 };
+
 /* `reason` says who asks for the condition, and why; it must last as long as the module. */
 void tl_add_condition(tl_module *module, tl_op def, tl_expr condition, const char *reason);
 size_t tl_condition_count(const tl_module *module, tl_op def);
 tl_expr tl_condition(const tl_module *module, tl_op def, size_t position);
 const char *tl_condition_reason(const tl_module *module, tl_op def, size_t position);
-void tl_remove_condition(tl_module *module, tl_op def, size_t position);
+/* Keeps those whose flag is set. */
+void tl_keep_conditions(tl_module *module, tl_op def, const bool *kept);
 
 #endif

@@ -2,6 +2,8 @@
 
 /* More than any shape needs, and few enough that asking about each link of a chain stays linear. */
 enum { MOST_UNFOLDED = 64 };
+/* In operators. A chain in which each link names the last twice would double at each. */
+enum { MOST_GROWTH = TL_LONGEST_SIZE / 2 };
 
 tl_expr tl_condition_for(tl_module *module, tl_value value) {
   return tl_ne(module->analyzer, tl_variable_for(module, value), tl_int(module->analyzer, 0));
@@ -67,26 +69,59 @@ tl_op tl_new_index(tl_module *module, tl_expr expr) {
 typedef struct {
   tl_module *module;
   int budget;
+  bool keeps_names;
 } unfolder;
+
+/* None if the value does not merely stand for an expression. */
+static tl_expr definition_of(tl_module *module, tl_value value) {
+  tl_op op = tl_definer(module, value);
+  switch (tl_code(module, op)) {
+  case TL_OP_INDEX: return tl_expr_of(module, op, 0);
+  case TL_OP_COPY: return tl_variable_for(module, tl_operand(module, op, 0));
+  case TL_OP_DATAFLOW: {
+    size_t position = value.index - tl_result(module, op, 0).index;
+    tl_region block = tl_region_of(module, op, 0);
+    if (position >= tl_yield_count(module, block)) return (tl_expr){0};
+    return tl_variable_for(module, tl_yield(module, block, position));
+  }
+  default: return (tl_expr){0};
+  }
+}
+
+static bool mentions_local(tl_module *module, tl_expr expr, tl_region region) {
+  tl_value_list mentions = {0};
+  tl_expr_mentions(module, &expr, 1, &mentions);
+  bool found = false;
+  while (mentions.count) found |= tl_home(module, TL_POP(&mentions)).index == region.index;
+  TL_LIST_FREE(module->context, &mentions);
+  return found;
+}
 
 static tl_expr unfold_var(void *user, tl_expr var) {
   unfolder *self = user;
   tl_module *module = self->module;
   tl_analyzer *analyzer = module->analyzer;
   tl_value value = tl_resolve(module, tl_value_of(module, var));
-  tl_op op = tl_definer(module, value);
-  tl_opcode code = tl_code(module, op);
-  if (!op.index || (code != TL_OP_INDEX && code != TL_OP_COPY) || self->budget <= 0) {
+  bool stays = self->budget <= 0 || (self->keeps_names && tl_name_of(module, value));
+  tl_expr definition = stays ? (tl_expr){0} : definition_of(module, value);
+  if (!definition.index) return tl_variable_for(module, value);
+  self->budget--;
+  tl_expr unfolded = tl_substitute(analyzer, definition, unfold_var, self);
+  tl_region block = tl_region_of(module, tl_definer(module, value), 0);
+  if (tl_written_size(analyzer, unfolded) > tl_written_size(analyzer, definition) + MOST_GROWTH ||
+      (block.index && mentions_local(module, unfolded, block))) {
     return tl_variable_for(module, value);
   }
-  self->budget--;
-  tl_expr definition = code == TL_OP_INDEX ? tl_expr_of(module, op, 0)
-                                           : tl_variable_for(module, tl_operand(module, op, 0));
-  definition = tl_substitute(analyzer, definition, unfold_var, self);
-  if (!tl_is_condition(analyzer, definition)) return definition;
-  return tl_select(analyzer, definition, tl_int(analyzer, 1), tl_int(analyzer, 0));
+  if (!tl_is_condition(analyzer, unfolded)) return unfolded;
+  return tl_select(analyzer, unfolded, tl_int(analyzer, 1), tl_int(analyzer, 0));
 }
 
 tl_expr tl_unfold(tl_module *module, tl_expr expr) {
-  return tl_substitute(module->analyzer, expr, unfold_var, &(unfolder){module, MOST_UNFOLDED});
+  unfolder self = {module, MOST_UNFOLDED, false};
+  return tl_substitute(module->analyzer, expr, unfold_var, &self);
+}
+
+tl_expr tl_unfold_unnamed(tl_module *module, tl_expr expr) {
+  unfolder self = {module, MOST_UNFOLDED, true};
+  return tl_substitute(module->analyzer, expr, unfold_var, &self);
 }

@@ -32,8 +32,10 @@ tl_expr tl_sign_expr(tl_analyzer *analyzer, tl_sign sign, const tl_expr *operand
 /* A typed INDEX op, not yet placed. */
 tl_op tl_new_index(tl_module *module, tl_expr expr);
 
-/* An equal expression, with the definitions of INDEX and COPY ops in place of their results, as far
- * as a fixed budget goes. It mentions only what is in scope wherever `expr` is. */
+/* An equal expression, with definitions for the results of INDEX and COPY ops and of blocks,
+ * as far as a budget goes. It mentions only what is in scope wherever `expr` is. */
 tl_expr tl_unfold(tl_module *module, tl_expr expr);
+/* The same for the results that have no name, which gives back what the user wrote. */
+tl_expr tl_unfold_unnamed(tl_module *module, tl_expr expr);
 
 #endif

@@ -25,8 +25,8 @@ typedef enum {
   TL_OP_COUNT
 } tl_opcode;
 
-/* The `variant` of an IF or a CHECK whose condition names a value that is not yet known to be a
- * bool. */
+/* The `variant` of an IF, a CHECK or an INDEX whose expression names values that are not yet known
+ * to be ints and bools. */
 enum { TL_AS_WRITTEN = 1 };
 
 typedef enum {

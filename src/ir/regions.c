@@ -10,14 +10,19 @@ static tl_expr param_var(tl_module *module, tl_op op, size_t which, size_t posit
   return tl_variable_for(module, tl_param(module, tl_region_of(module, op, which), position));
 }
 
-static void assume_contract(tl_module *module, tl_op def, size_t which) {
+void tl_assume_sizes(tl_module *module, tl_op def) {
   tl_analyzer *analyzer = module->analyzer;
   for (size_t i = 0; i < tl_dim_count(module, def); i++) {
     if (tl_sort_of(module, tl_dim(module, def, i)) != TL_SORT_DIM) continue;
-    tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0), param_var(module, def, which, i)));
+    tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0), param_var(module, def, 0, i)));
   }
+}
+
+static void assume_contract(tl_module *module, tl_op def, size_t which) {
+  (void)which;
+  tl_assume_sizes(module, def);
   tl_op_parts parts = tl_parts(module, def);
-  for (size_t i = 0; i < parts.expr_count; i++) tl_assume(analyzer, parts.exprs[i]);
+  for (size_t i = 0; i < parts.expr_count; i++) tl_assume(module->analyzer, parts.exprs[i]);
 }
 
 static void assume_branch(tl_module *module, tl_op op, size_t which) {

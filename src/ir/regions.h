@@ -69,6 +69,8 @@ int tl_effects(const tl_module *module, tl_op op);
  * On an operator: its own, if it has some. */
 extern const struct tl_fact_key tl_effects_fact;
 
+/* Tells the Analyzer that the dimensions of a definition are at least 0. */
+void tl_assume_sizes(tl_module *module, tl_op def);
 /* Tells the Analyzer what holds once the op has run, for the rest of its region. */
 void tl_assume_after(tl_module *module, tl_op op);
 /* Opens an Analyzer scope with what holds inside the region. Close it with tl_leave_scope. */

@@ -5,6 +5,8 @@
 #include "ir/regions.h"
 #include "ir/source.h"
 
+#include <string.h>
+
 const tl_fact_key tl_closed_contract_fact = {"closed_contract", TL_ON_OPS, TL_CONTEXTUAL, NULL,
                                              NULL};
 
@@ -43,7 +45,8 @@ static tl_op gatherer(tl_module *module, tl_op op, tl_expr condition) {
     def = tl_owner(module, tl_parent(module, def));
   }
   if (!def.index || tl_code(module, def) != TL_OP_DEF ||
-      tl_get_fact(module, &tl_closed_contract_fact, def.index)) {
+      tl_get_fact(module, &tl_closed_contract_fact, def.index) ||
+      tl_condition_count(module, def) >= TL_MAX_CONDITIONS) {
     return (tl_op){0};
   }
   return tl_is_on_parameters(module, def, condition) ? def : (tl_op){0};
@@ -62,35 +65,40 @@ static void establish_one(tl_module *module, tl_op op, tl_expr condition, const 
 }
 
 void tl_establish(tl_module *module, tl_op op, tl_expr condition, const char *reason) {
-  tl_analyzer *analyzer = module->analyzer;
-  tl_expr_list pending = {0};
-  TL_PUSH(module->context, &pending, condition);
-  while (pending.count) {
-    tl_expr next = TL_POP(&pending);
-    if (tl_kind_of(analyzer, next) == TL_EXPR_AND) {
-      TL_PUSH(module->context, &pending, tl_arg(analyzer, next, 1));
-      TL_PUSH(module->context, &pending, tl_arg(analyzer, next, 0));
-    } else {
-      establish_one(module, op, next, reason);
-    }
+  tl_expr_list parts = {0};
+  tl_conjuncts(module->analyzer, condition, &parts);
+  for (size_t i = 0; i < parts.count; i++) establish_one(module, op, parts.items[i], reason);
+  TL_LIST_FREE(module->context, &parts);
+}
+
+/* Tests each condition, from the last, under all others that are still kept. Taking them by halves
+ * assumes each only once for each level, and not once for each of the others. */
+static void prune(tl_analyzer *analyzer, const tl_expr *conditions, bool *kept, size_t count) {
+  if (count == 1) {
+    *kept = !tl_proves(analyzer, *conditions);
+    return;
   }
-  TL_LIST_FREE(module->context, &pending);
+  size_t starts[] = {0, count / 2}, counts[] = {count / 2, count - count / 2};
+  for (int tested = 1; tested >= 0; tested--) {
+    tl_enter_scope(analyzer);
+    for (size_t i = starts[!tested]; i < starts[!tested] + counts[!tested]; i++) {
+      if (kept[i]) tl_assume(analyzer, conditions[i]);
+    }
+    prune(analyzer, conditions + starts[tested], kept + starts[tested], counts[tested]);
+    tl_leave_scope(analyzer);
+  }
 }
 
 void tl_prune_contract(tl_module *module, tl_op def) {
   tl_analyzer *analyzer = module->analyzer;
-  for (size_t tested = tl_condition_count(module, def); tested--;) {
-    tl_enter_scope(analyzer);
-    for (size_t i = 0; i < tl_dim_count(module, def); i++) {
-      if (tl_sort_of(module, tl_dim(module, def, i)) != TL_SORT_DIM) continue;
-      tl_assume(analyzer, tl_le(analyzer, tl_int(analyzer, 0),
-                                tl_variable_for(module, tl_dim(module, def, i))));
-    }
-    for (size_t i = 0; i < tl_condition_count(module, def); i++) {
-      if (i != tested) tl_assume(analyzer, tl_condition(module, def, i));
-    }
-    if (tl_proves(analyzer, tl_condition(module, def, tested)))
-      tl_remove_condition(module, def, tested);
-    tl_leave_scope(analyzer);
-  }
+  size_t count = tl_condition_count(module, def);
+  if (!count) return;
+  bool *kept = tl_alloc(module->context, count, sizeof *kept);
+  memset(kept, true, count);
+  tl_enter_scope(analyzer);
+  tl_assume_sizes(module, def);
+  prune(analyzer, tl_parts(module, def).exprs, kept, count);
+  tl_leave_scope(analyzer);
+  tl_keep_conditions(module, def, kept);
+  tl_free(module->context, kept);
 }

@@ -14,9 +14,9 @@ void tl_loosen_contracts(tl_module *module);
 bool tl_has_loose_contracts(const tl_module *module);
 
 /* Takes a condition that is neither proved nor refuted, and a placed op. If the op always runs and
- * the condition is on its function's parameters, that joins the contract; else a CHECK goes before
- * the op. Either way the Analyzer's current scope assumes it. `reason` must last as long as the
- * module. */
+ * the condition is on its function's parameters, that joins the contract while there is room; else
+ * a CHECK goes before the op. Either way the Analyzer's current scope assumes it. `reason` must
+ * last as long as the module. */
 void tl_establish(tl_module *module, tl_op op, tl_expr condition, const char *reason);
 
 /* Not yet placed. */

@@ -42,6 +42,7 @@ static position locate(tl_module *module, uint32_t place) {
   for (size_t i = 0, known = source->lines.count; !known && i < source->size; i++) {
     if (!i || ends_line(source->text + i - 1))
       TL_PUSH(module->context, &source->lines, (uint32_t)i);
+    source->leaves_ascii |= continues_character(source->text[i]);
   }
   size_t low = 0, high = source->lines.count;
   while (high - low > 1) {
@@ -54,7 +55,10 @@ static position locate(tl_module *module, uint32_t place) {
   }
   position found = {low - first + 1, 1, source->text + source->lines.items[low],
                     source->text + place - 1};
-  for (const char *at = found.start; at < found.at; at++) found.column += !continues_character(*at);
+  found.column += (size_t)(found.at - found.start);
+  for (const char *at = found.start; source->leaves_ascii && at < found.at; at++) {
+    found.column -= continues_character(*at);
+  }
   return found;
 }
 

@@ -12,6 +12,7 @@ typedef struct tl_source {
   size_t size, pieces;
   bool repeats_names;      /* within some definition */
   TL_LIST(uint32_t) lines; /* where each starts; made when first needed */
+  bool leaves_ascii;       /* found with them; if not, a column needs no counting */
 } tl_source;
 
 /* Appends a copy of a text to the module's source, and returns its offset there. */

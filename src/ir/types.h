@@ -18,8 +18,7 @@ typedef enum {
   TL_TYPE_FORALL,   /* `result`, for all binders */
   TL_TYPE_VARIABLE, /* `variable`: a generic that is no dimension, or a value that is a shape */
   TL_TYPE_KIND,     /* the type of such a generic, which says its `sort` */
-  /* A value of an ONNX file that tenlo only carries. With an `element`, a tensor of unknown rank.
-   */
+  /* An ONNX value that tenlo only carries. With an `element`, a tensor of unknown rank. */
   TL_TYPE_FOREIGN,
   TL_TYPE_HOLE /* not inferred yet, or not determined by an open term */
 } tl_type_kind;
@@ -29,6 +28,8 @@ typedef enum { TL_SORT_TYPE, TL_SORT_DTYPE, TL_SORT_SHAPE, TL_SORT_DIM } tl_sort
 
 /* Types share their parts, so one that is small in memory could take for ever to walk. */
 enum { TL_MAX_TYPE_PARTS = 1 << 14 };
+/* So do expressions. This many operators may a dimension have when it is written out. */
+enum { TL_LONGEST_SIZE = 2000 };
 
 struct tl_type {
   tl_type_kind kind;

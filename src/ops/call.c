@@ -11,12 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-  INPUTS_SHOWN = 8,
-  LONGEST_SIZE = 2000,
-  MOST_KNOWN_ELEMENTS = 1 << 12,
-  MOST_READ_ELEMENTS = 64
-};
+enum { INPUTS_SHOWN = 8, MOST_KNOWN_ELEMENTS = 1 << 12, MOST_READ_ELEMENTS = 64 };
 
 tl_call tl_call_of(tl_module *module, tl_op op) {
   return (tl_call){.module = module,
@@ -120,8 +115,9 @@ void tl_set_result(tl_call *call, size_t result, tl_dtype dtype, int rank, const
     if (!dims[axis].index) continue;
     simple[axis] = tl_simplify(call->analyzer, dims[axis]);
     /* A chain of ops can double a size's text at each step. */
-    if (!call->rejected || tl_written_size(call->analyzer, simple[axis]) <= LONGEST_SIZE) continue;
-    tl_reject(call, "unsupported: a size of over %d operators; fix a dimension", LONGEST_SIZE);
+    if (!call->rejected || tl_written_size(call->analyzer, simple[axis]) <= TL_LONGEST_SIZE)
+      continue;
+    tl_reject(call, "unsupported: a size of over %d operators; fix a dimension", TL_LONGEST_SIZE);
   }
   tl_set_type(call->module, tl_result(call->module, call->op, result),
               tl_tensor_type(call->module, dtype, rank, simple));

@@ -99,21 +99,19 @@ static void parse_result(tl_parser *p, result *out) {
   p->types.count = first;
 }
 
-static void add_conditions(tl_parser *p, tl_op def, tl_expr condition) {
-  tl_analyzer *analyzer = p->module->analyzer;
+static void parse_contract(tl_parser *p, tl_op def) {
+  uint32_t place = tl_here(p);
   const char *reason =
       tl_arena_format(&p->module->arena, "the 'where' of '%s'", tl_function_name(p->module, def));
   size_t first = p->exprs.count;
-  TL_PUSH(p->context, &p->exprs, condition);
-  while (p->exprs.count > first) {
-    tl_expr next = TL_POP(&p->exprs);
-    if (tl_kind_of(analyzer, next) == TL_EXPR_AND) {
-      TL_PUSH(p->context, &p->exprs, tl_arg(analyzer, next, 1));
-      TL_PUSH(p->context, &p->exprs, tl_arg(analyzer, next, 0));
-    } else {
-      tl_add_condition(p->module, def, next, reason);
-    }
+  tl_conjuncts(p->module->analyzer, tl_parse_condition(p), &p->exprs);
+  if (p->exprs.count - first > TL_MAX_CONDITIONS) {
+    tl_syntax_error(p, place, "too many conditions; the limit is %d", TL_MAX_CONDITIONS);
   }
+  for (size_t i = first; i < p->exprs.count; i++) {
+    tl_add_condition(p->module, def, p->exprs.items[i], reason);
+  }
+  p->exprs.count = first;
 }
 
 static tl_op add_function(tl_parser *p, uint32_t place, const char *name, tl_region body) {
@@ -145,7 +143,7 @@ static void parse_definition(tl_parser *p) {
   size_t count = declared.names.count;
   tl_set_attr(module, def, tl_strings_attr(module, "outputs", declared.names.items, count));
   TL_LIST_FREE(p->context, &declared.names);
-  if (tl_accept(p, "where")) add_conditions(p, def, tl_parse_condition(p));
+  if (tl_accept(p, "where")) parse_contract(p, def);
   tl_parse_facts(p, TL_ON_OPS, def.index);
   tl_parse_body(p, body, count ? count : p->is_lowered ? SIZE_MAX : 1);
 }

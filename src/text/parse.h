@@ -6,6 +6,9 @@
 
 /* The version of the format that is printed, and the newest that is read. */
 enum { TL_TEXT_VERSION = 1 };
+/* The opset of an operator that names none. Stored programs rely on it, so it belongs to the
+ * version and does not follow the newest opset. */
+enum { TL_TEXT_OPSET = 29 };
 
 /* Adds the definitions in `text` to the module, which they may refer to, and a bare block as a
  * definition called `block_name`. Types are as written, and else absent. `path` is for messages,

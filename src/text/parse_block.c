@@ -252,6 +252,7 @@ static bool parse_statement(tl_parser *p, tl_parsed *out_value) {
     parse_dataflow(p);
     return false;
   }
+  p->statement_start = p->token.start;
   tl_parsed parsed = tl_parse_expression(p);
   parse_op_facts(p, parsed);
   if (at_block_end(p)) {

@@ -4,6 +4,7 @@
 #include "ir/function.h"
 #include "ir/require.h"
 #include "ops/table.h"
+#include "text/parse.h"
 #include "text/parser.h"
 
 static void parse_arguments(tl_parser *p) {
@@ -117,12 +118,21 @@ static tl_parsed parse_match_cast(tl_parser *p, uint32_t place, const built_in *
 
 static tl_parsed parse_check(tl_parser *p, uint32_t place, const built_in *self) {
   tl_expr condition = tl_as_index(p, tl_parse_expression(p), true);
-  tl_attr what = tl_string_attr(
-      p->module, "what", tl_accept(p, ",") ? tl_parse_string(p) : tl_show_place(p->module, place));
+  const char *reason = tl_accept(p, ",") ? tl_parse_string(p)
+                                         : tl_arena_format(&p->module->arena, "%s: a check",
+                                                           tl_show_place(p->module, place));
+  tl_attr what = tl_string_attr(p->module, "what", reason);
   return tl_results_of(
       p, tl_add_op(p, place,
                    (tl_op_parts){self->code, TL_AS_WRITTEN, .expr_count = 1, .exprs = &condition,
                                  .attr_count = 1, .attrs = &what}));
+}
+
+static tl_parsed parse_lazy(tl_parser *p, uint32_t place, const built_in *self) {
+  tl_expr expr = tl_parse_index(p);
+  tl_op_parts parts = {self->code, TL_AS_WRITTEN, .expr_count = 1, .exprs = &expr,
+                       .result_count = 1};
+  return tl_results_of(p, tl_add_op(p, place, parts));
 }
 
 static tl_parsed parse_element(tl_parser *p, uint32_t place, const built_in *self) {
@@ -139,6 +149,7 @@ static const built_in *find_built_in(const char *name) {
   static const built_in all[] = {
       {"check", parse_check, TL_OP_CHECK, 0},
       {"element", parse_element, TL_OP_ELEMENT, 0},
+      {"lazy", parse_lazy, TL_OP_INDEX, 0},
       {"load", parse_plain, TL_OP_READ_REF, 1},
       {"match_cast", parse_match_cast, TL_OP_MATCH_CAST, 0},
       {"print", parse_plain, TL_OP_PRINT, 1},
@@ -185,11 +196,11 @@ static size_t natural_result_count(tl_parser *p, uint32_t place, tl_op_parts par
     const tl_tensor *sizes = tl_constant_of(p->module, TL_LAST(&p->values));
     if (sizes && sizes->rank == 1 && sizes->shape[0]) return (size_t)sizes->shape[0];
   }
-  return strcmp(tl_operator_row((tl_operator_id)parts.variant)->name, "TopK") ? 1 : 2;
+  return parts.variant == TL_TopK ? 2 : 1;
 }
 
 static int parse_opset(tl_parser *p) {
-  if (!tl_accept(p, "<")) return TL_NEWEST_OPSET;
+  if (!tl_accept(p, "<")) return TL_TEXT_OPSET;
   uint32_t place = tl_here(p);
   int64_t opset = tl_parse_integer(p);
   if (opset < TL_OLDEST_OPSET || opset > TL_NEWEST_OPSET) {

@@ -33,7 +33,8 @@ static tl_dtype gather_elements(tl_parser *p) {
     bool is_number = is_real || is_truth(p->token) || p->token.kind == TL_TOKEN_INTEGER;
     bool closes = depth && tl_at(p, "]");
     if (!is_number && !closes && !tl_at(p, "[") && !tl_at(p, "-") && !(depth && tl_at(p, ","))) {
-      tl_expected(p, "a number");
+      tl_expected(p, tl_is_name(p->token) ? "a number (for a tensor of ints, use shape(...))"
+                                          : "a number");
     }
     if (is_real || is_truth(p->token)) dtype = is_real ? TL_F32 : TL_BOOL;
     depth += (size_t)(tl_at(p, "[") - closes);
@@ -80,6 +81,9 @@ static void parse_stored(tl_parser *p, tl_tensor *tensor, size_t size, uint64_t 
   if (!p->weights) tl_syntax_error(p, place, "no 'weights' line names the file that holds this");
   if (offset > p->weights->size || size > p->weights->size - offset) {
     tl_syntax_error(p, place, "this lies past the end of the weight file");
+  }
+  if (offset % tl_dtype_of(tensor->dtype)->size) {
+    tl_syntax_error(p, place, "the offset must be a multiple of the element's size");
   }
   tensor->data = p->weights->data + offset;
   if (tl_digest(tensor) != *out_digest) {
@@ -148,6 +152,7 @@ static tl_attr parse_attr_value(tl_parser *p, const char *name) {
     tl_advance(p);
     return tl_int_attr(module, name, dtype);
   }
+  if (tl_is_name(p->token) && !dtype && !is_special_real(p->token)) tl_expected(p, "a constant");
   tl_tensor tensor = parse_tensor(p, NULL);
   if (tensor.dtype == TL_BOOL && !tensor.rank && !dtype) {
     return tl_int_attr(module, name, *(const uint8_t *)tensor.data);

@@ -155,8 +155,7 @@ static tl_parsed parse_field(tl_parser *p, tl_parsed tuple) {
                                                   .operands = &operand, .result_count = 1}));
 }
 
-static tl_parsed parse_postfix(tl_parser *p) {
-  tl_parsed value = parse_primary(p);
+static tl_parsed parse_postfix(tl_parser *p, tl_parsed value) {
   for (;;) {
     if (tl_accept(p, ".")) {
       value = parse_field(p, value);
@@ -168,9 +167,8 @@ static tl_parsed parse_postfix(tl_parser *p) {
   }
 }
 
-static tl_parsed parse_at(tl_parser *p, tl_level level) {
-  tl_nest(p);
-  tl_parsed left = parse_postfix(p), compared = {.place = 0};
+static tl_parsed parse_signs(tl_parser *p, tl_parsed left, tl_level level) {
+  tl_parsed compared = {.place = 0};
   tl_sign sign;
   tl_level found;
   while (tl_binary_sign(p->token, &sign, &found) && found >= level) {
@@ -182,8 +180,24 @@ static tl_parsed parse_at(tl_parser *p, tl_level level) {
     left = chains ? add_sign(p, place, TL_SIGN_AND, (tl_parsed[3]){left, result}) : result;
     compared = found == TL_COMPARISON ? right : (tl_parsed){.place = 0};
   }
-  p->depth--;
   return left;
+}
+
+/* A branch or a loop needs no `;`, so a later line that could begin a statement does. */
+static bool starts_line_after_block(const tl_parser *p) {
+  if (p->after_previous[-1] != '}' || (!tl_at(p, "(") && !tl_at(p, "-"))) return false;
+  return p->after_previous + strcspn(p->after_previous, "\r\n(-") < p->token.start;
+}
+
+static tl_parsed parse_at(tl_parser *p, tl_level level) {
+  bool is_statement = p->token.start == p->statement_start;
+  tl_nest(p);
+  tl_parsed value = parse_primary(p);
+  if (!is_statement || !starts_line_after_block(p)) {
+    value = parse_signs(p, parse_postfix(p, value), level);
+  }
+  p->depth--;
+  return value;
 }
 
 tl_parsed tl_parse_expression(tl_parser *p) { return parse_at(p, TL_OR); }

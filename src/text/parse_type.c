@@ -94,8 +94,13 @@ static tl_expr parse_index_operand(tl_parser *p) {
     tl_expect(p, i ? "," : "(");
     args[i] = parse_index_at(p, TL_OR);
   }
+  args[0] = apply(p, place, sign, args);
+  while ((sign == TL_SIGN_MIN || sign == TL_SIGN_MAX) && tl_accept(p, ",")) {
+    args[1] = parse_index_at(p, TL_OR);
+    args[0] = apply(p, place, sign, args);
+  }
   tl_expect(p, ")");
-  return apply(p, place, sign, args);
+  return args[0];
 }
 
 static tl_expr parse_index_at(tl_parser *p, tl_level level) {
@@ -116,16 +121,47 @@ static tl_expr parse_index_at(tl_parser *p, tl_level level) {
   return left;
 }
 
-tl_expr tl_parse_index(tl_parser *p) { return parse_index_at(p, TL_OR); }
+static uint32_t depth_of(tl_parser *p, tl_expr expr) {
+  tl_analyzer *analyzer = p->module->analyzer;
+  size_t first = p->exprs.count;
+  tl_map depths = {0};
+  uint32_t depth = 0;
+  tl_subterms(analyzer, expr, &p->exprs);
+  for (size_t i = first; i < p->exprs.count; i++) {
+    depth = 0;
+    for (int k = 0; k < tl_arity(analyzer, p->exprs.items[i]); k++) {
+      uint32_t below = tl_map_get(&depths, tl_arg(analyzer, p->exprs.items[i], k).index);
+      if (below >= depth) depth = below + 1;
+    }
+    tl_map_put(p->context, &depths, p->exprs.items[i].index, depth);
+  }
+  p->exprs.count = first;
+  tl_map_free(p->context, &depths);
+  return depth;
+}
+
+/* A chain of signs is one expression here, and not a row of ops, so walks recurse along it. */
+static tl_expr parse_whole_index(tl_parser *p, tl_level level) {
+  enum { LONGEST_CHAIN = 2 * TL_LONGEST_SIZE };
+  uint32_t place = tl_here(p);
+  tl_expr expr = parse_index_at(p, level);
+  if (tl_written_size(p->module->analyzer, expr) > LONGEST_CHAIN &&
+      depth_of(p, expr) > LONGEST_CHAIN) {
+    tl_syntax_error(p, place, "this chain of signs is too long; the limit is %d", LONGEST_CHAIN);
+  }
+  return expr;
+}
+
+tl_expr tl_parse_index(tl_parser *p) { return parse_whole_index(p, TL_OR); }
 
 tl_expr tl_parse_condition(tl_parser *p) {
   uint32_t place = tl_here(p);
   return as_operand(p, place, tl_parse_index(p), true);
 }
 
-static tl_expr parse_dim(tl_parser *p, tl_level level) {
+static tl_expr parse_dim(tl_parser *p) {
   uint32_t place = tl_here(p);
-  if (!tl_accept(p, "?")) return as_operand(p, place, parse_index_at(p, level), false);
+  if (!tl_accept(p, "?")) return as_operand(p, place, tl_parse_index(p), false);
   return p->names_unknown_dims ? new_dim_parameter(p) : (tl_expr){0};
 }
 
@@ -133,7 +169,7 @@ static const tl_type *parse_dims(tl_parser *p, const char *close) {
   size_t first = p->exprs.count;
   for (size_t i = 0; tl_next_item(p, i, close); i++) {
     if (i == TL_MAX_RANK) tl_syntax_error(p, tl_here(p), "the rank is above %d", TL_MAX_RANK);
-    TL_PUSH(p->context, &p->exprs, parse_dim(p, TL_OR));
+    TL_PUSH(p->context, &p->exprs, parse_dim(p));
   }
   size_t count = p->exprs.count - first;
   p->exprs.count = first;
@@ -250,12 +286,14 @@ static const tl_type *parse_form(tl_parser *p, tl_sort sort) {
   if (tl_accept(p, "fn")) return parse_function_or_ref(p, true);
   if (tl_accept(p, "forall")) return parse_forall(p);
   bool has_brackets = tl_token_is(tl_peek(p), "[");
-  if (has_brackets && tl_accept(p, "sequence")) return parse_collection(p, TL_TYPE_SEQUENCE);
-  if (has_brackets && tl_accept(p, "optional")) return parse_collection(p, TL_TYPE_OPTIONAL);
+  if (!tl_is_name(p->token)) tl_expected(p, "a type");
+  if (has_brackets && tl_sort_of(p->module, tl_symbol_for(p, p->token)->value) != TL_SORT_DTYPE) {
+    if (tl_accept(p, "sequence")) return parse_collection(p, TL_TYPE_SEQUENCE);
+    if (tl_accept(p, "optional")) return parse_collection(p, TL_TYPE_OPTIONAL);
+  }
   if (has_brackets && tl_accept(p, "ref")) return parse_function_or_ref(p, false);
   if (has_brackets && tl_accept(p, "Tensor")) return parse_tensor(p);
   if (has_brackets && tl_accept(p, "shape") && tl_accept(p, "[")) return parse_dims(p, "]");
-  if (!tl_is_name(p->token)) tl_expected(p, "a type");
   tl_token name = tl_advance(p);
   tl_dtype dtype = tl_dtype_named(name);
   const tl_type *kind = tl_sort_type(has_brackets ? TL_SORT_DTYPE : sort);
@@ -281,7 +319,7 @@ void tl_parse_instantiation(tl_parser *p) {
       TL_PUSH(p->context, &p->types, tl_parse_type(p));
     } else {
       uint32_t place = tl_here(p);
-      TL_PUSH(p->context, &p->exprs, as_operand(p, place, parse_index_at(p, TL_SUM), false));
+      TL_PUSH(p->context, &p->exprs, as_operand(p, place, parse_whole_index(p, TL_SUM), false));
     }
   }
 }

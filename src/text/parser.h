@@ -36,7 +36,7 @@ typedef struct {
   tl_errors errors;
   const char *end;
   tl_token token;
-  const char *after_previous, *definition_start;
+  const char *after_previous, *definition_start, *statement_start;
   jmp_buf *recovery;
   int depth, braces;
 

@@ -6,6 +6,7 @@
 #include "ops/scalar.h"
 #include "ops/table.h"
 #include "text/lexer.h"
+#include "text/parse.h"
 #include "text/printer.h"
 
 static void start_line(tl_program_printer *self) {
@@ -16,8 +17,37 @@ static void put_value(tl_program_printer *self, tl_value value) {
   tl_put(self, value.index ? tl_printed_name(&self->base, value) : "_");
 }
 
+/* Whether a `select`, an `and` or an `or` may skip an operand that can overflow or divide by 0. */
+static bool relies_on_skipping(tl_module *module, tl_expr expr) {
+  tl_analyzer *analyzer = module->analyzer;
+  if (tl_written_size(analyzer, expr) < 2) return false;
+  tl_expr_list terms = {0};
+  tl_map can_fail = {0};
+  tl_subterms(analyzer, expr, &terms);
+  bool relies = false;
+  for (size_t i = 0; i < terms.count; i++) {
+    tl_expr_kind kind = tl_kind_of(analyzer, terms.items[i]);
+    bool fails = kind >= TL_EXPR_ADD && kind <= TL_EXPR_TRUNCMOD;
+    bool skips = kind == TL_EXPR_SELECT || kind == TL_EXPR_AND || kind == TL_EXPR_OR;
+    for (int k = 0; k < tl_arity(analyzer, terms.items[i]); k++) {
+      if (!tl_map_get(&can_fail, tl_arg(analyzer, terms.items[i], k).index)) continue;
+      fails = true;
+      relies |= skips && k;
+    }
+    tl_map_put(module->context, &can_fail, terms.items[i].index, fails);
+  }
+  TL_LIST_FREE(module->context, &terms);
+  tl_map_free(module->context, &can_fail);
+  return relies;
+}
+
+/* Where the text has a value, which it would read back as one op for each sign. */
 static void put_expr(tl_program_printer *self, tl_op op, size_t position) {
-  tl_print_index(&self->base, tl_expr_of(self->module, op, position));
+  tl_expr expr = tl_expr_of(self->module, op, position);
+  bool is_lazy = relies_on_skipping(self->module, expr);
+  if (is_lazy) tl_put(self, "lazy(");
+  tl_print_index(&self->base, expr);
+  if (is_lazy) tl_put(self, ")");
 }
 
 void tl_print_binder(tl_program_printer *self, tl_value value, bool with_type) {
@@ -39,8 +69,9 @@ static void print_params(tl_program_printer *self, tl_region region, size_t firs
   tl_put(self, ")");
 }
 
-/* `(operands, exprs, attributes)`, or as much of that as is asked for. */
-enum { EXPRS = 1, ATTRS = 2 };
+/* `(operands, exprs, attributes)`, or as much of that as is asked for. The exprs are values, or
+ * else written as in a type. */
+enum { EXPRS = 1, DIMS = 2, ATTRS = 4 };
 
 static void print_arguments(tl_program_printer *self, tl_op op, size_t first, int with) {
   tl_op_parts parts = tl_parts(self->module, op);
@@ -50,9 +81,10 @@ static void print_arguments(tl_program_printer *self, tl_op op, size_t first, in
     tl_separate(self, &count);
     put_value(self, tl_operand(self->module, op, i));
   }
-  for (size_t i = 0; with & EXPRS && i < parts.expr_count; i++) {
+  for (size_t i = 0; with & (EXPRS | DIMS) && i < parts.expr_count; i++) {
     tl_separate(self, &count);
-    put_expr(self, op, i);
+    if (with & EXPRS) put_expr(self, op, i);
+    if (with & DIMS) tl_print_index(&self->base, parts.exprs[i]);
   }
   if (with & ATTRS) tl_print_attrs(self, op, &count);
   tl_put(self, parts.code == TL_OP_TUPLE && count == 1 && !self->is_lowered ? ",)" : ")");
@@ -66,8 +98,8 @@ static void print_operator(tl_program_printer *self, tl_op op) {
     return;
   }
   tl_put(self, tl_row_of(self->module, op)->name);
-  if (parts.version != TL_NEWEST_OPSET) tl_text_format(self->base.text, "<%d>", parts.version);
-  print_arguments(self, op, 0, EXPRS | ATTRS);
+  if (parts.version != TL_TEXT_OPSET) tl_text_format(self->base.text, "<%d>", parts.version);
+  print_arguments(self, op, 0, DIMS | ATTRS);
 }
 
 static void print_sign(tl_program_printer *self, tl_op op) {
@@ -100,7 +132,7 @@ static void print_global(tl_program_printer *self, tl_op op) {
       tl_separate(self, &count);
       if (types == parts.type_count ||
           (dims < parts.expr_count && tl_sort_of(module, tl_dim(module, def, i)) == TL_SORT_DIM)) {
-        put_expr(self, op, dims++);
+        tl_print_index(&self->base, parts.exprs[dims++]);
       } else {
         tl_print_type(&self->base, parts.types[types++]);
       }
