@@ -10,7 +10,7 @@
  * with regions. Outside round 2 nothing fuses along an edge that broadcasts, which would compute it
  * many times.
  */
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 
 #include "ir/regions.h"
 #include "ir/users.h"

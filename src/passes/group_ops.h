@@ -1,6 +1,6 @@
 /* What group-ops tells the code generator. */
-#ifndef TL_PASSES_FUSE_OPS_H
-#define TL_PASSES_FUSE_OPS_H
+#ifndef TL_PASSES_GROUP_OPS_H
+#define TL_PASSES_GROUP_OPS_H
 
 #include "ir/facts.h"
 
