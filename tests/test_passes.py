@@ -68,6 +68,23 @@ def test_opt_counts_operators_and_reports_each_pass(tenlo):
     assert done.stderr.count("Exp(") == 1
 
 
+def test_the_manual_lists_every_pass_and_no_other(tenlo):
+    (tenlo.folder / "in.tl").write_text("1")
+    message = tenlo.refusal("opt", "in.tl", "-o", "out.tl", "--passes", "none")
+    cells = re.findall(r"^\| (`[a-z].*?) \|", (ROOT / "docs/passes.md").read_text(), re.M)
+    listed = re.findall(r"`([a-z-]+)", " ".join(cells))
+    assert sorted(listed) == sorted(message.partition("there are ")[2].strip().split(", "))
+
+
+def test_only_arithmetic_that_fits_is_narrowed(tenlo):
+    text = "def main(x: f32[n]) { let small = n * 4; let large = n * n; (small, large) }"
+    (tenlo.folder / "in.tl").write_text(text)
+    flags = ["--assume", "n <= 100000", "--passes", "narrow-ints", "--print-after", "all"]
+    printed = tenlo("opt", "in.tl", "-o", "out.tl", *flags).stderr
+    assert re.findall(r"let (\w+).*@narrow", printed) == ["small"]
+    tenlo("check", "out.tl")
+
+
 def test_opt_refuses_an_unknown_format(tenlo):
     (tenlo.folder / "in.tl").write_text("1")
     assert "unsupported format" in tenlo.refusal("opt", "in.tl", "-o", "out.txt")

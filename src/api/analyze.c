@@ -3,7 +3,7 @@
 #include "analysis/shapes.h"
 #include "api/model.h"
 #include "api/module.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 #include "text/print.h"
 
 #include <string.h>

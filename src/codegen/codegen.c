@@ -6,7 +6,6 @@ static const tl_pass loop_passes[] = {
     {"lower", .run = tl_lower},
     {"simplify-indices", .run = tl_simplify_indices},
     {"vectorise", .run = tl_vectorise},
-    {"narrow-ints", .run = tl_narrow_ints},
     {"plan-memory", .run = tl_plan_memory},
 };
 

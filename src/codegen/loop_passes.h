@@ -4,9 +4,10 @@
 #define TL_CODEGEN_LOOP_PASSES_H
 
 #include "ir/facts.h"
+#include "passes/narrow_ints.h"
 #include "passes/passes.h"
 
-tl_pass_function tl_lower, tl_simplify_indices, tl_vectorise, tl_narrow_ints, tl_plan_memory;
+tl_pass_function tl_lower, tl_simplify_indices, tl_vectorise, tl_plan_memory;
 
 /* simplify-indices for one kernel, which need not be placed. Lowering uses it to compare nests. */
 void tl_simplify_kernel(tl_module *module, tl_op kernel);
@@ -25,13 +26,12 @@ static inline tl_expr tl_counter_of(const tl_module *module, tl_op loop) {
 }
 
 /* Facts that are flags hold the number 1. */
-extern const tl_fact_key tl_in_range_fact; /* a flag on a `to_index` that needs no check */
-extern const tl_fact_key tl_vector_fact;   /* a flag on a loop that takes a vector at a time */
-extern const tl_fact_key tl_varying_fact;  /* a flag on a value that differs between the lanes */
-extern const tl_fact_key tl_stride_fact;   /* a tl_expr on a load or store: from lane to lane */
-extern const tl_fact_key tl_ahead_fact;    /* likewise: to an element that is needed soon */
-extern const tl_fact_key tl_narrow_fact;   /* a flag on an op whose index arithmetic fits 32 bits */
-extern const tl_fact_key tl_offset_fact;   /* a tl_expr on a planned `alloc`: its first byte */
+extern const tl_fact_key tl_in_range_fact;  /* a flag on a `to_index` that needs no check */
+extern const tl_fact_key tl_vector_fact;    /* a flag on a loop that takes a vector at a time */
+extern const tl_fact_key tl_varying_fact;   /* a flag on a value that differs between the lanes */
+extern const tl_fact_key tl_stride_fact;    /* a tl_expr on a load or store: from lane to lane */
+extern const tl_fact_key tl_ahead_fact;     /* likewise: to an element that is needed soon */
+extern const tl_fact_key tl_offset_fact;    /* a tl_expr on a planned `alloc`: its first byte */
 extern const tl_fact_key tl_workspace_fact; /* a tl_expr on a `def`: the bytes that those need */
 
 void tl_print_expr_fact(const tl_printer *printer, const void *fact);

@@ -10,7 +10,7 @@
 #include "ir/regions.h"
 #include "ir/source.h"
 #include "ir/storage.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 #include "passes/splice.h"
 
 #include <string.h>

@@ -7,7 +7,7 @@
 #include "codegen/loop_passes.h"
 #include "codegen/lowering.h"
 #include "ir/regions.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 
 #include <string.h>
 

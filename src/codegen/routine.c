@@ -6,7 +6,7 @@
 #include "ir/regions.h"
 #include "ir/storage.h"
 #include "ops/families.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 #include "runtime/bits.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * else the destination of its kernel, as Concat does, so that they copy nothing. */
 #include "codegen/lowering.h"
 #include "ops/families.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 
 #include <string.h>
 

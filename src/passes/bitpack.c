@@ -9,7 +9,7 @@
 #include "interp/interp.h"
 #include "ir/regions.h"
 #include "passes/forward_rewrite.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 #include "passes/passes.h"
 
 #include <math.h>

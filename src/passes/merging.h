@@ -34,4 +34,13 @@ tl_value tl_emit_numbers(tl_call *call, const int64_t *numbers, size_t count);
  */
 tl_value tl_emit_reshaped(tl_rewrite *rewrite, tl_value source, const tl_type *type);
 
+/* merge_slices.c: what a Slice takes of one axis. */
+typedef struct {
+  int64_t start, end, step;
+} tl_slice_range;
+
+/* Gives one for each axis, if all can be numbers. */
+bool tl_find_slice_ranges(tl_call *slice, tl_slice_range *out_ranges);
+bool tl_is_whole_axis(tl_slice_range own);
+
 #endif

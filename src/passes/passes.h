@@ -60,15 +60,14 @@ void tl_list_passes(tl_text *text);
  * any pass runs. */
 bool tl_run_pipeline(tl_module *module, const char *steps, const tl_pass_options *options);
 
-/* The file of each says what it does. */
-tl_module_pass tl_anf, tl_convert_layout, tl_cse, tl_dce, tl_dedup, tl_expand, tl_flatten_blocks,
-    tl_fold_scale, tl_group_ops, tl_drop_no_ops, tl_merge_layers, tl_merge_moves, tl_merge_pads,
-    tl_merge_signs, tl_merge_slices, tl_make_splits, tl_sink_moves, tl_stack_frames,
-    tl_widen_products;
-tl_module_pass tl_drop_sequences, tl_invert_divisors, tl_merge_projections;
+/* Each has a file of its name, which says what it does. */
+tl_module_pass tl_anf, tl_bitpack, tl_convert_layout, tl_cse, tl_dce, tl_dead_stores,
+    tl_dead_values, tl_dedup, tl_direct_calls, tl_drop_clamps, tl_drop_no_ops, tl_drop_sequences,
+    tl_expand, tl_flatten_blocks, tl_fold_scale, tl_fuse_ops, tl_group_ops, tl_integer_products,
+    tl_invert_divisors, tl_make_splits, tl_merge_layers, tl_merge_moves, tl_merge_pads,
+    tl_merge_projections, tl_merge_signs, tl_merge_slices, tl_quantize, tl_sccp, tl_sink_moves,
+    tl_stack_frames, tl_widen_products;
 tl_module_pass tl_fold_constant, tl_inline, tl_partial_eval; /* evaluate.c */
-tl_module_pass tl_integer_products, tl_quantize;
-tl_module_pass tl_fuse_ops; /* outline.c */
-tl_module_pass tl_bitpack, tl_dead_stores, tl_dead_values, tl_direct_calls, tl_drop_clamps, tl_sccp;
+tl_pass_function tl_narrow_ints;
 
 #endif

@@ -6,7 +6,7 @@
 #include "ir/regions.h"
 #include "onnx/importer.h"
 #include "ops/table.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 
 #include <inttypes.h>
 #include <string.h>

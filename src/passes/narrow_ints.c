@@ -1,8 +1,11 @@
-/* narrow-ints: marks each op in a kernel whose index arithmetic fits 32 bits, which is so exactly
- * where the Analyzer bounds every intermediate value. A loop's counter narrows with its bounds. */
-#include "codegen/loop_passes.h"
+/* narrow-ints: marks each op whose index arithmetic fits 32 bits, which is so exactly where the
+ * Analyzer bounds every intermediate value. In a kernel the emitter then computes it so, and a
+ * loop's counter narrows with its bounds. */
+#include "passes/narrow_ints.h"
+
 #include "ir/function.h"
 #include "ir/regions.h"
+#include "passes/passes.h"
 
 const tl_fact_key tl_narrow_fact = {"narrow", TL_ON_OPS, TL_CONTEXTUAL, tl_print_number_fact, NULL};
 

@@ -6,7 +6,7 @@
 #include "ir/function.h"
 #include "ir/regions.h"
 #include "ops/compose.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 #include "passes/passes.h"
 #include "passes/splice.h"
 
