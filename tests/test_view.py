@@ -102,7 +102,7 @@ def test_regions_are_frames_and_passes_change_the_picture(tenlo):
         assert frame in frames
     assert {("c", "y"), ("e", "y"), ("x", "y"), ("y", "s"), ("d", "z")} <= set(edges)
     assert (edges["e", "y"], edges["x", "y"]) == ("then: f32[n]", "else: f32[n]")
-    assert edges["i", "s"] == ""  # it keeps the unused counter beside the state
+    assert edges["i", "s"] == ""  # it keeps the unused counter near the state
     frames, _ = as_graphviz_reads(tenlo, source, "--passes", "inline,dce")
     assert "twice" not in dict(frames)
 

@@ -175,7 +175,7 @@ static void tie_loose_ports(const writer *self, tl_arena *arena) {
   }
   for (size_t i = 0; i + 1 < picture->nodes.count; i++) {
     if (has_edge[i] || nodes[i].look != TL_PORT || nodes[i].box != nodes[i + 1].box) continue;
-    tl_text_format(self->out, "n%zu -> n%zu [style=invis minlen=0]\n", i, i + 1);
+    tl_text_format(self->out, "n%zu -> n%zu [style=invis]\n", i, i + 1);
   }
 }
 
@@ -191,7 +191,7 @@ void tl_write_dot(tl_text *out, const tl_picture *picture) {
       "digraph program {\n"
       "graph [fontname=Helvetica fontsize=11 labeljust=l ranksep=0.12 nodesep=0.2 newrank=true]\n"
       "node [shape=box style=\"rounded,filled\" color=\"#6b7280\" fontname=Helvetica "
-      "fontsize=11 height=0.3 margin=\"0.12,0.04\"]\n"
+      "fontsize=11 height=0.3 margin=\"0.16,0.04\"]\n"
       "edge [color=\"#8b93a1\" fontcolor=\"#374151\" fontname=Helvetica fontsize=9 "
       "arrowsize=0.6]\n");
   if (picture->nodes.count > MANY_NODES) {
