@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, SANITIZER_OPTIONS, TENLO, python_package, succeed
 
 GROUPS = {
-    "compiler": ["analyzer", "dataflow", "module", "optimize"],
+    "compiler": ["analyzer", "dataflow", "misuse", "module", "optimize"],
     "running": ["backend", "session"],
 }
 

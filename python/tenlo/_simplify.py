@@ -7,7 +7,7 @@ import re
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,12 @@ def _byte_count(size: str) -> int:
     if not found:
         raise ValueError(f"{size!r} is not a size such as '1.5GB'")
     return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
+
+
+def _without_zeros(shapes: Shapes | None) -> Shapes:
+    """To onnxsim a size of 0, like -1, leaves an axis as it is."""
+    kept = {name: [size or None for size in shape] for name, shape in (shapes or {}).items()}
+    return cast(Shapes, kept)
 
 
 def _results(
@@ -86,7 +92,7 @@ def simplify(
     if custom_lib is not None:
         raise ValueError("custom_lib is unsupported: tenlo does not run ONNX Runtime")
     original = Model(model)
-    original.set_shapes(shapes := overwrite_input_shapes or input_shapes)
+    original.set_shapes(shapes := _without_zeros(overwrite_input_shapes or input_shapes))
     for name in listed(unused_output):
         original.call(lib.tl_model_drop_output, to_c(name))
     skipped = listed(skipped_optimizers) + ["fuse_bn_into_conv"] * skip_fuse_bn
@@ -107,7 +113,7 @@ def simplify(
         if feed:
             difference = _difference(_results(path, feed), wanted, check_rtol, check_atol)
         elif check_n > 0:
-            original.set_shapes(test_input_shapes)
+            original.set_shapes(_without_zeros(test_input_shapes))
             difference = _difference_at_random(original, path, check_n)
         if difference:
             warnings.warn(f"the simplified model fails its check: {difference}", stacklevel=2)

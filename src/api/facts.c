@@ -3,6 +3,7 @@
 
 #include "analysis/publish.h"
 #include "analysis/why.h"
+#include "passes/fuse_ops.h"
 #include "text/annotate.h"
 
 #include <string.h>
@@ -67,6 +68,12 @@ static bool set(tl_module *module, tl_fact_anchor anchor, uint32_t id, const cha
   return key && tl_annotate(module, key, id, text);
 }
 
+/* A group is known by its last value, so values without names must differ too. */
+static const char *name_of(const tl_printer *printer, tl_value value) {
+  const char *name = tl_name_of(printer->module, value);
+  return name ? name : tl_arena_format(&printer->module->arena, "_%u", (unsigned)value.index);
+}
+
 static bool get(tl_module *module, tl_fact_anchor anchor, uint32_t id, const char *name,
                 const char **out_text) {
   if (!check_id(module, anchor, id)) return false;
@@ -80,7 +87,7 @@ static bool get(tl_module *module, tl_fact_anchor anchor, uint32_t id, const cha
     *out_text = fact;
   } else if (key->print) {
     tl_text text = {.context = module->context};
-    key->print(&(tl_printer){.module = module, .text = &text}, fact);
+    key->print(&(tl_printer){module, &text, key == &tl_group_fact ? name_of : NULL}, fact);
     *out_text = tl_text_finish(&text, &module->arena);
   } else {
     return tl_fail(module->context, "the fact '%s' has no text", name);
@@ -88,15 +95,21 @@ static bool get(tl_module *module, tl_fact_anchor anchor, uint32_t id, const cha
   return true;
 }
 
-/* Publishes those of the names that the solver has, and returns their keys. */
-static const tl_fact_key **solve(tl_module *module, const char *names, size_t *out_count) {
+/* Publishes the facts in a list, and returns their keys. A name that the solver lacks is passed
+ * over, or if `is_strict` makes this fail. */
+static const tl_fact_key **solve(tl_module *module, const char *names, bool is_strict,
+                                 size_t *out_count) {
   const tl_fact_key **keys = TL_NEW(&module->arena, const tl_fact_key *, strlen(names) + 1);
   *out_count = 0;
   for (const char *at = names; *at; at += *at == ',') {
-    size_t length = strcspn(at, ",");
-    keys[*out_count] = tl_solved_fact(tl_arena_string(&module->arena, at, length));
-    *out_count += keys[*out_count] != NULL;
-    at += length;
+    const char *name = tl_arena_string(&module->arena, at, strcspn(at, ","));
+    const tl_fact_key *key = tl_solved_fact(name);
+    if (!key && is_strict) {
+      tl_fail(module->context, "the solver has no fact '%s'", name);
+      return NULL;
+    }
+    if (key) keys[(*out_count)++] = key;
+    at += strlen(name);
   }
   tl_publish_facts(module, keys, *out_count);
   return keys;
@@ -105,7 +118,7 @@ static const tl_fact_key **solve(tl_module *module, const char *names, size_t *o
 static bool explain(tl_module *module, const char *names, const char *value,
                     const char **out_text) {
   size_t count;
-  const tl_fact_key **keys = solve(module, names ? names : "range", &count);
+  const tl_fact_key **keys = solve(module, names ? names : "range", false, &count);
   tl_text text = {.context = module->context};
   bool found = tl_explain(&text, module, value, keys, count);
   *out_text = tl_text_finish(&text, &module->arena);
@@ -137,19 +150,9 @@ tl_status tl_fact_get_on_op(tl_module *module, tl_op op, const char *name, const
   return TL_LEAVE(module->context, get(module, TL_ON_OPS, op.index, name, out_text));
 }
 
-static bool solve_all(tl_module *module, const char *names) {
-  for (const char *at = names; *at; at += *at == ',') {
-    const char *name = tl_arena_string(&module->arena, at, strcspn(at, ","));
-    if (!tl_solved_fact(name)) return tl_fail(module->context, "the solver has no fact '%s'", name);
-    at += strlen(name);
-  }
-  solve(module, names, &(size_t){0});
-  return true;
-}
-
 tl_status tl_facts_solve(tl_module *module, const char *names) {
   TL_ENTER(module->context);
-  return TL_LEAVE(module->context, solve_all(module, names));
+  return TL_LEAVE(module->context, solve(module, names, true, &(size_t){0}) != NULL);
 }
 
 tl_status tl_facts_explain(tl_module *module, const char *names, const char *value,

@@ -119,6 +119,14 @@ def test_facts_behave_as_a_mapping():
         ranges[r] = [0, 1]
 
 
+def test_groups_can_be_read():
+    module = tenlo.parse("def main(x: f32[n]) { (Relu(Exp(x)), Tanh(Neg(x))) }")
+    module.run_passes("group-ops")
+    groups = module.facts("group")
+    a, b, c, d = (groups[op.results[0]] for op in module.ops() if op.kind[0].isupper())
+    assert a == b != c == d
+
+
 def negate(op, pending):
     return op.add("Neg", pending.value)
 

@@ -83,6 +83,7 @@ def test_simplify_takes_the_keywords_of_onnxsim(tmp_path):
         return tenlo.simplify(model, **keywords)[0]
 
     assert [v.name for v in simplified(mutable_initializer=True).graph.input] == ["x", "bias"]
+    assert shape_of(simplified(overwrite_input_shapes={"x": [0, -1]}).graph.input[0]) == ["n", 4]
     assert operators(simplified(skip_constant_folding=True)).count("Mul") == 2
     assert "Transpose" in operators(simplified(perform_optimization=False))
     assert "Transpose" in operators(simplified(skipped_optimizers=["fuse_consecutive_transposes"]))
