@@ -68,7 +68,10 @@ tl_status tl_model_load_bytes(tl_context *context, const void *data, size_t size
 }
 
 bool tl_fail_in_model(const tl_model *model) {
-  return tl_fail(model->context, "%s: %s", model->path, tl_context_error(model->context));
+  const char *message = tl_context_error(model->context);
+  size_t length = strlen(model->path);
+  if (!strncmp(message, model->path, length) && message[length] == ':') return false;
+  return tl_fail(model->context, "%s: %s", model->path, message);
 }
 
 tl_module *tl_typed_module(tl_model *model) {

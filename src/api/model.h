@@ -39,7 +39,7 @@ bool tl_take_ranks(tl_model *model, const tl_array *inputs, size_t count);
 bool tl_find_input(const tl_model *model, const char *name, size_t *out_position);
 bool tl_fail_on_unknown_input(tl_context *context, const char *name, const char *const *names,
                               size_t count);
-/* Puts the model's path before the message. Returns false. */
+/* Puts the model's path before the message, unless it is there. Returns false. */
 bool tl_fail_in_model(const tl_model *model);
 
 /* Copies a struct of options that begins with its size, over the defaults in `out`. */

@@ -74,6 +74,11 @@ def test_a_value_keeps_its_module():
 def test_errors_name_their_place(tmp_path):
     with pytest.raises(tenlo.Error, match=r"mine.tl:2:\d+"):
         tenlo.parse("def main(x: f32[2]) {\n x + [1.0, 2.0, 3.0] }", "mine.tl")
+    (path := tmp_path / "late.tl").write_text(
+        "def f<T: dtype>(x: T[2]) { Exp(x) } def main() { f([1, 2]) }"
+    )
+    with pytest.raises(tenlo.Error, match=r"^[^:]*late.tl:1:\d+: "):
+        tenlo.Session(path, interpret=True)
     with pytest.raises(tenlo.Error, match="absent.onnx"):
         tenlo.load(tmp_path / "absent.onnx")
     with pytest.raises(TypeError, match="'dim'"):
