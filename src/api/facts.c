@@ -3,7 +3,7 @@
 
 #include "analysis/publish.h"
 #include "analysis/why.h"
-#include "passes/fuse_ops.h"
+#include "passes/group_ops.h"
 #include "text/annotate.h"
 
 #include <string.h>
