@@ -83,10 +83,8 @@ static int tl_rt_boxes_overlap(const float *a, const float *b, int64_t centred, 
 }
 
 static const tl_model_value *tl_rt_scalar_input(const tl_rt_operands *operands, size_t input) {
-  if (input >= operands->input_count) return NULL;
-  const tl_model_value *value = &operands->inputs[input];
-  return value->type.element_type && tl_rt_count_of(&value->type, 0, value->type.rank) ? value
-                                                                                       : NULL;
+  const tl_model_value *value = tl_rt_given(operands, input);
+  return value && tl_rt_count_of(&value->type, 0, value->type.rank) ? value : NULL;
 }
 
 /* Leaves the boxes that one class of one image keeps at the start of `items`, and counts them. */

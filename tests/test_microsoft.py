@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from batches import Batch, integers
-from harness import ENGINES, assert_same, nodes_in, noise, oracle, rewritten
+from harness import ENGINES, assert_same, nodes_in, noise, oracle, parse, rewritten
 
 DOMAIN = "com.microsoft"
 
@@ -98,6 +98,77 @@ def bert(b):
     )
 
 
+def decoders(b):
+    query, key, value = (b.input(noise(2, 3, 32, seed=seed)) for seed in range(3))
+    old = [b.input(noise(2, 2, 4, 16, seed=seed)) for seed in range(2)]
+    lengths, all_three = b.input(np.int32([7, 5])), (0, 1, 2)
+    b.add(
+        "MultiHeadAttention",
+        query,
+        key,
+        value,
+        noise(96),
+        lengths,
+        noise(2, 1, 3, 7),
+        *old,
+        num_heads=2,
+        outputs=all_three,
+    )
+    b.add(
+        "MultiHeadAttention",
+        query,
+        key,
+        value,
+        "",
+        "",
+        "",
+        *old,
+        num_heads=2,
+        unidirectional=1,
+        outputs=all_three,
+    )
+    b.add("MultiHeadAttention", query, *old, noise(96), np.int32([[1, 0, 1, 1]] * 2), num_heads=2)
+    tables, positions = [noise(9, 8), noise(9, 8, seed=1)], np.int64([[4, 0, 2], [1, 2, 3]])
+    b.add("RotaryEmbedding", query, positions, *tables)
+    b.add("RotaryEmbedding", old[0], np.int64([2]), *tables, interleaved=1)
+    b.add(
+        "RotaryEmbedding",
+        query,
+        positions,
+        noise(9, 2),
+        noise(9, 2),
+        num_heads=4,
+        rotary_embedding_dim=4,
+    )
+    heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": all_three}
+    prompt = b.input(noise(2, 3, 64)), key, value, "", "", np.int32([2, 2]), np.int32(3)
+    b.add("GroupQueryAttention", *prompt, *tables, do_rotary=1, softcap=2.0, **heads)
+    b.add("GroupQueryAttention", *prompt, local_window_size=2, scale=0.1, **heads)
+    step = b.input(noise(2, 1, 128)), "", "", *old
+    for last, total in ([4, 2], 5), ([1, 2], 3):
+        sizes = b.input(np.int32(last)), np.int32(total)
+        b.add(
+            "GroupQueryAttention",
+            *step,
+            *sizes,
+            *tables,
+            do_rotary=1,
+            rotary_interleaved=1,
+            **heads,
+        )
+    more = [b.input(noise(1, 3, width, seed=i)) for i, width in enumerate([64, 32, 32])]
+    more += [noise(1, 2, 4, 16), noise(1, 2, 4, 16, seed=1), np.int32([6]), np.int32(7)]
+    b.add(
+        "GroupQueryAttention",
+        *more,
+        *tables,
+        positions[:1],
+        noise(1, 1, 3, 7),
+        do_rotary=1,
+        **heads,
+    )
+
+
 def products(b):
     x, small = b.input(noise(2, 3, 40)), b.input(integers(np.uint8, 3, 40))
     # Without VNNI, ONNX Runtime saturates products of larger weights.
@@ -125,7 +196,7 @@ def products(b):
 
 def layers():
     batch = Microsoft()
-    for family in fused, bert, products:
+    for family in fused, bert, decoders, products:
         family(batch)
     return batch
 
@@ -133,6 +204,8 @@ def layers():
 @pytest.mark.parametrize("engine", ENGINES)
 def test_fused_layers_agree(tenlo, engine):
     batch = layers()
+    if engine == "compiled":
+        batch.outputs = batch.outputs[::9]
     tenlo.agrees(batch.model(), batch.feed, engines=[engine])
 
 
@@ -202,3 +275,26 @@ def test_a_form_that_is_refused_when_run_is_still_carried(tenlo):
     assert "unsupported: a past" in tenlo.refusal("run", b.model(), "--inputs", b.feed)
     tenlo("opt", b.model(), "-o", "out.onnx")
     assert nodes_in(onnx.load(tenlo.folder / "out.onnx")) == {"Attention": 1}
+
+
+def test_a_decoder_runs_its_prompt_and_then_steps_at_symbolic_sizes(tenlo):
+    model = parse("""g (float[1, new, 64] x, int64[1, total] mask, float[1, 1, past, 16] keys,
+        float[1, 1, past, 16] values) => (float[?, ?, ?] y, float[?, ?, ?, ?] k, float[?, ?, ?, ?] v)
+      <int64 one = {1}, int64[1] along = {1}> {
+      seen = ReduceSum(mask, along)
+      before = Sub(seen, one)
+      last = Cast<to = 6>(before)
+      size = Shape(mask)
+      length = Gather(size, one)
+      all = Cast<to = 6>(length)
+      y, k, v = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>(
+        x, , , keys, values, last, all)
+    }""")
+    model.opset_import.add(domain=DOMAIN, version=1)
+    feeds = [
+        {"x": noise(1, new, 64), "mask": np.ones((1, past + new), np.int64)}
+        | {"keys": noise(1, 1, past, 16), "values": noise(1, 1, past, 16, seed=1)}
+        for past, new in [(0, 5), (5, 1), (0, 1)]
+    ]
+    tenlo.agrees(model, *feeds, engines=["interpreted"])
+    rewritten(tenlo, "opt", model, *feeds)

@@ -52,6 +52,14 @@ void tl_put_string(tl_message *message, uint32_t field, const char *value) {
   tl_put_message(message, field, &text);
 }
 
+void tl_put_entry(tl_message *message, uint32_t field, const char *key, const char *value) {
+  enum { KEY = 1, VALUE = 2 };
+  tl_message entry = tl_new_message(message->own.context);
+  tl_put_string(&entry, KEY, key);
+  tl_put_string(&entry, VALUE, value);
+  tl_put_message(message, field, &entry);
+}
+
 void tl_put_fields(tl_message *message, tl_message *inner) {
   for (size_t i = 0; i < inner->borrowed.count; i++) {
     struct tl_borrowed piece = inner->borrowed.items[i];

@@ -26,6 +26,8 @@ static inline tl_message tl_new_message(tl_context *context) {
 void tl_put_int(tl_message *message, uint32_t field, int64_t value);
 void tl_put_float(tl_message *message, uint32_t field, float value);
 void tl_put_string(tl_message *message, uint32_t field, const char *value);
+/* An entry of a map from strings to strings. */
+void tl_put_entry(tl_message *message, uint32_t field, const char *key, const char *value);
 /* The bytes must last until the message has been written. */
 void tl_put_bytes(tl_message *message, uint32_t field, tl_bytes value);
 /* These two free `inner`. The second adds its fields, rather than one field that holds them. */

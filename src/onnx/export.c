@@ -184,20 +184,15 @@ static bool add_defaults(tl_writer *writer) {
 
 /* `entry` gives the name of a scale or a zero point. */
 static void add_parameter(tl_writer *writer, tl_bytes entry, tl_dict *written) {
-  enum { VALUE = 2 };
-  tl_wire_fault fault = {0};
-  TL_EACH_FIELD (&fault, entry, field) {
-    if (field.number != VALUE) continue;
-    const char *name =
-        tl_arena_string(&writer->arena, (const char *)field.payload.data, field.payload.size);
-    const tl_onnx_symbol *symbol = tl_find_symbol(&writer->original, name);
-    if (!symbol || !symbol->initializer || symbol->is_output ||
-        tl_dict_get(written, name, strlen(name)))
-      continue;
-    tl_dict_put(writer->context, written, name, strlen(name), 1);
-    TL_PUSH(writer->context, &writer->initializers,
-            (tl_initializer){name, .carried = symbol->initializer});
-  }
+  tl_bytes value = tl_decode_entry(&(tl_wire_fault){0}, entry).value;
+  const char *name = tl_arena_string(&writer->arena, (const char *)value.data, value.size);
+  const tl_onnx_symbol *symbol = tl_find_symbol(&writer->original, name);
+  if (!symbol || !symbol->initializer || symbol->is_output ||
+      tl_dict_get(written, name, strlen(name)))
+    return;
+  tl_dict_put(writer->context, written, name, strlen(name), 1);
+  TL_PUSH(writer->context, &writer->initializers,
+          (tl_initializer){name, .carried = symbol->initializer});
 }
 
 /* The graph's quantisation annotations are copied, and name initializers that no node may use. */

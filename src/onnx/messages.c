@@ -22,14 +22,6 @@ tl_message tl_tensor_header(tl_context *context, const char *name, const tl_tens
   return header;
 }
 
-static void put_entry(tl_message *header, const char *key, const char *value) {
-  enum { KEY = 1, VALUE = 2 };
-  tl_message entry = tl_new_message(header->own.context);
-  tl_put_string(&entry, KEY, key);
-  tl_put_string(&entry, VALUE, value);
-  tl_put_message(header, TENSOR_EXTERNAL, &entry);
-}
-
 void tl_put_elements(tl_writer *writer, tl_message *header, tl_bytes elements) {
   static const char zeros[EXTERNAL_ALIGNMENT];
   if (!writer->data || elements.size < SMALLEST_EXTERNAL) {
@@ -40,9 +32,10 @@ void tl_put_elements(tl_writer *writer, tl_message *header, tl_bytes elements) {
   fwrite(zeros, 1, padding, writer->data->stream);
   tl_stream_bytes(writer->context, elements, writer->data->stream);
   writer->data_size = offset + elements.size;
-  put_entry(header, "location", writer->data_location);
-  put_entry(header, "offset", tl_arena_format(&writer->arena, "%zu", offset));
-  put_entry(header, "length", tl_arena_format(&writer->arena, "%zu", elements.size));
+  tl_put_entry(header, TENSOR_EXTERNAL, "location", writer->data_location);
+  tl_put_entry(header, TENSOR_EXTERNAL, "offset", tl_arena_format(&writer->arena, "%zu", offset));
+  tl_put_entry(header, TENSOR_EXTERNAL, "length",
+               tl_arena_format(&writer->arena, "%zu", elements.size));
   tl_put_int(header, TENSOR_LOCATION, 1);
 }
 

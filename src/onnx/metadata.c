@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
-
 static const char prefix[] = "tenlo.";
 
 /* The number of `metadata_props` in each message. */
@@ -27,12 +25,9 @@ static bool read_entry(tl_metadata_place place, tl_field entry, annotation *out)
   const size_t skipped = sizeof prefix - 1;
   if (entry.number != places[place].field || entry.type != TL_DELIMITED) return false;
   tl_wire_fault fault = {0};
-  tl_bytes key = {entry.payload.data, 0};
-  out->text = key;
-  TL_EACH_FIELD (&fault, entry.payload, field) {
-    if (field.number == ENTRY_KEY) key = tl_field_bytes(&fault, field);
-    if (field.number == ENTRY_VALUE) out->text = tl_field_bytes(&fault, field);
-  }
+  tl_onnx_entry pair = tl_decode_entry(&fault, entry.payload);
+  tl_bytes key = pair.key;
+  out->text = pair.value;
   if (fault.cause || key.size < skipped || memcmp(key.data, prefix, skipped) != 0) return false;
   out->name = (tl_bytes){key.data + skipped, key.size - skipped};
   return true;
@@ -126,9 +121,8 @@ void tl_put_annotations(tl_message *message, tl_metadata_place place, tl_module 
     if (key->anchor != places[place].anchor || !tl_is_set_by_users(key)) continue;
     const char *text = tl_get_fact(module, key, id);
     if (!text || (place != TL_MODEL_METADATA && !id)) continue;
-    tl_message entry = tl_new_message(module->context);
-    tl_put_string(&entry, ENTRY_KEY, tl_arena_format(&module->arena, "%s%s", prefix, key->name));
-    tl_put_string(&entry, ENTRY_VALUE, key == &tl_stop_fusion_fact ? "" : text);
-    tl_put_message(message, places[place].field, &entry);
+    tl_put_entry(message, places[place].field,
+                 tl_arena_format(&module->arena, "%s%s", prefix, key->name),
+                 key == &tl_stop_fusion_fact ? "" : text);
   }
 }

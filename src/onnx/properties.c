@@ -19,14 +19,9 @@ static void read_texts(tl_arena *arena, tl_bytes message, const char *const *key
 }
 
 static tl_model_property read_entry(tl_arena *arena, tl_bytes message) {
-  enum { KEY = 1, VALUE = 2 };
-  tl_wire_fault fault = {0};
-  tl_bytes key = {message.data, 0}, value = key;
-  TL_EACH_FIELD (&fault, message, field) {
-    if (field.number == KEY) key = field.payload;
-    if (field.number == VALUE) value = field.payload;
-  }
-  return property_of(arena, tl_arena_string(arena, (const char *)key.data, key.size), value);
+  tl_onnx_entry entry = tl_decode_entry(&(tl_wire_fault){0}, message);
+  return property_of(arena, tl_arena_string(arena, (const char *)entry.key.data, entry.key.size),
+                     entry.value);
 }
 
 void tl_read_properties(tl_onnx_file *file, tl_property_list *out_metadata,

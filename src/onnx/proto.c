@@ -32,10 +32,13 @@ static float float_from_bits(uint64_t bits) {
   return value;
 }
 
-static const char *string_of(decoder *d, tl_field field) {
-  tl_bytes bytes = bytes_of(d, field);
+static const char *as_string(decoder *d, tl_bytes bytes) {
   d->has_nul |= memchr(bytes.data, 0, bytes.size) != NULL;
   return tl_arena_string(d->arena, (const char *)bytes.data, bytes.size);
+}
+
+static const char *string_of(decoder *d, tl_field field) {
+  return as_string(d, bytes_of(d, field));
 }
 
 static void add_ints(decoder *d, tl_field field, tl_int_list *out) {
@@ -44,13 +47,19 @@ static void add_ints(decoder *d, tl_field field, tl_int_list *out) {
   }
 }
 
-static void decode_external_entry(decoder *d, tl_bytes message, tl_onnx_tensor *out) {
+tl_onnx_entry tl_decode_entry(tl_wire_fault *fault, tl_bytes message) {
   enum { KEY = 1, VALUE = 2 };
-  const char *key = "", *value = "";
-  TL_EACH_FIELD (&d->fault, message, field) {
-    if (field.number == KEY) key = string_of(d, field);
-    if (field.number == VALUE) value = string_of(d, field);
+  tl_onnx_entry entry = {{message.data, 0}, {message.data, 0}};
+  TL_EACH_FIELD (fault, message, field) {
+    if (field.number == KEY) entry.key = tl_field_bytes(fault, field);
+    if (field.number == VALUE) entry.value = tl_field_bytes(fault, field);
   }
+  return entry;
+}
+
+static void decode_external_entry(decoder *d, tl_bytes message, tl_onnx_tensor *out) {
+  tl_onnx_entry entry = tl_decode_entry(&d->fault, message);
+  const char *key = as_string(d, entry.key), *value = as_string(d, entry.value);
   if (!strcmp(key, "location")) out->location = value;
   if (!strcmp(key, "offset")) out->offset = value;
   if (!strcmp(key, "length")) out->length = value;

@@ -129,6 +129,12 @@ const tl_onnx_function *tl_function_for(tl_context *context, const tl_onnx_model
 bool tl_decode_value(tl_arena *arena, tl_bytes message, tl_onnx_value *out_value);
 bool tl_decode_tensor(tl_arena *arena, tl_bytes message, tl_onnx_tensor *out_tensor);
 
+/* A StringStringEntryProto, as metadata and external data have them. */
+typedef struct {
+  tl_bytes key, value;
+} tl_onnx_entry;
+tl_onnx_entry tl_decode_entry(tl_wire_fault *fault, tl_bytes message);
+
 bool tl_is_default_domain(const char *domain);
 
 /* The view points into `file` and `arena`. */

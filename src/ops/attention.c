@@ -1,6 +1,7 @@
 /* Attention and rotary embeddings. Attention is composed in the form that fusion gives to the
  * attention kernel: a product, elementwise work, softmax, and a product. */
 #include "ops/compose.h"
+#include "ops/families.h"
 
 #include <math.h>
 
@@ -11,8 +12,7 @@ static const tl_expr *dims_of(const tl_call *call, tl_value value) {
   return tl_type_of(call->module, value)->dims;
 }
 
-/* From [batch, sequence, hidden] to [batch, sequence, heads, width]. */
-static tl_value split_heads(tl_call *call, tl_value value, const char *attribute) {
+tl_value tl_split_heads(tl_call *call, tl_value value, const char *attribute) {
   tl_analyzer *analyzer = call->analyzer;
   const tl_expr *dims = dims_of(call, value);
   int64_t count = tl_attr_int(call, attribute, 0);
@@ -24,6 +24,13 @@ static tl_value split_heads(tl_call *call, tl_value value, const char *attribute
                          (tl_expr[]){dims[0], dims[1], heads, tl_div(analyzer, dims[2], heads)}, 4);
 }
 
+tl_value tl_join_heads(tl_call *call, tl_value value) {
+  const tl_expr *dims = dims_of(call, value);
+  tl_expr joined[] = {dims[BATCH], dims[SEQUENCE],
+                      tl_mul(call->analyzer, dims[HEADS], dims[WIDTH])};
+  return tl_emit_reshape(call, tl_emit_swap(call, value, HEADS, SEQUENCE), joined, 3);
+}
+
 /* An input by heads, after its past if it has one. */
 static tl_value attention_input(tl_call *call, size_t input) {
   int rank = tl_in(call, QUERY)->rank;
@@ -31,7 +38,7 @@ static tl_value attention_input(tl_call *call, size_t input) {
   tl_require_dtype(call, input, TL_TAKES_REAL);
   tl_value value = tl_arg_value(call, input);
   if (rank == 3) {
-    value = split_heads(call, value, input == QUERY ? "q_num_heads" : "kv_num_heads");
+    value = tl_split_heads(call, value, input == QUERY ? "q_num_heads" : "kv_num_heads");
     value = tl_emit_swap(call, value, HEADS, SEQUENCE);
   }
   size_t past = input == KEY ? PAST_KEY : PAST_VALUE;
@@ -205,12 +212,7 @@ void tl_attention_composition(tl_call *call, tl_value *out_results) {
   v = shared(&self, v);
   tl_value y =
       ungrouped(&self, zero_blind_rows(call, TL_EMIT(call, MatMul, stages[3], v), bias), width);
-  if (tl_in(call, QUERY)->rank == 3) {
-    tl_expr dims[] = {self.scores[BATCH], self.scores[SEQUENCE],
-                      tl_mul(call->analyzer, self.scores[HEADS], width)};
-    y = tl_emit_reshape(call, tl_emit_swap(call, y, HEADS, SEQUENCE), dims, 3);
-  }
-  out_results[0] = y;
+  out_results[0] = tl_in(call, QUERY)->rank == 3 ? tl_join_heads(call, y) : y;
   if (tl_out_count(call) < 4) return;
   tl_value stage = shown == 3 ? zero_blind_rows(call, stages[3], bias) : stages[shown];
   out_results[3] = ungrouped(&self, stage, self.scores[3]);
@@ -238,7 +240,7 @@ void tl_rotary_composition(tl_call *call, tl_value *out_results) {
   const tl_type *in = tl_in(call, 0);
   tl_require_rank(call, 0, 3, 4);
   tl_value x = tl_emit_widened(call, 0);
-  if (in->rank == 3) x = split_heads(call, x, "num_heads");
+  if (in->rank == 3) x = tl_split_heads(call, x, "num_heads");
   int head_axis = in->rank == 3 ? 2 : 1, pair_axis = tl_attr_int(call, "interleaved", 0) ? 4 : 3;
   const tl_expr *dims = dims_of(call, x);
   int64_t given = tl_attr_int(call, "rotary_embedding_dim", 0);

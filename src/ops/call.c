@@ -129,8 +129,16 @@ int tl_checked_rank(tl_call *call, int64_t rank) {
 }
 
 const tl_attr *tl_attr_of_kind(tl_call *call, const char *name, tl_attr_kind kind) {
+  static const char *const kinds[] = {[TL_ATTR_INT] = "an integer",
+                                      [TL_ATTR_INTS] = "a list of integers",
+                                      [TL_ATTR_FLOAT] = "a real, such as 2.0",
+                                      [TL_ATTR_FLOATS] = "a list of reals",
+                                      [TL_ATTR_STRING] = "a string",
+                                      [TL_ATTR_STRINGS] = "a list of strings",
+                                      [TL_ATTR_TENSOR] = "a tensor"};
   const tl_attr *attr = tl_find_attr(call->module, call->op, name);
-  if (attr && attr->kind != kind) tl_reject(call, "attribute '%s' has the wrong type", name);
+  if (attr && attr->kind != kind)
+    tl_reject(call, "attribute '%s' has the wrong type; it must be %s", name, kinds[kind]);
   return attr;
 }
 
@@ -262,6 +270,12 @@ tl_ints tl_sizes_of(tl_call *call, const char *attribute, size_t input) {
     tl_require_at_least(call, sizes.items[axis], 0, "a size must not be negative");
   }
   return sizes;
+}
+
+tl_expr tl_single_int(tl_call *call, size_t input) {
+  tl_ints given = tl_ints_of(call, NULL, input);
+  if (given.count != 1) tl_reject(call, "input %zu must be a scalar", input);
+  return given.items[0];
 }
 
 int64_t tl_known_int(tl_call *call, tl_expr expr, const char *what) {

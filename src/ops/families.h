@@ -29,6 +29,11 @@ bool tl_has_disputed_size(tl_module *module, tl_op op);
 /* The same for Resize and Upsample, whose scales it multiplies in f64 where runtimes use f32. */
 bool tl_has_disputed_scale(tl_module *module, tl_op op);
 
+/* Attention layers: from [batch, sequence, hidden] to [batch, sequence, heads, width], with as many
+ * heads as the attribute says; and back from [batch, heads, sequence, width]. */
+tl_value tl_split_heads(tl_call *call, tl_value value, const char *attribute);
+tl_value tl_join_heads(tl_call *call, tl_value value);
+
 /* Concat: the axis. */
 int tl_concat_axis(tl_call *call);
 

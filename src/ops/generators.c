@@ -79,12 +79,6 @@ tl_value tl_fill_formula(tl_call *call, const tl_expr *index) {
   return tl_literal(call->at, value->dtype, tl_load_number(value->dtype, value->data, 0));
 }
 
-tl_expr tl_single_int(tl_call *call, size_t input) {
-  tl_ints given = tl_ints_of(call, NULL, input);
-  if (given.count != 1) tl_reject(call, "input %zu must be a scalar", input);
-  return given.items[0];
-}
-
 static double real_bound(tl_call *call, size_t input) {
   const tl_tensor *bound = tl_constant_of(call->module, tl_arg_value(call, input));
   if (!bound) tl_reject(call, "unsupported: input %zu is known only at run time", input);

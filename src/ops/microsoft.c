@@ -69,7 +69,7 @@ void tl_fused_matmul_composition(tl_call *call, tl_value *out_results) {
   out_results[0] = alpha == 1 ? product : tl_emit_with(call, TL_Mul, product, alpha);
 }
 
-/* The layers of BERT. */
+/* The embeddings of BERT. */
 
 static tl_value plus_rows(tl_call *call, tl_value sum, size_t table, tl_value positions) {
   tl_require_rank(call, table, 2, 2);
@@ -101,73 +101,4 @@ void tl_embed_composition(tl_call *call, tl_value *out_results) {
   tl_value is_word = tl_emit_with(call, TL_Equal, tl_arg_value(call, MASK), 1);
   out_results[1] =
       tl_emit_reduce(call, TL_ReduceSum, tl_emit_narrowed(call, is_word), 1U << 1, false);
-}
-
-enum { INPUT, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS, PAST_LENGTH };
-
-/* Which keys each query must not see. The mask has the length of each sequence, or else is 0 at
- * those keys. */
-static tl_value hidden_keys(tl_call *call) {
-  const tl_expr *dims = tl_in(call, INPUT)->dims;
-  int rank = tl_in(call, MASK)->rank;
-  tl_value mask = tl_emit_cast(call, tl_arg_value(call, MASK), TL_I64);
-  if (rank < 1 || rank > 3) tl_reject(call, "unsupported: a mask of %d axes", rank);
-  tl_require_equal(call, tl_in(call, MASK)->dims[0], dims[0],
-                   "unsupported: the mask and the batch must be as long");
-  if (rank > 1)
-    return tl_emit_with(call, TL_LessOrEqual, tl_emit_unsqueeze(call, mask, 1, 4 - rank), 0);
-  tl_value lengths = tl_emit_unsqueeze(call, mask, 1, 3);
-  return TL_EMIT(call, LessOrEqual, lengths, tl_emit_positions(call, dims[1], 0));
-}
-
-/* What is added to the scores, or none. */
-static tl_value score_bias(tl_call *call) {
-  if (!tl_has_arg(call, MASK)) return tl_arg_value(call, SCORE_BIAS);
-  tl_value hidden = hidden_keys(call), zero = tl_emit_number(call, tl_arg_value(call, INPUT), 0);
-  tl_value bias =
-      tl_emit_replaced(call, hidden, tl_attr_float(call, "mask_filter_value", -10000), zero);
-  return tl_emit_plus_input(call, bias, SCORE_BIAS);
-}
-
-/* The queries, the keys and the values each come from their own columns of the weights. */
-static void project(tl_call *call, tl_value *out_parts) {
-  tl_analyzer *analyzer = call->analyzer;
-  tl_require_rank(call, WEIGHTS, 2, 2);
-  tl_expr columns = tl_in(call, WEIGHTS)->dims[1], end = tl_int(analyzer, 0);
-  tl_ints sizes = tl_ints_of(call, "qkv_hidden_sizes", PAST_LENGTH);
-  if (sizes.count && sizes.count != 3) tl_reject(call, "'qkv_hidden_sizes' must have 3 entries");
-  for (int i = 0; i < 3; i++) {
-    tl_expr begin = end;
-    end = tl_add(analyzer, begin,
-                 sizes.count ? sizes.items[i] : tl_div(analyzer, columns, tl_int(analyzer, 3)));
-    tl_value weights = tl_emit_slice(call, tl_arg_value(call, WEIGHTS), 1, begin, end);
-    out_parts[i] = TL_EMIT(call, MatMul, tl_arg_value(call, INPUT), weights);
-    if (!tl_has_arg(call, BIAS)) continue;
-    tl_require_shape(call, BIAS, &columns, 1);
-    tl_value bias = tl_emit_slice(call, tl_arg_value(call, BIAS), 0, begin, end);
-    out_parts[i] = TL_EMIT(call, Add, out_parts[i], bias);
-  }
-  tl_require_equal(call, end, columns, "the three sizes together and the weights must be as wide");
-}
-
-void tl_self_attention_composition(tl_call *call, tl_value *out_results) {
-  tl_module *module = call->module;
-  if (tl_has_arg(call, PAST) || tl_has_arg(call, PAST_LENGTH) || tl_attr_int(call, "do_rotary", 0))
-    tl_reject(call, "unsupported: a past, or rotary embeddings");
-  tl_require_rank(call, INPUT, 3, 3);
-  tl_value operands[4];
-  project(call, operands);
-  operands[3] = score_bias(call);
-  int64_t heads = tl_attr_int(call, "num_heads", 0);
-  float scale = tl_attr_float(call, "scale", 0);
-  tl_attr attrs[] = {tl_int_attr(module, "q_num_heads", heads),
-                     tl_int_attr(module, "kv_num_heads", heads),
-                     tl_int_attr(module, "is_causal", tl_attr_int(call, "unidirectional", 0)),
-                     tl_float_attr(module, "scale", scale)};
-  /* A scale of 0 stands for the usual one. */
-  out_results[0] = tl_emit(call, TL_Attention,
-                           (tl_op_parts){.operand_count = TL_COUNT(operands),
-                                         .operands = operands,
-                                         .attr_count = TL_COUNT(attrs) - (scale == 0),
-                                         .attrs = attrs});
 }
