@@ -279,7 +279,8 @@ def test_a_form_that_is_refused_when_run_is_still_carried(tenlo):
 
 def test_a_decoder_runs_its_prompt_and_then_steps_at_symbolic_sizes(tenlo):
     model = parse("""g (float[1, new, 64] x, int64[1, total] mask, float[1, 1, past, 16] keys,
-        float[1, 1, past, 16] values) => (float[?, ?, ?] y, float[?, ?, ?, ?] k, float[?, ?, ?, ?] v)
+        float[1, 1, past, 16] values)
+      => (float[?, ?, ?] y, float[?, ?, ?, ?] k, float[?, ?, ?, ?] v)
       <int64 one = {1}, int64[1] along = {1}> {
       seen = ReduceSum(mask, along)
       before = Sub(seen, one)
