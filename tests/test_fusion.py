@@ -199,6 +199,17 @@ def test_work_on_one_reshaped_element_keeps_its_shape(tenlo):
     assert tenlo.run("out.tl", feed, "--interpret")["y"].tolist() == [-15]
 
 
+def test_a_bound_that_follows_a_product_is_computed_with_its_tile(tenlo):
+    model = parse("""
+    bound (float[1, 2] x, float[1, 1] z) => (float[1, 1] y) <float[2, 1] w = {1, 2}> {
+      product = MatMul(x, w)
+      least = Neg(product)
+      y = Clip(z, least)
+    }""")
+    feed = {"x": np.float32([[1, 2]]), "z": np.float32([[-9]])}
+    assert tenlo.run(model, feed, "--verify-each")["y"].tolist() == [[-5]]
+
+
 def test_products_of_halves_use_the_tuned_kernel(tenlo):
     nodes = [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])]
     weights = {"w": noise(8, 20, dtype=np.float16)}

@@ -96,6 +96,10 @@ REWRITES = {
         small("float[n] x, float[0] e", 1, "t = Concat<axis=0>(x, x) y = Concat<axis=-1>(t, e, x)"),
         "Concat",
     ),
+    "a concat that is empty on another axis": (
+        small("float[0, 0] x, float[0, 3] z", 2, "t = Neg(x) y = Concat<axis=1>(t, z)"),
+        None,
+    ),
     "a transposition between reshapings": (
         small(
             "float[n, 2, m, 4] x",

@@ -17,6 +17,10 @@ static tl_value read_operand(void *user, tl_builder *at, tl_value tensor, const 
   return tl_nest_element(user, at, tensor, index);
 }
 
+static bool is_member(const tl_nest *nest, tl_value value) {
+  return nest->root.index && tl_same_value(tl_group_of(nest->lowering->module, value), nest->root);
+}
+
 static tl_value build_element(tl_nest *nest, tl_builder *at, tl_value value, const tl_expr *index) {
   tl_module *module = at->module;
   const tl_type *type = tl_type_of(module, value);
@@ -25,8 +29,7 @@ static tl_value build_element(tl_nest *nest, tl_builder *at, tl_value value, con
     return tl_literal(at, type->dtype, tl_load_number(type->dtype, constant->data, 0));
   }
   tl_op op = tl_definer(module, value);
-  bool is_member = nest->root.index && tl_same_value(tl_group_of(module, value), nest->root);
-  if (is_member || tl_is_inline(module, op))
+  if (is_member(nest, value) || tl_is_inline(module, op))
     return tl_build_element(at, op, index, read_operand, nest);
   tl_strided view = tl_view_of(nest->lowering, value);
   return tl_load(at, view.memory, tl_offset_in(nest->lowering, &view, type, index));
@@ -35,7 +38,9 @@ static tl_value build_element(tl_nest *nest, tl_builder *at, tl_value value, con
 tl_value tl_nest_element(tl_nest *nest, tl_builder *at, tl_value value, const tl_expr *index) {
   if (tl_same_value(value, nest->given)) return nest->given_element;
   size_t rank = (size_t)tl_type_of(at->module, value)->rank;
-  tl_frame *inner = at->frame, *frame = tl_outermost_frame(at, index, rank);
+  /* What may need the given element stays beside it, even at a fixed position. */
+  bool stays = nest->given.index && is_member(nest, value);
+  tl_frame *inner = at->frame, *frame = stays ? inner : tl_outermost_frame(at, index, rank);
   uint32_t key[2 + TL_MAX_RANK] = {frame->region.index, value.index};
   for (size_t axis = 0; axis < rank; axis++) key[2 + axis] = index[axis].index;
   size_t key_size = (2 + rank) * sizeof *key;

@@ -137,7 +137,8 @@ static tl_value unchanged_by_formula(tl_call *call, bool *out_changes_signs) {
   tl_leave_scope(call->analyzer);
   tl_erase_region(module, formula);
   *out_changes_signs = asked.changes_signs;
-  return source;
+  /* In the scope there was an element, so the shapes could still differ where both are empty. */
+  return source.index && has_type(module, source, type) ? source : (tl_value){0};
 }
 
 static tl_value unchanged_by_composition(tl_call *call) {
