@@ -21,6 +21,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnxruntime
 from feeds import Feed
+from processes import cost
 from report import Race, Start, plot, speed_table, start_table
 from zoo import MODELS, prepare
 
@@ -85,18 +86,9 @@ def tenlo_ms(args: argparse.Namespace, model: Path, case: Path, threads: int) ->
     return float(json.loads(printed)["median_ms"])
 
 
-def cost(*command: object) -> tuple[float, float, str]:
-    """Seconds, peak MB and output. GNU time measures, since a child would inherit our own peak."""
-    with tempfile.NamedTemporaryFile("r") as usage:
-        start = time.perf_counter()
-        words = ["time", "-f%M", f"-o{usage.name}", *map(str, command)]
-        printed = subprocess.check_output(words, text=True)
-        return time.perf_counter() - start, int(usage.read()) / 1024, printed
-
-
 def start_up(tenlo: Path, model: Path, case: Path, out: Path) -> Start:
     command = [tenlo, "run", model, "--inputs", case, "-o", out]
-    cold = cost(*command)[0]
+    cold = cost(*command).seconds
     warm, memory, _ = min(cost(*command) for _ in range(ROUNDS))
     peers = [cost(sys.executable, "-c", PEER_START, model, case) for _ in range(ROUNDS)]
     peer_seconds, peer_memory = min((float(printed), peak) for _, peak, printed in peers)

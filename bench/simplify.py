@@ -9,10 +9,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import onnx
+from processes import cost
 from zoo import MODELS, prepare
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -38,13 +38,12 @@ def nodes_in(path: Path) -> int:
 def measure(command: list[str], model: Path) -> tuple[float, float, float] | None:
     """Nodes, seconds and peak megabytes, or None if the tool fails."""
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
-        out, usage = Path(folder) / "out.onnx", Path(folder) / "usage"
-        timed = ["/usr/bin/time", "-f%M", "-o", str(usage), *command, str(model), str(out)]
-        start = time.perf_counter()
-        if subprocess.run(timed, capture_output=True, check=False).returncode:
+        out = Path(folder) / "out.onnx"
+        try:
+            seconds, megabytes, _ = cost(*command, model, out)
+        except subprocess.CalledProcessError:
             return None
-        seconds = time.perf_counter() - start
-        return nodes_in(out), seconds, int(usage.read_text()) / 1024
+        return nodes_in(out), seconds, megabytes
 
 
 def main() -> None:
