@@ -90,6 +90,14 @@ static void print_attribute(tl_text *text, tl_module *module, const tl_attr *att
   if (attr->count > MOST_SHOWN_ITEMS) tl_text_add(text, ", ...");
 }
 
+/* A part that has no name prints as "?", so a short formula is written out whole. */
+static const char *show_formula(tl_module *module, tl_expr expr) {
+  const char *text = tl_show_index(module, expr);
+  tl_expr whole = strchr(text, '?') ? tl_unfold(module, expr) : expr;
+  bool is_short = tl_written_size(module->analyzer, whole) <= MOST_SHOWN_ITEMS;
+  return is_short ? tl_show_index(module, whole) : text;
+}
+
 static const char *details_of_op(tl_module *module, tl_op op) {
   tl_op_parts parts = tl_parts(module, op);
   tl_text out = {.context = module->context}, text = out;
@@ -101,10 +109,15 @@ static const char *details_of_op(tl_module *module, tl_op op) {
     print_attribute(&text, module, &parts.attrs[i]);
     add_member(&out, &count, parts.attrs[i].name, &text);
   }
-  if (parts.expr_count) {
-    tl_print_indices(&(tl_printer){module, &text, NULL}, parts.exprs, parts.expr_count);
+  for (size_t i = 0; i < parts.expr_count; i++) {
+    const char *formula = parts.exprs[i].index ? show_formula(module, parts.exprs[i]) : "?";
+    tl_text_format(&text, "%s%s", i ? ", " : "", formula);
+  }
+  /* A lone value without a name is shown better by its edge. */
+  if (text.count && strcmp(tl_text_string(&text), "?") != 0) {
     add_member(&out, &count, "expressions", &text);
   }
+  tl_text_free(&text);
   add_facts(&out, &count, module, TL_ON_OPS, op.index);
   tl_text_add(&out, "},\"values\":[");
   for (size_t i = 0; i < parts.result_count; i++) {
@@ -178,14 +191,6 @@ static tl_node_look look_of(const tl_operator *row) {
   if (row == tl_operator_row(TL_Gemm) || row->fusion == TL_ANCHOR) return TL_PRODUCT;
   if (row->formula && row->fusion <= TL_BROADCAST) return TL_ARITHMETIC;
   return row->formula && row->fusion == TL_INJECTIVE ? TL_MOVE : TL_OTHER_OPERATOR;
-}
-
-/* A part that has no name prints as "?", so a short formula is written out whole. */
-static const char *show_formula(tl_module *module, tl_expr expr) {
-  const char *text = tl_show_index(module, expr);
-  tl_expr whole = strchr(text, '?') ? tl_unfold(module, expr) : expr;
-  bool is_short = tl_written_size(module->analyzer, whole) <= MOST_SHOWN_ITEMS;
-  return is_short ? tl_show_index(module, whole) : text;
 }
 
 static const char *title_of(tl_module *module, tl_op op) {
