@@ -153,6 +153,7 @@ TYPES = {
         "for i in 0..2 { print(i) }\n(1, if true { 2 } else { 3 }\n- 1)",
         "(int, int)",
     ),
+    "lazy in a closure": ("let f = fn(c, k) { lazy(c and 6 // k > 1) }; f(false, 0)", "bool"),
     "open term": ("let y = Relu(x); (y, a + 1)", "(?, int)"),
 }
 

@@ -24,11 +24,22 @@ tl_outcome tl_infer_constant(tl_inference *in, tl_op op) {
   return tl_give(in, op, 0, tl_type_of_tensor(in->module, tensor));
 }
 
+static bool mentions_hole(tl_inference *in, tl_expr expr) {
+  in->mentions.count = 0;
+  tl_expr_mentions(in->module, &expr, 1, &in->mentions);
+  for (size_t i = 0; i < in->mentions.count; i++) {
+    if (tl_is_hole(tl_known(in, in->mentions.items[i]))) return true;
+  }
+  return false;
+}
+
 tl_outcome tl_infer_index(tl_inference *in, tl_op op) {
   tl_op_parts parts = tl_parts(in->module, op);
   tl_expr expr = parts.exprs[0];
   bool is_bool = tl_is_condition(in->analyzer, expr);
   if (parts.variant == TL_AS_WRITTEN) {
+    /* Checking takes a hole for an int, and it may yet turn out to be a bool. */
+    if (in->pressure < TL_EXPECTING && mentions_hole(in, expr)) return TL_WAITS;
     tl_outcome outcome = tl_check_index(in, op, &expr);
     if (outcome) return outcome;
     parts.variant = 0;
