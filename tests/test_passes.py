@@ -137,3 +137,10 @@ def test_groups_split_at_the_limit_on_parameters(tenlo):
     counts = [line.count(": f32[") for line in text.splitlines() if line.startswith("def fused")]
     assert 3 <= len(counts) <= 4
     assert max(counts) <= 128
+
+
+def test_a_program_with_nothing_public_is_not_written_as_an_empty_file(tenlo):
+    path = tenlo.folder / "library.tl"
+    path.write_text(text := "def helper(n: int) { n + 1 }")
+    assert "no definition is main or pub" in tenlo.refusal("opt", path, "-o", path)
+    assert path.read_text() == text

@@ -72,7 +72,7 @@ bool tl_has_plain_types(tl_module *module, tl_op op) {
                                              : tl_result(module, op, i - parts.operand_count);
     if (value.index && !tl_is_plain_tensor(tl_type_of(module, value))) return false;
   }
-  return true;
+  return parts.result_count > 0; /* a bad node stays in a branch that cannot run */
 }
 
 bool tl_understands(const tl_operator *row, const char *name) {

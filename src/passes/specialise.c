@@ -183,6 +183,9 @@ bool tl_specialise(tl_module *module) {
   return ok;
 }
 
+/* A recursion whose type grows at each call stays generic from here on. */
+enum { DEEPEST_WORTH_A_COPY = 16 };
+
 static bool call_copies(specialiser *self, tl_region region) {
   tl_module *module = self->module;
   TL_EACH_OP (module, region, op) {
@@ -191,7 +194,8 @@ static bool call_copies(specialiser *self, tl_region region) {
       if (!call_copies(self, parts.regions[i])) return false;
     }
     if (parts.code != TL_OP_CALL || !parts.type_count) continue;
-    if (!has_known_rank(tl_tuple_type(module, parts.types, parts.type_count))) continue;
+    const tl_type *arguments = tl_tuple_type(module, parts.types, parts.type_count);
+    if (!has_known_rank(arguments) || arguments->depth > DEEPEST_WORTH_A_COPY) continue;
     tl_op last = tl_last(module, module->top);
     if (call_copy(self, op, tl_callee(module, op))) continue;
     if (tl_next(module, last).index) tl_erase(module, tl_next(module, last));

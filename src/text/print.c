@@ -134,6 +134,9 @@ static void write_weights(tl_module *module, const tl_op_list *stored, FILE *str
 
 bool tl_save_text(tl_module *module, const char *path) {
   tl_context *context = module->context;
+  if (!tl_first(module, module->top).index)
+    return tl_fail(context, "%s: nothing is left to write, since no definition is main or pub",
+                   path);
   tl_text body = {.context = context}, opening = {.context = context};
   tl_op_list stored = {0};
   print_program(&(tl_program_printer){{module, &body, tl_printed_name}, module, .stored = &stored});

@@ -17,6 +17,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef bool reader(tl_arena *arena, tl_bytes file);
 
@@ -58,18 +59,62 @@ static bool check_module(tl_model *model) {
   return tl_module_print(module, &text) == TL_OK;
 }
 
-static bool read_model(tl_arena *arena, tl_bytes bytes) {
+/* What `opt` writes, it must take again. */
+static void optimise(tl_model *model) {
+  char folder[] = P_tmpdir "/tenlo-XXXXXX";
+  insist(mkdtemp(folder), model->context);
+  const char *path =
+      tl_arena_format(&model->arena, "%s/out.%s", folder, model->file ? "onnx" : "tl");
+  const char *summary;
+  tl_model *written;
+  if (tl_model_optimize(model, path, NULL, &summary) == TL_OK) {
+    insist(tl_model_load(model->context, path, &written) == TL_OK &&
+               tl_model_optimize(written, path, NULL, &summary) == TL_OK,
+           model->context);
+  }
+  unlink(path);
+  rmdir(folder);
+}
+
+static bool generate(tl_model *model, tl_program *out_program) {
+  tl_module *module = tl_take_module(model);
+  if (!module) return false;
+  *out_program = (tl_program){"model", .interface = tl_interface_of(model, module)};
+  return tl_generate(module, &(tl_pass_options){0}, out_program);
+}
+
+static bool optimise_and_generate(tl_model *model) {
+  optimise(model);
+  return generate(model, &(tl_program){0});
+}
+
+static bool use_model(tl_arena *arena, tl_bytes bytes, bool (*use)(tl_model *)) {
   tl_onnx_file file = {*arena, .path = "model.onnx", .is_in_memory = true};
   if (!tl_decode_onnx(&file.arena, bytes, &file.model)) return false;
   TL_PUSH(arena->context, &file.mappings, &bytes);
   tl_property_list properties = {0};
   tl_read_properties(&file, &properties, &properties);
-  return check_module(
-      &(tl_model){arena->context, {.context = arena->context}, file.path, .file = &file});
+  return use(&(tl_model){arena->context, {.context = arena->context}, file.path, .file = &file});
+}
+
+static bool use_program(tl_arena *arena, tl_bytes text, bool (*use)(tl_model *)) {
+  return use(&(tl_model){arena->context, *arena, "program.tl", .text = &text});
+}
+
+static bool read_model(tl_arena *arena, tl_bytes bytes) {
+  return use_model(arena, bytes, check_module);
 }
 
 static bool read_program(tl_arena *arena, tl_bytes text) {
-  return check_module(&(tl_model){arena->context, *arena, "program.tl", .text = &text});
+  return use_program(arena, text, check_module);
+}
+
+static bool compile_model(tl_arena *arena, tl_bytes bytes) {
+  return use_model(arena, bytes, optimise_and_generate);
+}
+
+static bool compile_program(tl_arena *arena, tl_bytes text) {
+  return use_program(arena, text, optimise_and_generate);
 }
 
 static bool read_query(tl_arena *arena, tl_bytes text) {
@@ -96,9 +141,8 @@ static tl_rt_weights_header example_header(tl_context *context) {
   if (header.size) return header;
   tl_model *model;
   insist(!tl_model_load(context, TL_SOURCE_DIR "/examples/classifier.onnx", &model), context);
-  tl_module *module = tl_take_module(model);
-  tl_program program = {"model", .interface = tl_interface_of(model, module)};
-  insist(tl_generate(module, &(tl_pass_options){0}, &program), context);
+  tl_program program;
+  insist(generate(model, &program), context);
   return header = tl_rt_header_for(program.weights->fingerprint, program.weights->size);
 }
 
@@ -123,7 +167,9 @@ static const struct {
                {"program", read_program},
                {"query", read_query},
                {"arrays", read_arrays},
-               {"weights", read_weights}};
+               {"weights", read_weights},
+               {"onnx-passes", compile_model},
+               {"program-passes", compile_program}};
 
 static tl_status enter_and_read(tl_context *context, reader *read, tl_bytes file) {
   TL_ENTER(context);

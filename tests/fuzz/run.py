@@ -97,6 +97,8 @@ SEEDS = {
     "query": queries,
     "arrays": arrays,
     "weights": weights,
+    "onnx-passes": models,
+    "program-passes": programs,
 }
 
 
