@@ -394,3 +394,23 @@ def test_the_position_of_an_extreme_is_found_by_vector_loops(tenlo):
     for operator, find in {"ArgMax": np.argmax, "ArgMin": np.argmin}.items():
         np.testing.assert_array_equal(got[f"{operator}0"][:, 0], find(x, 1))
         np.testing.assert_array_equal(got[f"{operator}1"][:, 0], 36 - find(x[:, ::-1], 1))
+
+
+def test_a_computed_row_holds_its_own_extreme(tenlo):
+    """Along an open axis one loop has vectors and the next has none, so they round differently."""
+    model = parse(
+        """g (float[n, m] x, float[n, m] y) => (int64[n, 1] a, int64[n, 1] b, double[n, m] c) {
+      power = Exp(x)
+      a = ArgMax<axis = 1>(power)
+      square = Mul(x, x)
+      product = Mul(x, y)
+      sum = Add(square, product)
+      b = ArgMin<axis = 1>(sum)
+      other = Exp(y)
+      top = ReduceMax<axes = [1]>(other)
+      is_top = GreaterOrEqual(other, top)
+      c = Cast<to = 11>(is_top)
+    }""",
+        opset=17,
+    )
+    tenlo.agrees(model, {"x": noise(200, 37), "y": noise(200, 37, seed=1)}, engines=["compiled"])

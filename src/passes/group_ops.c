@@ -229,6 +229,26 @@ static bool fuses_as_epilogue(const graph *self, node *source) {
          group_of(source->post_dominator)->group_kind <= TL_BROADCAST;
 }
 
+/* Such a value must be stored, as for ArgMax. Each loop along a row would compute it anew, and a
+ * vector loop may round otherwise than a plain one, so that no element equals the greatest. */
+static bool is_compared_with_its_reduction(const graph *self, const node *of) {
+  tl_module *module = self->module;
+  if (!tl_is_real(type_of(self, of)->dtype)) return false;
+  tl_user_list users = tl_users_of(&self->users, of->value);
+  for (size_t u = 0; u < users.count && u < MOST_OPS; u++) {
+    const node *user = user_node(self, users.ops[u]);
+    if (!user || user->kind != TL_BROADCAST || type_of(self, user)->dtype != TL_BOOL) continue;
+    for (size_t i = 0; i < 2; i++) {
+      const node *other = self->node_of[tl_operand(module, user->op, i).index];
+      if (other && other->kind == TL_REDUCTION &&
+          tl_same_value(tl_operand(module, other->op, 0), of->value)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 static bool works_on_rows(const graph *self, node *member, const tl_type *like) {
   tl_type rows = *type_of(self, member), like_rows = *like;
   if (!rows.rank || group_of(member)->group_kind > TL_REDUCTION) return false;
@@ -242,10 +262,13 @@ static bool fuses_by_rows(const graph *self, node *source) {
   const tl_type *type = type_of(self, source);
   bool reduces = group_of(source)->reduces_rows;
   for (size_t i = 0; i < self->path.count; i++) {
-    if (!works_on_rows(self, self->path.items[i], type)) return false;
-    reduces |= group_of(self->path.items[i])->reduces_rows;
+    node *step = self->path.items[i];
+    if (!works_on_rows(self, step, type)) return false;
+    if (step != source->post_dominator && is_compared_with_its_reduction(self, step)) return false;
+    reduces |= group_of(step)->reduces_rows;
   }
-  return reduces && works_on_rows(self, source, type);
+  return reduces && works_on_rows(self, source, type) &&
+         !is_compared_with_its_reduction(self, source);
 }
 
 static bool fuses_into_consumer(const graph *self, node *source) {
