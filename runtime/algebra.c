@@ -76,9 +76,13 @@ TL_RT int tl_rt_fraction(float number, int64_t *out_above, int64_t *out_below) {
 TL_RT int tl_rt_scale(float number, int64_t size, int64_t *out_above, int64_t *out_below) {
   enum { DIGITS = 24 };
   if (!(number > 0) || !tl_rt_fraction(number, out_above, out_below)) return 0;
-  if (size < 0 || size > 1 << DIGITS ||
-      size * *out_above / *out_below <= (int64_t)((float)size * number))
-    return 1;
+  if (size < 0 || size > 1 << DIGITS) return 1;
+  int64_t exact = size * *out_above / *out_below, rounded = (int64_t)((float)size * number);
+  if (exact < rounded && rounded <= 1 << DIGITS) {
+    *out_above = rounded;
+    *out_below = size;
+  }
+  if (exact <= rounded) return 1;
   int exponent;
   *out_above = (int64_t)ldexpf(frexpf(number, &exponent), DIGITS);
   *out_below = (int64_t)1 << (DIGITS - exponent);

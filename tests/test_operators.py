@@ -425,6 +425,16 @@ def test_a_scale_gives_the_size_that_its_product_in_floats_does(tenlo, size):
     rewritten(tenlo, "opt", model, *feeds)
 
 
+def test_a_product_that_rounds_up_gives_the_larger_size(tenlo):
+    """This many times 441/160 falls short of a whole number by 1/160."""
+    b = Batch()
+    x, scales = b.input(np.ones((1, 100_119), np.float32)), floats(1, 44100 / 16000)
+    for given in scales, b.input(scales):
+        b.case("Shape", b.step("Resize", x, "", given))
+    tenlo.agrees(b.model(), b.feed, engines=["interpreted"])
+    rewritten(tenlo, "opt", b.model(), b.feed, checks=False)
+
+
 def test_a_huge_step_takes_one_element(tenlo):
     g = Graph(0)
     for step in (INT64.max, INT64.min, 2**40):
