@@ -143,6 +143,7 @@ def decoders(b):
     heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": all_three}
     prompt = b.input(noise(2, 3, 64)), key, value, "", "", np.int32([2, 2]), np.int32(3)
     b.add("GroupQueryAttention", *prompt, *tables, do_rotary=1, softcap=2.0, **heads)
+    b.add("GroupQueryAttention", *prompt, *tables, positions, do_rotary=1, **heads)
     b.add("GroupQueryAttention", *prompt, local_window_size=2, scale=0.1, **heads)
     step = b.input(noise(2, 1, 128)), "", "", *old
     for last, total in ([4, 2], 5), ([1, 2], 3):
@@ -256,6 +257,38 @@ def test_an_lstm_in_bytes_agrees_to_within_the_rounding_of_its_input(tenlo, chan
         "DynamicQuantizeLSTM", *inputs, hidden_size=4, direction="bidirectional", outputs=(0, 1, 2)
     )
     assert_same(tenlo.run(b.model(), b.feed, "--interpret"), oracle(b.model(), b.feed), atol=0.01)
+
+
+def test_sums_that_f16_cannot_hold_are_scaled_first(tenlo):
+    b = Microsoft()
+    left, right = b.input(integers(np.uint8, 3, 40) | 128), np.abs(integers(np.int8, 40, 6) // 2)
+    b.add("MatMulIntegerToFloat", left, right, np.float16(0.01), np.float16(0.001))
+    tenlo.agrees(b.model(), b.feed, engines=["interpreted"], rtol=2e-3)
+
+
+QUERY, KEYS, NO_KEYS = noise(2, 1, 32), noise(2, 5, 32), noise(2, 0, 32)
+CACHE, STEP = noise(2, 2, 4, 16), (np.float32(0.02), np.uint8(100))
+UNLIKE_THE_STANDARD = {
+    "Attention": ([KEYS, noise(32, 24), noise(24), np.int32([[1], [0]])], {"num_heads": 2}),
+    "MultiHeadAttention": ([QUERY, KEYS, KEYS], {"num_heads": 2, "unidirectional": 1}),
+    "GroupQueryAttention": (
+        [QUERY, NO_KEYS, NO_KEYS, CACHE, CACHE, np.int32([3, 3]), np.int32(4)],
+        {"num_heads": 2, "kv_num_heads": 2, "outputs": (0, 1, 2)},
+    ),
+    "QLinearAveragePool": (
+        [integers(np.uint8, 1, 2, 5), *STEP, *STEP],
+        {"kernel_shape": [2], "strides": [2], "ceil_mode": 1, "count_include_pad": 1},
+    ),
+}
+
+
+@pytest.mark.parametrize("operator", UNLIKE_THE_STANDARD)
+def test_a_form_that_the_standard_operator_would_get_wrong_is_refused(tenlo, operator):
+    b = Microsoft()
+    (first, *others), attributes = UNLIKE_THE_STANDARD[operator]
+    b.add(operator, b.input(first), *others, **attributes)
+    assert "unsupported" in tenlo.refusal("run", b.model(), "--inputs", b.feed)
+    rewritten(tenlo, "opt", b.model(), b.feed, checks=False)
 
 
 def test_a_form_that_is_refused_when_run_is_still_carried(tenlo):

@@ -43,12 +43,21 @@ static tl_value hidden_keys(tl_call *call, size_t input, tl_expr keys) {
   tl_require_equal(call, tl_in(call, input)->dims[0], tl_in(call, 0)->dims[0],
                    "unsupported: the mask and the batch must be as long");
   mask = tl_emit_unsqueeze(call, mask, 1, 4 - rank);
+  if (rank > 1) {
+    tl_require_equal(call, tl_in(call, input)->dims[rank - 1], keys,
+                     "unsupported: the mask and the keys must be as long");
+  }
   return rank > 1 ? tl_emit_with(call, TL_LessOrEqual, mask, 0)
                   : TL_EMIT(call, LessOrEqual, mask, tl_emit_positions(call, keys, 0));
 }
 
 /* What two inputs, a mask and a bias, add to the scores. None if both are left out. */
 static tl_value score_bias(tl_call *call, size_t mask, size_t bias, tl_expr keys) {
+  if (tl_has_arg(call, bias)) {
+    tl_require_rank(call, bias, 4, 4);
+    tl_require_equal(call, tl_in(call, bias)->dims[3], keys,
+                     "the bias and the keys must be as long");
+  }
   if (!tl_has_arg(call, mask)) return tl_arg_value(call, bias);
   tl_value hidden = hidden_keys(call, mask, keys);
   tl_value zero = tl_emit_number(call, tl_arg_value(call, 0), 0);
@@ -119,12 +128,17 @@ void tl_multi_head_composition(tl_call *call, tl_value *out_results) {
     operands[i] = by_heads(call, operands[i], "num_heads");
   }
   tl_expr keys = dims_of(call, operands[KEY])[SEQUENCE];
+  bool is_causal = tl_attr_int(call, "unidirectional", 0);
+  if (is_causal) {
+    tl_require_equal(call, keys, tl_in(call, QUERY)->dims[1],
+                     "unsupported: in one direction, new keys and queries must be as many");
+  }
   if (tl_has_arg(call, OLD_KEYS)) {
     tl_require_rank(call, OLD_KEYS, 4, 4);
     keys = tl_add(analyzer, keys, tl_in(call, OLD_KEYS)->dims[SEQUENCE]);
   }
   operands[MASK] = score_bias(call, KEY_MASK, SCORE_BIAS, keys);
-  attend(call, operands, tl_attr_int(call, "unidirectional", 0), out_results);
+  attend(call, operands, is_causal, out_results);
 }
 
 /* RotaryEmbedding. */
@@ -194,6 +208,8 @@ static void grouped_parts(tl_call *call, tl_value *out_parts) {
     tl_value part = tl_arg_value(call, i);
     if (tl_has_arg(call, KEY)) {
       tl_require_rank(call, i, 3, 3);
+      tl_require_equal(call, tl_in(call, i)->dims[1], tl_in(call, QUERY)->dims[1],
+                       "unsupported: new keys, values and queries must be as many");
     } else {
       tl_expr begin = end;
       end = tl_add(analyzer, begin, tl_mul(analyzer, width, tl_int(analyzer, i ? shared : heads)));
@@ -219,6 +235,17 @@ static tl_value cached(tl_call *call, size_t old, tl_value added, tl_value first
   return TL_EMIT(call, TensorScatter, cache, added, first);
 }
 
+/* A prompt with no past counts on from the very first of them, and ignores the others. */
+static tl_value given_positions(tl_call *call, tl_expr count) {
+  tl_expr zero = tl_int(call->analyzer, 0), one = tl_int(call->analyzer, 1);
+  tl_require_rank(call, POSITIONS, 2, 2);
+  tl_value given = tl_arg_value(call, POSITIONS),
+           total = tl_emit_index(call, tl_single_int(call, TOTAL));
+  tl_value first = tl_emit_slice(call, tl_emit_slice(call, given, 0, zero, one), 1, zero, one);
+  tl_value is_prompt = TL_EMIT(call, Equal, total, tl_emit_index(call, count));
+  return TL_EMIT(call, Where, is_prompt, positions_from(call, first, count), given);
+}
+
 void tl_grouped_query_composition(tl_call *call, tl_value *out_results) {
   for (size_t i = SINKS; i < tl_arg_count(call); i++) {
     if (tl_has_arg(call, i)) tl_reject(call, "unsupported input %zu", i);
@@ -236,7 +263,7 @@ void tl_grouped_query_composition(tl_call *call, tl_value *out_results) {
       TL_EMIT(call, Max, tl_emit_with(call, TL_Add, last, 1), count);
   tl_value first = TL_EMIT(call, Sub, end, count);
   if (tl_attr_int(call, "do_rotary", 0)) {
-    tl_value positions = tl_has_arg(call, POSITIONS) ? tl_arg_value(call, POSITIONS)
+    tl_value positions = tl_has_arg(call, POSITIONS) ? given_positions(call, dims[1])
                                                      : positions_from(call, first, dims[1]);
     for (size_t i = QUERY; i <= KEY; i++)
       operands[i] = rotated(call, operands[i], positions, COSINES, "rotary_interleaved", 0);

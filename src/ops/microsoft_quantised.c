@@ -22,6 +22,9 @@ static tl_value quantised(tl_call *call, tl_value reals, size_t scale, size_t li
 void tl_qlinear_composition(tl_call *call, tl_value *out_results) {
   tl_operator_id id = (tl_operator_id)call->row->detail;
   if (tl_attr_int(call, "channels_last", 0)) tl_reject(call, "unsupported: channels_last=1");
+  /* There it counts a window's overhang, which AveragePool does not. */
+  if (tl_attr_int(call, "ceil_mode", 0) && tl_attr_int(call, "count_include_pad", 0))
+    tl_reject(call, "unsupported: ceil_mode together with count_include_pad");
   size_t count = call->row->max_inputs / 3;
   tl_value operands[2];
   for (size_t i = 0; i < count; i++) operands[i] = dequantised(call, 3 * i);
@@ -52,9 +55,12 @@ void tl_qlinear_where_composition(tl_call *call, tl_value *out_results) {
 
 /* Products. */
 
+/* In f32, since f16 holds neither the sums nor the product of the scales. */
 static tl_value scaled_sums(tl_call *call, tl_value sums, tl_value a_scale, tl_value b_scale) {
-  tl_value reals = tl_emit_cast(call, sums, tl_dtype_in(call->module, a_scale));
-  return TL_EMIT(call, Mul, reals, TL_EMIT(call, Mul, a_scale, b_scale));
+  tl_dtype dtype = tl_dtype_in(call->module, a_scale);
+  tl_value reals = tl_emit_cast(call, sums, TL_F32), a = tl_emit_cast(call, a_scale, TL_F32);
+  tl_value scale = TL_EMIT(call, Mul, a, tl_emit_cast(call, b_scale, TL_F32));
+  return tl_emit_cast(call, TL_EMIT(call, Mul, reals, scale), dtype);
 }
 
 void tl_integer_to_float_composition(tl_call *call, tl_value *out_results) {
