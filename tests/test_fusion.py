@@ -414,3 +414,19 @@ def test_a_computed_row_holds_its_own_extreme(tenlo):
         opset=17,
     )
     tenlo.agrees(model, {"x": noise(200, 37), "y": noise(200, 37, seed=1)}, engines=["compiled"])
+
+
+def test_a_flattened_image_is_normalised_in_one_kernel_and_added_in_an_epilogue(tenlo):
+    nodes = [
+        make_node("Conv", ["x", "filter"], ["image"]),
+        make_node("Reshape", ["image", "flat"], ["line"]),
+        make_node("Transpose", ["line"], ["tokens"], perm=[0, 2, 1]),
+        make_node("LayerNormalization", ["tokens", "scale"], ["normal"]),
+        make_node("MatMul", ["normal", "w"], ["product"]),
+        make_node("Add", ["tokens", "product"], ["y"]),
+    ]
+    weights = {"filter": noise(20, 3, 1, 1), "flat": [0, 20, -1]}
+    weights |= {"scale": noise(20), "w": noise(20, 20)}
+    model = build(nodes, {"x": ("float32", ["n", 3, 1, "w"])}, ["y"], weights)
+    labels = [label for label in kernels(lowered(tenlo, model)) if label != "copy"]
+    assert [label.split("+")[0] for label in labels] == ["Conv", "ReduceMean", "MatMul"]

@@ -60,7 +60,8 @@ static tl_value broadcast_before_moves(tl_call *call, size_t position, const tl_
   int before = type->rank - kept;
   if (tl_is_int(call->analyzer, tl_product(call->analyzer, type->dims, before), 1))
     return tl_emit_reshape(call, value, type->dims + before, kept);
-  if (kept < 2) return (tl_value){0};
+  /* One number for each row is a statistic of a normalisation, which must stay with its rows. */
+  if (kept < 2 || tl_is_int(call->analyzer, type->dims[type->rank - 1], 1)) return (tl_value){0};
   for (int back = 1; back <= out->rank || back <= source->rank; back++) {
     tl_expr own = back <= type->rank ? type->dims[type->rank - back] : one;
     int in_out = out->rank - back, in_source = source->rank - back;
@@ -86,7 +87,10 @@ static tl_value before_moves(tl_rewrite *rewrite, size_t position, const tl_pend
   if (tl_same_shape(call->module, type, out)) {
     if (arg->realise && ((const move *)arg->work)->only_reshapes) value = arg->value;
     bool fits = tl_same_shape(call->module, tl_type_of(call->module, value), source);
-    return fits ? value : tl_emit_reshape(call, value, source->dims, source->rank);
+    if (fits) return value;
+    /* The work can join that product instead, as it is. */
+    if (!arg->realise && tl_follows_product(call->module, value, 2)) return (tl_value){0};
+    return tl_emit_reshape(call, value, source->dims, source->rank);
   }
   return broadcast_before_moves(call, position, source);
 }
