@@ -50,9 +50,10 @@ TL_RT bool tl_rt_new_value(tl_rt_run *run, tl_rt_slot *out, const tl_model_tenso
   return tl_rt_new_tensor(run, out, tl_rt_bytes_of(type), place);
 }
 
-TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, size_t count, const char *place) {
-  if (!tl_rt_new_object(run, out, (int64_t)(count * sizeof(tl_rt_slot)), 1, place)) return false;
-  out->owner->slot_count = count;
+/* With no padding, since tl_rt_release finds the fields just after the object. */
+TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, int64_t count, const char *place) {
+  if (!tl_rt_new_object(run, out, tl_checked_mul(count, sizeof *out), 1, place)) return false;
+  out->owner->slot_count = (size_t)count;
   return true;
 }
 

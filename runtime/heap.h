@@ -72,7 +72,7 @@ TL_RT bool tl_rt_new_tensor(tl_rt_run *run, tl_rt_slot *out, int64_t bytes, cons
 TL_RT bool tl_rt_new_value(tl_rt_run *run, tl_rt_slot *out, const tl_model_tensor *type,
                            const char *place);
 /* The caller fills all its fields. */
-TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, size_t count, const char *place);
+TL_RT bool tl_rt_new_record(tl_rt_run *run, tl_rt_slot *out, int64_t count, const char *place);
 /* Adds a frame, and returns where the caller puts the arguments. */
 TL_RT tl_rt_slot *tl_rt_call(tl_rt_run *run, const tl_rt_function *function, tl_rt_slot *results,
                              const char *place);

@@ -18,8 +18,8 @@ static tl_model_value tl_rt_item_value(const tl_rt_slot *item, const int64_t *nu
 
 static bool tl_rt_new_sequence(tl_rt_run *run, tl_rt_slot *out, int64_t capacity, size_t width,
                                const char *place) {
-  int64_t bytes = tl_checked_mul(tl_checked_add(capacity, 1), (int64_t)(width * sizeof *out));
-  if (!tl_rt_new_tensor(run, out, bytes, place)) return false;
+  int64_t count = tl_checked_add(tl_checked_mul(capacity, (int64_t)width), 1);
+  if (!tl_rt_new_record(run, out, count, place)) return false;
   tl_rt_fields(*out)[0] = tl_rt_number(capacity);
   out->owner->slot_count = 1;
   out[1] = tl_rt_number(0);

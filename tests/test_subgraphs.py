@@ -334,3 +334,14 @@ def test_a_loop_may_hold_its_counter_and_condition_in_lists(tenlo, again):
     feed = {"x": noise(2), "trips": np.array([5]), "start": np.array([True])}
     tenlo.agrees(model, feed, engines=["interpreted"])
     assert nodes_in(rewritten(tenlo, "opt", model, feed)).total() <= nodes_in(model).total()
+
+
+def test_a_long_sequence_is_given_back_whole(tenlo):
+    """Its record is as large as a tensor that is padded to a cache line."""
+    model = parse("""g (float[n, 2] x, int64 at) => (float[?, ?] y) {
+      rows = SplitToSequence(x)
+      fewer = SequenceErase(rows, at)
+      more = SequenceInsert(fewer, x, at)
+      y = ConcatFromSequence<axis = 0>(more)
+    }""")
+    tenlo.agrees(model, *({"x": noise(n, 2), "at": np.array(3)} for n in (200, 1001)))

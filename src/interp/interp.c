@@ -183,7 +183,7 @@ static bool make_closure(tl_activation *self, tl_op op, tl_op function) {
   const tl_prepared *callee = prepared(self->machine, function);
   const tl_value_list *captures = &callee->storage.captures;
   tl_rt_slot *out = tl_slots(self, tl_result(module, op, 0));
-  if (!tl_rt_new_record(&self->machine->run, out, tl_record_size(&callee->storage),
+  if (!tl_rt_new_record(&self->machine->run, out, (int64_t)tl_record_size(&callee->storage),
                         tl_note_on(self->machine, op))) {
     return false;
   }

@@ -253,7 +253,7 @@ bool tl_run_simple_op(tl_activation *self, tl_op op) {
     break;
   }
   case TL_OP_NEW_REF:
-    if (!tl_rt_new_record(run, out, width_of(self, first), tl_note_on(self->machine, op)))
+    if (!tl_rt_new_record(run, out, (int64_t)width_of(self, first), tl_note_on(self->machine, op)))
       return false;
     tl_hold_value(self, tl_rt_fields(*out), first);
     break;

@@ -5,6 +5,7 @@ import copy
 import gc
 import operator
 import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -203,6 +204,7 @@ def test_an_exception_in_a_callback_reaches_the_caller():
 
 def test_an_interrupt_between_two_callbacks_is_not_lost():
     """These steps run no Python, so the signal is noticed just as the callback is entered."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     steps = map(operator.call, [_thread.interrupt_main, callback("void()", lambda: None)])
     with pytest.raises(KeyboardInterrupt):
         Context().call(list, steps)
